@@ -1,0 +1,1 @@
+"""Explainable decision support."""

@@ -1,0 +1,1 @@
+"""Tables, FreeSurfer output and images give cases."""

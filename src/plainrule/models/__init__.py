@@ -1,0 +1,1 @@
+"""Frames and arrays give a rule set."""

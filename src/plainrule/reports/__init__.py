@@ -1,0 +1,1 @@
+"""Results give documents. Nothing here decides anything."""
