@@ -1,0 +1,106 @@
+"""Finds a font for each character of a PDF, looking no further than the text needs.
+
+The faces in `typefaces/` and the Chinese, Japanese and Korean one come with plainrule, so text in their scripts gives
+the same PDF on every machine. Only other scripts are looked for among the machine's own fonts.
+"""
+
+import re
+import unicodedata
+from collections.abc import Iterator
+from dataclasses import dataclass
+from functools import cache
+from importlib.util import find_spec
+from pathlib import Path
+from typing import Literal
+
+import typst
+
+from plainrule.reports.characters import code_point
+
+_TYPEFACES = Path(__file__).with_name("typefaces")
+_MAIN_FAMILY = "Roboto"
+# The main face has all but these, so most reports are set without reading any font's table of characters.
+_UNCOMMON = re.compile("[^\n -~\xa0-\u017f–—‘’“”•…−≤≥≈≠μ]")
+
+_Reach = Literal["main", "shipped", "system"]
+
+
+@dataclass(frozen=True, slots=True)
+class Setting:
+    """A text, and the fonts that can draw all of it. `families` are tried in order."""
+
+    text: str
+    fonts: typst.Fonts
+    families: tuple[str, ...]
+
+
+def choose_fonts(text: str) -> Setting:
+    """Fonts for the text, in which a character that no font has is replaced by its code point."""
+    wanted = {character for character in _UNCOMMON.findall(text) if _is_drawn(character)}
+    families = {_MAIN_FAMILY: None}
+    reach: _Reach = "main"
+    candidates = _faces()
+    while wanted and (candidate := next(candidates, None)):
+        where, face = candidate
+        if found := wanted & _characters(face.path, face.index):
+            wanted -= found
+            families[face.family] = None
+            reach = where
+    if wanted:
+        text = text.translate({ord(character): code_point(character) for character in wanted})
+    return Setting(text, _fonts(reach), tuple(families))
+
+
+def _is_drawn(character: str) -> bool:
+    """Joiners, direction marks and variation selectors steer the shaping and need no glyph."""
+    return not ("\u200b" <= character <= "\u200f" or unicodedata.name(character, "").startswith("VARIATION SELECTOR"))
+
+
+def _faces() -> Iterator[tuple[_Reach, typst.FontInfo]]:
+    """Each family's most regular face, nearest first. Lazy, since listing a machine's fonts can take a second."""
+    seen = set()
+    reaches: tuple[_Reach, ...] = ("main", "shipped", "system")
+    for reach in reaches:
+        for face in sorted(_fonts(reach).fonts(), key=_preference):
+            # A last-resort font claims every character, and draws a box for each.
+            if face.family not in seen and "lastresort" not in face.family.lower().replace(" ", ""):
+                seen.add(face.family)
+                yield reach, face
+
+
+def _preference(face: typst.FontInfo) -> tuple[object, ...]:
+    is_large = "CJK" in face.family
+    return (
+        face.family != _MAIN_FAMILY,
+        is_large,
+        "Sans" not in face.family,
+        face.family,
+        face.style != "normal",
+        abs(face.weight - 400),
+    )
+
+
+@cache
+def _fonts(reach: _Reach) -> typst.Fonts:
+    folders = [_TYPEFACES / "main"]
+    if reach != "main":
+        folders.append(_TYPEFACES / "scripts")
+        if package := find_spec("noto_cjk_sans_jp_regular"):
+            folders.extend(map(Path, package.submodule_search_locations or ()))
+    return typst.Fonts(include_system_fonts=reach == "system", include_embedded_fonts=False, font_paths=folders)
+
+
+@cache
+def _characters(path: str, index: int) -> frozenset[str]:
+    """What a face can draw in a PDF/A, which must embed it: nothing, if it is damaged or its licence forbids that."""
+    from fontTools.ttLib import TTFont, TTLibError
+
+    try:
+        with TTFont(path, fontNumber=index, lazy=True) as font:
+            if "OS/2" in font and font["OS/2"].fsType & 0xF == 2:
+                return frozenset()
+            # Glyphs' own names are slow to read and not needed here.
+            font.setGlyphOrder([str(glyph) for glyph in range(font["maxp"].numGlyphs)])
+            return frozenset(map(chr, font.getBestCmap() or ()))
+    except (OSError, KeyError, TTLibError):
+        return frozenset()

@@ -1,0 +1,104 @@
+"""Draws a document as one self-contained HTML page, with our template or a clinic's own."""
+
+import re
+import traceback
+from collections.abc import Callable, Mapping
+from functools import lru_cache, partial
+from pathlib import Path
+
+from jinja2 import (
+    BaseLoader,
+    ChoiceLoader,
+    FileSystemLoader,
+    FunctionLoader,
+    PrefixLoader,
+    StrictUndefined,
+    TemplateNotFound,
+    TemplateSyntaxError,
+)
+from jinja2.sandbox import ImmutableSandboxedEnvironment
+from markupsafe import Markup
+
+from plainrule.errors import PlainruleError
+from plainrule.reports.characters import one_line, typeset
+from plainrule.reports.document import Document
+from plainrule.reports.files import read_text
+from plainrule.reports.letterhead import Letterhead
+from plainrule.reports.pictures import data_url
+from plainrule.reports.theme import COLOURS, LOOKS, RUNNING_TEXT_EM, SANS
+
+_OUR_TEMPLATE = "plainrule/document.html"
+_OUR_TEMPLATES = PrefixLoader({"plainrule": FileSystemLoader(Path(__file__).with_name("templates"))})
+
+
+def render_html(
+    document: Document,
+    letterhead: Letterhead | None = None,
+    template: Path | None = None,
+    context: Mapping[str, object] | None = None,
+) -> str:
+    """A page that runs no script and asks for no other file.
+
+    A clinic's `template` is Jinja2, sandboxed and escaped. It sees `document`, `letterhead` and what is in `context`,
+    may include files from its own folder, and may extend "plainrule/document.html", whose blocks are `style`,
+    `letterhead`, `title`, `content` and `closing`.
+    """
+    values = {**(context or {}), "document": document, "letterhead": letterhead}
+    if template is None:
+        return _environment(None).get_template(_OUR_TEMPLATE).render(values)
+    if not template.is_file():
+        raise PlainruleError(f"{template}: there is no such template file")
+    try:
+        return _environment(template.parent.resolve()).get_template(template.name).render(values)
+    except PlainruleError:
+        raise
+    except Exception as error:  # A template is the clinic's program, and can raise anything.
+        raise PlainruleError(f"{_place(error, template)}: {_reason(error)}") from error
+
+
+@lru_cache(maxsize=8)
+def _environment(folder: Path | None) -> ImmutableSandboxedEnvironment:
+    loaders: list[BaseLoader] = [_OUR_TEMPLATES]
+    if folder:
+        loaders.append(FunctionLoader(partial(_load, folder)))
+    environment = ImmutableSandboxedEnvironment(
+        loader=ChoiceLoader(loaders),
+        autoescape=True,
+        undefined=StrictUndefined,
+        finalize=lambda value: typeset(value) if type(value) is str else value,
+        trim_blocks=True,
+        lstrip_blocks=True,
+    )
+    environment.filters.update(data_url=data_url, running_text=_running_text, kind=lambda block: type(block).__name__)
+    environment.globals.update(colours=COLOURS, looks=LOOKS, sans=Markup(SANS))
+    return environment
+
+
+def _load(folder: Path, name: str) -> tuple[str, str, Callable[[], bool]] | None:
+    path = (folder / name).resolve()
+    if not (path.is_relative_to(folder) and path.is_file()):
+        return None
+    changed = path.stat().st_mtime_ns
+    return read_text(path), str(path), lambda: path.is_file() and path.stat().st_mtime_ns == changed
+
+
+def _running_text(text: str) -> Markup:
+    """A CSS string for a page's margin, with every character escaped that could end it or the style sheet."""
+    line = typeset(one_line(text, RUNNING_TEXT_EM))
+    return Markup('"{}"'.format(re.sub(r"[^\w .,:-]", lambda found: f"\\{ord(found[0]):06x} ", line)))
+
+
+def _place(error: Exception, template: Path) -> str:
+    """Jinja2 puts a template's own file and line in the traceback."""
+    frames = traceback.extract_tb(error.__traceback__)
+    for frame in reversed(frames):
+        path = Path(frame.filename)
+        if path.suffix != ".py" and path.is_relative_to(template.parent.resolve()):
+            return f"{path}:{frame.lineno}"
+    return str(template)
+
+
+def _reason(error: Exception) -> str:
+    if isinstance(error, TemplateNotFound):
+        return f'there is no template `{error.name}`; name a file in the same folder, or "{_OUR_TEMPLATE}"'
+    return str(error.message if isinstance(error, TemplateSyntaxError) else error)

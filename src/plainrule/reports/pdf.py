@@ -1,0 +1,180 @@
+"""Draws a document as PDF/A with Typst.
+
+The document reaches `templates/document.typ` as JSON, so no text in it is ever read as markup. Sizes here are in
+points and follow that template; they serve only to find the words that are too wide for their place.
+"""
+
+import json
+from collections.abc import Sequence
+from dataclasses import asdict
+from pathlib import Path
+from typing import assert_never
+
+import typst
+
+from plainrule.errors import PlainruleError
+from plainrule.reports import document as tree
+from plainrule.reports.characters import break_long_words, one_line, typeset
+from plainrule.reports.fonts import choose_fonts
+from plainrule.reports.letterhead import Letterhead
+from plainrule.reports.pictures import as_svg
+from plainrule.reports.text import blocks_text
+from plainrule.reports.theme import COLOURS, LOOKS, RUNNING_TEXT_EM, TEXT_WIDTH_PT
+
+_TEMPLATE = Path(__file__).with_name("templates") / "document.typ"
+_THEME = json.dumps({"colours": COLOURS, "looks": {tone: asdict(look) for tone, look in LOOKS.items()}})
+_BODY_PT = 9
+_PADDING_PT = 20
+_GAP_PT = 14
+_MAX_UNBROKEN_LINES = 20
+
+_Node = dict[str, object]
+
+
+def render_pdf(document: tree.Document, letterhead: Letterhead | None = None) -> bytes:
+    """A4 pages in PDF/A-2b. The same document gives the same bytes."""
+    setting = choose_fonts(json.dumps(_document(document, letterhead), ensure_ascii=False))
+    inputs = {"document": setting.text, "theme": _THEME, "families": json.dumps(setting.families)}
+    try:
+        return typst.compile(
+            _TEMPLATE,
+            font_paths=setting.fonts,
+            sys_inputs=inputs,
+            pdf_standards="a-2b",
+            timestamp=document.created.replace(microsecond=0),
+        )
+    except typst.TypstError as error:
+        raise PlainruleError(f"the PDF cannot be drawn: {error.message}") from error
+
+
+def _document(document: tree.Document, letterhead: Letterhead | None) -> _Node:
+    return {
+        "title": _text(document.title, TEXT_WIDTH_PT, 18),
+        "subtitle": _text(document.subtitle, TEXT_WIDTH_PT, 10),
+        "header": _running(document.header),
+        "footer": _running(document.footer),
+        "letterhead": letterhead and _letterhead(letterhead),
+        "sections": [
+            {
+                "title": _text(section.title, TEXT_WIDTH_PT, 11),
+                "starts-page": section.starts_page,
+                "blocks": _blocks(section.blocks, TEXT_WIDTH_PT),
+            }
+            for section in document.sections
+        ],
+    }
+
+
+def _running(text: str) -> str:
+    return _text(one_line(text, RUNNING_TEXT_EM), TEXT_WIDTH_PT - 60, 7)
+
+
+def _letterhead(letterhead: Letterhead) -> _Node:
+    return {
+        "name": _text(letterhead.name, TEXT_WIDTH_PT / 2, 11),
+        "lines": _text("\n".join(letterhead.lines), TEXT_WIDTH_PT / 2),
+        "logo": letterhead.logo and as_svg(letterhead.logo),
+    }
+
+
+def _blocks(blocks: Sequence[tree.Block], room: float) -> list[_Node]:
+    return [{"kind": type(block).__name__, **_block(block, room)} for block in blocks]
+
+
+def _block(block: tree.Block, room: float) -> _Node:  # noqa: C901 - one case for each kind of block
+    inside = room - _PADDING_PT
+    match block:
+        case tree.Facts():
+            return _facts(block, inside)
+        case tree.Verdict():
+            return _verdict(block, inside - 30)
+        case tree.Notice():
+            return {"title": _text(block.title, inside), "items": [_text(item, inside - 10) for item in block.items]}
+        case tree.Paragraph():
+            return {"lead": _text(block.lead, room), "text": _text(block.text, room), "small": block.small}
+        case tree.Bullets():
+            items = [_text(item, inside) for item in block.items]
+            return {"items": items, "numbered": block.numbered, "small": block.small}
+        case tree.Table():
+            return _table(block, room)
+        case tree.Figure():
+            caption = _text(block.caption, room)
+            return {"svg": as_svg(block.image), "alt": typeset(block.alt), "caption": caption, "share": block.share}
+        case tree.Code():
+            # A narrow letter is as wide as any other in a monospaced face.
+            return {"text": _text(block.text, inside, 2 * _BODY_PT)}
+        case tree.Heading():
+            return {"text": _text(block.text, room)}
+        case tree.Columns():
+            widths = [pane.width for pane in block.panes]
+            rooms = zip(block.panes, _shares(widths, room + _GAP_PT), strict=True)
+            return {"widths": widths, "panes": [_blocks(pane.blocks, share - _GAP_PT) for pane, share in rooms]}
+        case tree.Card():
+            return _card(block, inside)
+        case _:
+            assert_never(block)
+
+
+def _facts(facts: tree.Facts, room: float) -> _Node:
+    column = (room + _GAP_PT) / facts.columns
+    items = []
+    for fact in facts.items:
+        width = column * fact.span - _GAP_PT
+        items.append((_text(fact.label, width), _text(fact.value, width, 10), fact.strong, fact.span))
+    return {"columns": facts.columns, "items": items}
+
+
+def _verdict(verdict: tree.Verdict, room: float) -> _Node:
+    return {
+        "label": _text(verdict.label, room / 2),
+        "tag": _text(verdict.tag, room / 2),
+        "headline": _text(verdict.headline, room, 14),
+        "text": _text(verdict.text, room, 10),
+        "tone": verdict.tone,
+    }
+
+
+def _card(card: tree.Card, room: float) -> _Node:
+    has_figure = any(isinstance(block, tree.Figure | tree.Columns | tree.Card) for block in card.blocks)
+    return {
+        "title": _text(card.title, room * 0.7),
+        "subtitle": _text(card.subtitle, room * 0.7),
+        "tag": _text(card.tag, room * 0.3),
+        "tone": card.tone,
+        "blocks": _blocks(card.blocks, room),
+        "whole": not has_figure and _is_short(f"{card.title}{card.subtitle}{blocks_text(card.blocks)}", room),
+    }
+
+
+def _table(table: tree.Table, room: float) -> _Node:
+    widths = [column.width for column in table.columns]
+    rooms = [share - 10 for share in _shares(widths, room)]
+    titles = [_text(column.title, share, 7.5) for column, share in zip(table.columns, rooms, strict=True)]
+    return {
+        "widths": widths,
+        "aligns": [column.align for column in table.columns],
+        "titles": titles if table.has_header else None,
+        "rows": [_row(row, rooms) for row in table.rows],
+    }
+
+
+def _row(row: tree.Row, rooms: Sequence[float]) -> _Node:
+    placed = list(zip(row.full_cells, rooms, strict=True))
+    return {
+        "cells": [(_text(cell.text, room, 8.5), _text(cell.note, room, 7.5), cell.tone) for cell, room in placed],
+        "weight": row.weight,
+        "whole": all(_is_short(cell.text + cell.note, room) for cell, room in placed),
+    }
+
+
+def _is_short(text: str, room: float) -> bool:
+    """Whether it is safe to keep on one page. What is kept whole and does not fit would run off the paper."""
+    return text.count("\n") + len(text) * _BODY_PT / 2 / max(room, _BODY_PT) <= _MAX_UNBROKEN_LINES
+
+
+def _shares(widths: Sequence[float], room: float) -> list[float]:
+    return [room * width / sum(widths) for width in widths]
+
+
+def _text(text: str, room: float, size: float = _BODY_PT) -> str:
+    return break_long_words(typeset(text), room / size) if text else ""

@@ -1,0 +1,18 @@
+"""Prints HTML to PDF with WeasyPrint, which is how a clinic's own template becomes a PDF."""
+
+from plainrule.errors import PlainruleError
+
+
+def print_html(html: str) -> bytes:
+    """PDF/A-2b, the same bytes for the same page on one machine. Only `data:` URLs are read: no file, no network."""
+    try:
+        import weasyprint
+    except OSError as error:
+        raise PlainruleError(
+            "WeasyPrint needs the system library Pango, which was not found\n"
+            "  help: install it (`apt install libpango-1.0-0 libpangoft2-1.0-0`, `brew install pango`, or MSYS2's "
+            "on Windows), or use the default PDF engine, which needs no library"
+        ) from error
+    page = weasyprint.HTML(string=html, url_fetcher=weasyprint.URLFetcher(allowed_protocols={"data"}))
+    pdf: bytes = page.write_pdf(pdf_variant="pdf/a-2b")
+    return pdf

@@ -1,0 +1,162 @@
+// Draws the JSON that pdf.py makes of a document. Its strings are only ever shown, never evaluated.
+#let doc = json(bytes(sys.inputs.document))
+#let theme = json(bytes(sys.inputs.theme))
+#let families = json(bytes(sys.inputs.families))
+
+#let ink = rgb(theme.colours.ink)
+#let muted = rgb(theme.colours.muted)
+#let brand = rgb(theme.colours.brand)
+#let wash = rgb(theme.colours.wash)
+#let hairline = 0.5pt + rgb(theme.colours.line)
+#let looks = theme.looks
+
+#let bold = text.with(weight: "bold")
+#let small = text.with(size: 7.5pt, fill: muted, weight: "regular")
+#let eyebrow(words, fill) = bold(size: 7.5pt, fill: fill, tracking: 0.5pt, upper(words))
+#let mark(tone, size) = image(bytes(looks.at(tone).mark), format: "svg", width: size)
+#let inline-mark(tone) = box(mark(tone, 8.5pt), height: 6pt, width: 12pt, inset: (top: -1.3pt, bottom: -1.2pt))
+#let bullets(items) = list(indent: 0pt, body-indent: 6pt, spacing: 6.5pt, ..items)
+
+#let draw-facts(it) = block(
+  width: 100%, fill: wash, inset: (x: 10pt, y: 9pt), radius: 2pt,
+  grid(
+    columns: (1fr,) * it.columns, column-gutter: 14pt, row-gutter: 9pt,
+    ..it.items.map(((label, value, is-strong, span)) => grid.cell(colspan: span, {
+      small(label)
+      linebreak()
+      if is-strong { bold(size: 10pt, value) } else { text(size: 9.5pt, value) }
+    })),
+  ),
+)
+
+#let draw-verdict(it) = {
+  let look = looks.at(it.tone)
+  let colour = rgb(look.colour)
+  block(
+    width: 100%, fill: rgb(look.wash), stroke: (left: 3pt + colour), inset: (x: 11pt, y: 11pt),
+    grid(columns: (30pt, 1fr), mark(it.tone, 21pt), {
+      set block(spacing: 7pt)
+      if it.label + it.tag != "" { block(eyebrow(it.label, muted) + h(1fr) + eyebrow(it.tag, colour)) }
+      block(bold(size: 14pt, fill: colour, it.headline))
+      if it.text != "" { block(above: 8pt, text(size: 10pt, it.text)) }
+    }),
+  )
+}
+
+#let draw-notice(it) = if it.items != () {
+  let colour = rgb(looks.undetermined.colour)
+  block(width: 100%, stroke: 0.6pt + colour, inset: (x: 10pt, y: 9pt), radius: 2pt, {
+    block(below: 7pt, sticky: true, eyebrow(it.title, colour))
+    bullets(it.items)
+  })
+}
+
+#let draw-paragraph(it) = {
+  set text(size: 7.5pt, fill: muted) if it.small
+  par(if it.lead != "" { bold(it.lead) + " " } + it.text)
+}
+
+#let draw-bullets(it) = {
+  set text(size: 7.5pt, fill: muted) if it.small
+  if it.numbered { enum(body-indent: 5pt, spacing: 6.5pt, ..it.items) } else { bullets(it.items) }
+}
+
+#let draw-row(row) = row.cells.map(((words, note, tone)) => {
+  let body = words
+  if tone != none { body = inline-mark(tone) + body }
+  if row.weight == "strong" { body = bold(body) } else if row.weight == "muted" { body = text(fill: muted, body) }
+  if note != "" { body += linebreak() + small(note) }
+  table.cell(breakable: not row.whole, fill: if row.weight == "strong" { wash }, body)
+})
+
+#let draw-table(it) = {
+  set text(size: 8.5pt)
+  set par(leading: 4.5pt)
+  let header = if it.titles != none {
+    let title(words) = table.cell(stroke: (bottom: 0.7pt + muted), small(weight: "bold", words))
+    (table.header(..it.titles.map(title)),)
+  }
+  table(
+    columns: it.widths.map(width => width * 1fr),
+    align: it.aligns.map(side => (left: left, center: center, right: right).at(side)),
+    stroke: (x: none, top: none, bottom: hairline), inset: (x: 5pt, y: 4.8pt),
+    ..header, ..it.rows.map(draw-row).join(),
+  )
+}
+
+#let draw-figure(it) = block(width: 100%, {
+  let picture = image(bytes(it.svg), format: "svg", width: it.share * 100%, fit: "contain", alt: it.alt)
+  block(width: 100%, below: 6pt, breakable: false, sticky: it.caption != "", align(center, picture))
+  if it.caption != "" { block(above: 6pt, small(it.caption)) }
+})
+
+#let draw-code(it) = block(
+  width: 100%, fill: wash, inset: (x: 10pt, y: 8pt), radius: 2pt,
+  text(font: ("Noto Mono", ..families), size: 7.5pt, it.text),
+)
+
+#let draw-card(it, draw) = block(width: 100%, stroke: hairline, radius: 2pt, breakable: not it.whole, {
+  let look = looks.at(it.tone)
+  block(
+    width: 100%, fill: rgb(look.wash), inset: (x: 10pt, y: 7pt), below: 0pt, sticky: true,
+    grid(
+      columns: (1fr, auto), column-gutter: 10pt,
+      bold(it.title) + h(7pt) + small(size: 8pt, it.subtitle),
+      if it.tag != "" { inline-mark(it.tone) + eyebrow(it.tag, rgb(look.colour)) },
+    ),
+  )
+  if it.blocks != () { block(width: 100%, inset: (x: 10pt, y: 9pt), above: 0pt, draw(it.blocks)) }
+})
+
+#let draw(blocks) = for it in blocks {
+  if it.kind == "Columns" {
+    grid(columns: it.widths.map(width => width * 1fr), column-gutter: 14pt, ..it.panes.map(draw))
+  } else if it.kind == "Card" {
+    draw-card(it, draw)
+  } else if it.kind == "Heading" {
+    heading(level: 2, it.text)
+  } else {
+    (
+      Facts: draw-facts, Verdict: draw-verdict, Notice: draw-notice, Paragraph: draw-paragraph,
+      Bullets: draw-bullets, Table: draw-table, Figure: draw-figure, Code: draw-code,
+    ).at(it.kind)(it)
+  }
+}
+
+#let draw-letterhead(it) = block(width: 100%, below: 12pt, {
+  let logo = if it.logo != none { image(bytes(it.logo), format: "svg", height: 36pt, fit: "contain", alt: "Logo") }
+  let words = (if it.name != "" { bold(size: 11pt, fill: brand, it.name) }, if it.lines != "" { small(it.lines) })
+  words = words.filter(part => part != none).join(linebreak())
+  set par(leading: 4pt)
+  if logo == none or words == none { logo + words } else {
+    grid(columns: (1fr, 1fr), column-gutter: 14pt, align: (left + horizon, right + horizon), logo, words)
+  }
+})
+
+#set document(title: doc.title)
+// Without fallback, only the fonts that fonts.py chose are used. Without ligatures, the text can be searched.
+#set text(font: families, fallback: false, size: 9pt, fill: ink, lang: "en", ligatures: false, overhang: false)
+#set par(leading: 5.5pt, spacing: 8pt)
+#set block(spacing: 8pt)
+#set page(
+  paper: "a4", margin: (x: 15mm, top: 19mm, bottom: 19mm), header-ascent: 14pt, footer-descent: 12pt,
+  header: small(size: 7pt, doc.header),
+  footer: block(stroke: (top: hairline), inset: (top: 6pt), grid(
+    columns: (1fr, 60pt), align: (left, right),
+    small(size: 7pt, doc.footer),
+    context small(size: 7pt, "Page " + str(here().page()) + " of " + str(counter(page).final().first())),
+  )),
+)
+#show heading.where(level: 1): it => block(above: 15pt, below: 8pt, sticky: true, bold(size: 11pt, fill: brand, it.body))
+#show heading.where(level: 2): it => block(above: 12pt, below: 7pt, sticky: true, bold(size: 9pt, it.body))
+
+#if doc.letterhead != none { draw-letterhead(doc.letterhead) }
+#block(width: 100%, stroke: (bottom: 1.5pt + brand), inset: (bottom: 9pt), below: 10pt, {
+  block(bold(size: 18pt, fill: brand, doc.title))
+  if doc.subtitle != "" { block(text(size: 10pt, fill: muted, doc.subtitle)) }
+})
+#for section in doc.sections {
+  if section.starts-page { pagebreak(weak: true) }
+  if section.title != "" { heading(section.title) }
+  draw(section.blocks)
+}
