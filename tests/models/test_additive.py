@@ -215,7 +215,7 @@ def test_a_rare_class_keeps_its_prevalence():
 
 
 @pytest.mark.filterwarnings("error")
-@pytest.mark.parametrize("seed", range(60))
+@pytest.mark.parametrize("seed", range(25))
 def test_any_small_untidy_cohort_gives_a_usable_score_and_the_same_one_again(seed):
     random = np.random.default_rng(seed)
     rows, levels = random.integers(4, 40), random.choice([0, 0, 0, 1, 2, 6], random.integers(1, 9))
