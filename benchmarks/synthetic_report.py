@@ -95,9 +95,9 @@ def _findings(volumes: dict[str, list[int]], total: int) -> Bullets:
 
 
 def _measurements(volumes: dict[str, list[int]], total: int) -> Table:
-    sides = [Column(f"{side} (mm³)", "right") for side in ("Left", "Right", "Total")]
-    rows = [Row([part, f"{left:,}", f"{right:,}", f"{left + right:,}"]) for part, (left, right) in volumes.items()]
-    rows.append(Row(["Medial temporal lobe volume", "", "", Cell(f"{total:,}", tone="abnormal")], "strong"))
+    sides = [Column(side, "right") for side in ("Left", "Right", "Total")]
+    rows = [Row([part, *(f"{mm3:,} mm³" for mm3 in (*both, sum(both)))]) for part, both in volumes.items()]
+    rows.append(Row(["Medial temporal lobe volume", "", "", Cell(f"{total:,} mm³", tone="abnormal")], "strong"))
     rows.append(Row(["Likelihood ratio for Alzheimer’s disease", "", "", f"{(CUTOFF_MM3 - total) / 170:.1f}"]))
     return Table([Column("Structure", width=2.6), *sides], rows)
 
@@ -122,7 +122,7 @@ def _cards(volumes: dict[str, list[int]], total: int, age: int) -> list[Card]:
     ) -> Card:
         condition = f"{quantity} is {'below' if value < cutoff else 'at least'} the cutoff"
         row = Row([condition, *(f"{number:,} {unit}" for number in (value, cutoff, abs(value - cutoff)))])
-        evidence = Paragraph("Held in 41 of 46 people of the invented cohort [1].", small=True, lead="Evidence")
+        evidence = Paragraph("Held in 41 of 46 people of the invented cohort [1].", small=True, lead="Evidence.")
         return Card(title, [Paragraph(wording), Table(columns, [row]), evidence], "Fired", tone, rule)
 
     hippocampi = sum(volumes["Hippocampus"])

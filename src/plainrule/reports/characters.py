@@ -7,13 +7,14 @@ import unicodedata
 _UNPRINTABLE = re.compile("[\x00-\x09\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069\ud800-\uf8ff\ufffe\uffff]")
 _LINE_END = re.compile("\r\n?|[\u2028\u2029]")
 _RIGHT_TO_LEFT = "[\u0590-\u08ff\ufb1d-\ufdff\ufe70-\ufefc]"
-_RIGHT_TO_LEFT_RUN = re.compile(f"{_RIGHT_TO_LEFT}(?:[^A-Za-z\n]*{_RIGHT_TO_LEFT})?")
+_RIGHT_TO_LEFT_RUN = re.compile(f"{_RIGHT_TO_LEFT}(?:[^A-Za-z·|\n]*{_RIGHT_TO_LEFT})?")
 # Chinese, Japanese and Korean may break after any character, so they form no long word.
 _WORD = re.compile("[^ \n\u2e80-\ud7ff]+")
 _WIDTHS_EM = {
-    **dict.fromkeys(" .,:;'|!iIjl", 0.28),
+    **dict.fromkeys(" .,:;'|!iIjl", 0.29),
     **dict.fromkeys("ftr()[]-", 0.37),
-    **dict.fromkeys("mwMW@%", 0.92),
+    **dict.fromkeys("mwMW@%æœжмфшщыюω", 0.92),
+    **dict.fromkeys("—…ÆŒЖМФШЩЫЮЉЊ", 1.06),
 }
 
 
@@ -46,10 +47,10 @@ def width_em(text: str) -> float:
 
 def _width_em(character: str) -> float:
     if character.isascii():
-        return 0.69 if character.isupper() else 0.57
+        return 0.69 if character.isupper() else 0.58
     if unicodedata.category(character) in ("Mn", "Cf"):
         return 0
-    return 1 if unicodedata.east_asian_width(character) in "WF" else 0.8 if character.isupper() else 0.66
+    return 1 if unicodedata.east_asian_width(character) in "WF" else 0.76 if character.isupper() else 0.62
 
 
 def one_line(text: str, room_em: float) -> str:
@@ -66,7 +67,21 @@ def break_long_words(text: str, room_em: float) -> str:
     """Puts line breaks in the words that are wider than the room, which Typst would let run over their neighbours."""
     if len(text) <= room_em:
         return text
-    return _WORD.sub(lambda word: word[0] if len(word[0]) <= room_em else "\n".join(_pieces(word[0], room_em)), text)
+    return _WORD.sub(lambda word: word[0] if len(word[0]) <= room_em else _broken(word[0], room_em), text)
+
+
+def _broken(word: str, room_em: float) -> str:
+    r"""Breaks after a hyphen, slash or underscore where that is enough.
+
+    >>> _broken("left_entorhinal_cortex", 9)
+    'left_entorhinal_\ncortex'
+    """
+    lines = [""]
+    for part in re.split("(?<=[-/_])", word):
+        if lines[-1] and width_em(lines[-1] + part) > room_em:
+            lines.append("")
+        lines[-1:] = _pieces(lines[-1] + part, room_em)
+    return "\n".join(lines)
 
 
 def _pieces(text: str, room_em: float) -> list[str]:

@@ -227,7 +227,7 @@ class Document:
     """A whole document. `created` is the only time that a renderer knows, and it must have a time zone.
 
     `header` (say, the patient) and `footer` (say, the rule set's version and hash) are on every page, as is
-    "Page n of m". Each has room for two lines of 110 characters, and is cut short with an ellipsis past that.
+    "Page n of m". Each has room for about 200 characters and is cut short past that, so put what matters first.
     """
 
     title: str

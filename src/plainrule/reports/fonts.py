@@ -10,6 +10,7 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 from functools import cache
 from importlib.util import find_spec
+from itertools import groupby
 from pathlib import Path
 from typing import Literal
 
@@ -19,8 +20,9 @@ from plainrule.reports.characters import code_point
 
 _TYPEFACES = Path(__file__).with_name("typefaces")
 _MAIN_FAMILY = "Roboto"
+_REGULAR, _BOLD = 400, 700
 # The main face has all but these, so most reports are set without reading any font's table of characters.
-_UNCOMMON = re.compile("[^\n -~\xa0-\u017f–—‘’“”•…−≤≥≈≠μ]")
+_UNCOMMON = re.compile("[^\n -~\xa0-\u017f–—\u2018’“”•…−≤≥≈≠μ]")
 
 _Reach = Literal["main", "shipped", "system"]
 
@@ -39,12 +41,12 @@ def choose_fonts(text: str) -> Setting:
     wanted = {character for character in _UNCOMMON.findall(text) if _is_drawn(character)}
     families = {_MAIN_FAMILY: None}
     reach: _Reach = "main"
-    candidates = _faces()
+    candidates = _families()
     while wanted and (candidate := next(candidates, None)):
-        where, face = candidate
-        if found := wanted & _characters(face.path, face.index):
+        where, family, characters = candidate
+        if found := wanted & characters:
             wanted -= found
-            families[face.family] = None
+            families[family] = None
             reach = where
     if wanted:
         text = text.translate({ord(character): code_point(character) for character in wanted})
@@ -56,28 +58,27 @@ def _is_drawn(character: str) -> bool:
     return not ("\u200b" <= character <= "\u200f" or unicodedata.name(character, "").startswith("VARIATION SELECTOR"))
 
 
-def _faces() -> Iterator[tuple[_Reach, typst.FontInfo]]:
-    """Each family's most regular face, nearest first. Lazy, since listing a machine's fonts can take a second."""
+def _families() -> Iterator[tuple[_Reach, str, frozenset[str]]]:
+    """Each family and what it can draw, nearest first. Lazy, since listing a machine's fonts can take a second."""
     seen = set()
     reaches: tuple[_Reach, ...] = ("main", "shipped", "system")
     for reach in reaches:
-        for face in sorted(_fonts(reach).fonts(), key=_preference):
+        for (*_, family), group in groupby(sorted(_fonts(reach).fonts(), key=_preference), key=_preference):
             # A last-resort font claims every character, and draws a box for each.
-            if face.family not in seen and "lastresort" not in face.family.lower().replace(" ", ""):
-                seen.add(face.family)
-                yield reach, face
+            if family not in seen and "lastresort" not in family.lower().replace(" ", ""):
+                seen.add(family)
+                faces = list(group)
+                yield reach, family, _nearest(faces, _REGULAR) & _nearest(faces, _BOLD)
 
 
-def _preference(face: typst.FontInfo) -> tuple[object, ...]:
-    is_large = "CJK" in face.family
-    return (
-        face.family != _MAIN_FAMILY,
-        is_large,
-        "Sans" not in face.family,
-        face.family,
-        face.style != "normal",
-        abs(face.weight - 400),
-    )
+def _preference(face: typst.FontInfo) -> tuple[bool, bool, bool, str]:
+    return face.family != _MAIN_FAMILY, "CJK" in face.family, "Sans" not in face.family, face.family
+
+
+def _nearest(faces: list[typst.FontInfo], weight: int) -> frozenset[str]:
+    """The characters of the face that Typst takes for a weight. A bold face may have fewer than its regular one."""
+    face = min(faces, key=lambda face: (face.style != "normal", abs(face.stretch - 1), abs(face.weight - weight)))
+    return _characters(face.path, face.index)
 
 
 @cache

@@ -91,8 +91,9 @@ def _read_raster(path: Path) -> bytes:
 def _read_svg(path: Path) -> str:
     from xml.etree import ElementTree
 
+    text = read_text(path)
     try:
-        root = ElementTree.fromstring(read_bytes(path))
+        root = ElementTree.fromstring(text)
     except ElementTree.ParseError as error:
         raise PlainruleError(f"{path}: is not SVG ({error}); export the logo again, or as PNG") from error
     if root.tag != "{http://www.w3.org/2000/svg}svg":

@@ -7,8 +7,10 @@ points and follow that template; they serve only to find the words that are too 
 import json
 from collections.abc import Sequence
 from dataclasses import asdict
+from functools import cache
 from pathlib import Path
-from typing import assert_never
+from threading import Lock
+from typing import Any, assert_never, cast
 
 import typst
 
@@ -21,8 +23,9 @@ from plainrule.reports.pictures import as_svg
 from plainrule.reports.text import blocks_text
 from plainrule.reports.theme import COLOURS, LOOKS, RUNNING_TEXT_EM, TEXT_WIDTH_PT
 
-_TEMPLATE = Path(__file__).with_name("templates") / "document.typ"
+_TEMPLATES = Path(__file__).with_name("templates")
 _THEME = json.dumps({"colours": COLOURS, "looks": {tone: asdict(look) for tone, look in LOOKS.items()}})
+_ONE_AT_A_TIME = Lock()
 _BODY_PT = 9
 _PADDING_PT = 20
 _GAP_PT = 14
@@ -34,17 +37,34 @@ _Node = dict[str, object]
 def render_pdf(document: tree.Document, letterhead: Letterhead | None = None) -> bytes:
     """A4 pages in PDF/A-2b. The same document gives the same bytes."""
     setting = choose_fonts(json.dumps(_document(document, letterhead), ensure_ascii=False))
-    inputs = {"document": setting.text, "theme": _THEME, "families": json.dumps(setting.families)}
+    # Files in memory rather than `sys_inputs`, a change in which makes Typst drop every layout that it has cached.
+    files: Any = {
+        "main.typ": _template(),
+        "theme.json": _THEME.encode(),
+        "families.json": json.dumps(setting.families).encode(),
+        "document.json": setting.text.encode(),
+    }
     try:
-        return typst.compile(
-            _TEMPLATE,
-            font_paths=setting.fonts,
-            sys_inputs=inputs,
-            pdf_standards="a-2b",
-            timestamp=document.created.replace(microsecond=0),
-        )
+        with _ONE_AT_A_TIME:
+            pdf = _compiler(setting.fonts).compile(
+                files, pdf_standards="a-2b", timestamp=int(document.created.timestamp())
+            )
     except typst.TypstError as error:
-        raise PlainruleError(f"the PDF cannot be drawn: {error.message}") from error
+        raise PlainruleError(
+            f"the PDF cannot be drawn: {error.message}\n  help: if a logo or figure is the cause, give it as PNG"
+        ) from error
+    return cast(bytes, pdf)
+
+
+@cache
+def _template() -> bytes:
+    return (_TEMPLATES / "document.typ").read_bytes()
+
+
+@cache
+def _compiler(fonts: typst.Fonts) -> typst.Compiler:
+    """Kept for the life of the process: each new compiler uses up one of Typst's 65,535 file ids for good."""
+    return typst.Compiler(root=_TEMPLATES, font_paths=fonts)
 
 
 def _document(document: tree.Document, letterhead: Letterhead | None) -> _Node:
@@ -81,7 +101,7 @@ def _blocks(blocks: Sequence[tree.Block], room: float) -> list[_Node]:
     return [{"kind": type(block).__name__, **_block(block, room)} for block in blocks]
 
 
-def _block(block: tree.Block, room: float) -> _Node:  # noqa: C901 - one case for each kind of block
+def _block(block: tree.Block, room: float) -> _Node:
     inside = room - _PADDING_PT
     match block:
         case tree.Facts():
@@ -89,7 +109,8 @@ def _block(block: tree.Block, room: float) -> _Node:  # noqa: C901 - one case fo
         case tree.Verdict():
             return _verdict(block, inside - 30)
         case tree.Notice():
-            return {"title": _text(block.title, inside), "items": [_text(item, inside - 10) for item in block.items]}
+            items = [_text(item, inside - 10) for item in block.items]
+            return {"title": _eyebrow(block.title, inside), "items": items}
         case tree.Paragraph():
             return {"lead": _text(block.lead, room), "text": _text(block.text, room), "small": block.small}
         case tree.Bullets():
@@ -126,8 +147,8 @@ def _facts(facts: tree.Facts, room: float) -> _Node:
 
 def _verdict(verdict: tree.Verdict, room: float) -> _Node:
     return {
-        "label": _text(verdict.label, room / 2),
-        "tag": _text(verdict.tag, room / 2),
+        "label": _eyebrow(verdict.label, room / 2),
+        "tag": _eyebrow(verdict.tag, room / 2),
         "headline": _text(verdict.headline, room, 14),
         "text": _text(verdict.text, room, 10),
         "tone": verdict.tone,
@@ -139,7 +160,7 @@ def _card(card: tree.Card, room: float) -> _Node:
     return {
         "title": _text(card.title, room * 0.7),
         "subtitle": _text(card.subtitle, room * 0.7),
-        "tag": _text(card.tag, room * 0.3),
+        "tag": _eyebrow(card.tag, room * 0.25),
         "tone": card.tone,
         "blocks": _blocks(card.blocks, room),
         "whole": not has_figure and _is_short(f"{card.title}{card.subtitle}{blocks_text(card.blocks)}", room),
@@ -174,6 +195,11 @@ def _is_short(text: str, room: float) -> bool:
 
 def _shares(widths: Sequence[float], room: float) -> list[float]:
     return [room * width / sum(widths) for width in widths]
+
+
+def _eyebrow(text: str, room: float) -> str:
+    """In capitals before fonts are chosen, since a font may have a letter and lack its capital."""
+    return _text(text.upper(), room, 10)
 
 
 def _text(text: str, room: float, size: float = _BODY_PT) -> str:

@@ -1,12 +1,17 @@
 """Prints HTML to PDF with WeasyPrint, which is how a clinic's own template becomes a PDF."""
 
+import io
+from contextlib import redirect_stdout
+
 from plainrule.errors import PlainruleError
 
 
 def print_html(html: str) -> bytes:
     """PDF/A-2b, the same bytes for the same page on one machine. Only `data:` URLs are read: no file, no network."""
     try:
-        import weasyprint
+        # When Pango is absent, WeasyPrint prints its own advice before it raises.
+        with redirect_stdout(io.StringIO()):
+            import weasyprint
     except OSError as error:
         raise PlainruleError(
             "WeasyPrint needs the system library Pango, which was not found\n"

@@ -13,7 +13,7 @@ from plainrule.reports.characters import printable
 
 def render_text(document: tree.Document) -> str:
     """The whole document, with each figure's description in its place."""
-    parts = [_joined("\n", document.title.upper(), document.subtitle, document.header)]
+    parts = [_joined("\n", document.title.upper(), document.subtitle, _hanging(document.header))]
     parts += [_joined("\n", section.title.upper(), blocks_text(section.blocks)) for section in document.sections]
     return printable(_joined("\n\n", *parts, document.footer)) + "\n"
 
@@ -23,7 +23,7 @@ def blocks_text(blocks: Iterable[tree.Block]) -> str:
     return _joined("\n\n", *map(_block, blocks))
 
 
-def _block(block: tree.Block) -> str:  # noqa: C901 - one case for each kind of block
+def _block(block: tree.Block) -> str:
     match block:
         case tree.Facts():
             return "\n".join(_joined(": ", fact.label, _hanging(fact.value)) for fact in block.items)
@@ -56,9 +56,9 @@ def _block(block: tree.Block) -> str:  # noqa: C901 - one case for each kind of 
 def _row(table: tree.Table, row: tree.Row) -> str:
     name, *values = (_joined(" ", cell.text, cell.note and f"({cell.note})") for cell in row.full_cells)
     titled = (
-        _joined(" ", column.title, value) for column, value in zip(table.columns[1:], values, strict=True) if value
+        _joined(": ", column.title, value) for column, value in zip(table.columns[1:], values, strict=True) if value
     )
-    return _hanging("- " + _joined(": ", name, "; ".join(titled)))
+    return _hanging("- " + _joined(" | ", name, *titled))
 
 
 def _tagged(text: str, tag: str) -> str:

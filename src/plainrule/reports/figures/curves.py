@@ -10,7 +10,7 @@ from plainrule.reports.document import Figure
 from plainrule.reports.figures.drawing import LETTERING_PT, Scale, area, corners, label, line, svg, ticks
 from plainrule.reports.theme import BRAND, INK, LOOKS, MUTED, TEXT_WIDTH_PT
 
-_FLAG_TOP, _FLAG_BOTTOM, _PEAK, _AXIS, _HEIGHT = 16, 30, 42, 112, 138
+_FLAG_TOP, _FLAG_BOTTOM, _PEAK, _AXIS, _HEIGHT = 18, 32, 44, 124, 150
 _MARGIN = 12
 _REACH_SD = 3.5
 _FLAG_GAP = 6

@@ -1,7 +1,6 @@
 // Draws the JSON that pdf.py makes of a document. Its strings are only ever shown, never evaluated.
-#let doc = json(bytes(sys.inputs.document))
-#let theme = json(bytes(sys.inputs.theme))
-#let families = json(bytes(sys.inputs.families))
+#let theme = json("theme.json")
+#let families = json("families.json")
 
 #let ink = rgb(theme.colours.ink)
 #let muted = rgb(theme.colours.muted)
@@ -12,12 +11,12 @@
 
 #let bold = text.with(weight: "bold")
 #let small = text.with(size: 7.5pt, fill: muted, weight: "regular")
-#let eyebrow(words, fill) = bold(size: 7.5pt, fill: fill, tracking: 0.5pt, upper(words))
+#let eyebrow(words, fill) = bold(size: 7.5pt, fill: fill, tracking: 0.5pt, words)
 #let mark(tone, size) = image(bytes(looks.at(tone).mark), format: "svg", width: size)
-#let inline-mark(tone) = box(mark(tone, 8.5pt), height: 6pt, width: 12pt, inset: (top: -1.3pt, bottom: -1.2pt))
+#let inline-mark(tone) = box(mark(tone, 8.5pt), height: 6pt, inset: (y: -1.25pt, right: 3.5pt))
 #let bullets(items) = list(indent: 0pt, body-indent: 6pt, spacing: 6.5pt, ..items)
 
-#let draw-facts(it) = block(
+#let draw-facts(it) = if it.items != () { block(
   width: 100%, fill: wash, inset: (x: 10pt, y: 9pt), radius: 2pt,
   grid(
     columns: (1fr,) * it.columns, column-gutter: 14pt, row-gutter: 9pt,
@@ -27,13 +26,13 @@
       if is-strong { bold(size: 10pt, value) } else { text(size: 9.5pt, value) }
     })),
   ),
-)
+) }
 
 #let draw-verdict(it) = {
   let look = looks.at(it.tone)
   let colour = rgb(look.colour)
   block(
-    width: 100%, fill: rgb(look.wash), stroke: (left: 3pt + colour), inset: (x: 11pt, y: 11pt),
+    width: 100%, fill: rgb(look.wash), stroke: (left: 3pt + colour), outset: (left: -1.5pt), inset: (x: 11pt, y: 11pt),
     grid(columns: (30pt, 1fr), mark(it.tone, 21pt), {
       set block(spacing: 7pt)
       if it.label + it.tag != "" { block(eyebrow(it.label, muted) + h(1fr) + eyebrow(it.tag, colour)) }
@@ -98,7 +97,7 @@
 #let draw-card(it, draw) = block(width: 100%, stroke: hairline, radius: 2pt, breakable: not it.whole, {
   let look = looks.at(it.tone)
   block(
-    width: 100%, fill: rgb(look.wash), inset: (x: 10pt, y: 7pt), below: 0pt, sticky: true,
+    width: 100%, fill: rgb(look.wash), outset: -0.25pt, inset: (x: 10pt, y: 7pt), below: 0pt, sticky: true,
     grid(
       columns: (1fr, auto), column-gutter: 10pt,
       bold(it.title) + h(7pt) + small(size: 8pt, it.subtitle),
@@ -133,30 +132,41 @@
   }
 })
 
-#set document(title: doc.title)
-// Without fallback, only the fonts that fonts.py chose are used. Without ligatures, the text can be searched.
-#set text(font: families, fallback: false, size: 9pt, fill: ink, lang: "en", ligatures: false, overhang: false)
-#set par(leading: 5.5pt, spacing: 8pt)
-#set block(spacing: 8pt)
-#set page(
-  paper: "a4", margin: (x: 15mm, top: 19mm, bottom: 19mm), header-ascent: 14pt, footer-descent: 12pt,
-  header: small(size: 7pt, doc.header),
-  footer: block(stroke: (top: hairline), inset: (top: 6pt), grid(
-    columns: (1fr, 60pt), align: (left, right),
-    small(size: 7pt, doc.footer),
-    context small(size: 7pt, "Page " + str(here().page()) + " of " + str(counter(page).final().first())),
-  )),
-)
-#show heading.where(level: 1): it => block(above: 15pt, below: 8pt, sticky: true, bold(size: 11pt, fill: brand, it.body))
-#show heading.where(level: 2): it => block(above: 12pt, below: 7pt, sticky: true, bold(size: 9pt, it.body))
+// The header is looked up, since a page style that held it would make each patient's pages share no cached layout.
+#let page-header = context small(size: 7pt, query(<header>).first().value)
 
-#if doc.letterhead != none { draw-letterhead(doc.letterhead) }
-#block(width: 100%, stroke: (bottom: 1.5pt + brand), inset: (bottom: 9pt), below: 10pt, {
-  block(bold(size: 18pt, fill: brand, doc.title))
-  if doc.subtitle != "" { block(text(size: 10pt, fill: muted, doc.subtitle)) }
+#let page-footer(words) = block(stroke: (top: hairline), inset: (top: 6pt), grid(
+  columns: (1fr, 60pt), align: (left, right),
+  small(size: 7pt, words),
+  context small(size: 7pt, "Page " + str(here().page()) + " of " + str(counter(page).final().first())),
+))
+
+#let draw-title(it) = block(width: 100%, stroke: (bottom: 1.5pt + brand), inset: (bottom: 9pt), below: 10pt, {
+  block(bold(size: 18pt, fill: brand, it.title))
+  if it.subtitle != "" { block(text(size: 10pt, fill: muted, it.subtitle)) }
 })
-#for section in doc.sections {
-  if section.starts-page { pagebreak(weak: true) }
-  if section.title != "" { heading(section.title) }
-  draw(section.blocks)
+
+#let draw-document(doc) = {
+  set document(title: doc.title)
+  // Without fallback, only the fonts that fonts.py chose are used. Without ligatures, the text can be searched.
+  set text(font: families, fallback: false, size: 9pt, fill: ink, lang: "en", ligatures: false, overhang: false)
+  set par(leading: 5.5pt, spacing: 8pt)
+  set block(spacing: 8pt)
+  set page(
+    paper: "a4", margin: (x: 15mm, y: 19mm), header-ascent: 14pt, footer-descent: 12pt,
+    header: page-header, footer: page-footer(doc.footer),
+  )
+  show heading.where(level: 1): it => block(above: 16pt, sticky: true, bold(size: 11pt, fill: brand, it.body))
+  show heading.where(level: 2): it => block(above: 12pt, below: 7pt, sticky: true, bold(size: 9pt, it.body))
+
+  [#metadata(doc.header)<header>]
+  if doc.letterhead != none { draw-letterhead(doc.letterhead) }
+  draw-title(doc)
+  for (position, section) in doc.sections.enumerate() {
+    if section.starts-page and position > 0 { pagebreak(weak: true) }
+    if section.title != "" { heading(section.title) }
+    draw(section.blocks)
+  }
 }
+
+#draw-document(json("document.json"))
