@@ -1,6 +1,6 @@
 """The tree learner: leaf size by leave-one-out against Weka and scikit-learn, then time and memory as tables grow.
 
-Needs a Java development kit and Debian's `weka`. The peers take a minute or two, so each runs once. Times are CPU time.
+Needs a Java development kit and Debian's `weka`. It takes about five minutes; each peer runs once. Times are CPU time.
 """
 
 import subprocess
@@ -60,7 +60,7 @@ def cpu_seconds(work: Callable[[], object], rounds: int = 1) -> float:
 
 
 def adhd_cohort() -> tuple[np.ndarray, np.ndarray]:
-    """The first 210 complete NYU children: sex, age, handedness, IQ and 116 regional variances."""
+    """210 NYU children, as in Itani et al.: sex, age, handedness, IQ and 116 regional variances."""
     frame = pd.read_csv(SHARED_DATA / "adhd200" / "nyu-variances.csv", na_values=[-999])
     columns = ["gender", "age", "handedness", "iq", *frame.filter(like="var_")]
     # Complete rows come first, since gaps put scikit-learn on a slower path.

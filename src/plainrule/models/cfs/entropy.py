@@ -13,9 +13,11 @@ TOLERANCE = 1e-6
 @njit(cache=True, nogil=True)
 def plogp(weight: float, xlogx: Floats) -> float:
     """weight x log2(weight), looked up where the weight is whole."""
-    whole = int(weight)
-    if whole == weight and 0 <= whole < len(xlogx):
-        return xlogx[whole]  # type: ignore[no-any-return]
+    whole = min(int(weight), len(xlogx) - 1)
+    # Read before any branch: otherwise numba counts references to the array on each call, at ten times the cost.
+    looked_up: float = xlogx[whole]
+    if whole == weight:
+        return looked_up
     return weight * math.log2(weight) if weight >= TOLERANCE else 0.0
 
 
