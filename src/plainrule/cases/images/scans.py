@@ -1,0 +1,131 @@
+"""Finding the files to measure in folders of subjects, and the case that each belongs to."""
+
+import os
+import re
+from collections import defaultdict
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Literal
+
+from plainrule.cases.images.image import is_image, stem
+from plainrule.errors import PlainruleError
+
+Kind = Literal["volumes", "bold", "pet"]
+
+_IMAGE = r"\.(?:nii|nii\.gz|mgz|mgh)"
+_CONVENTIONS = {
+    "volumes": re.compile(rf"(?:(?:aparc\+)?aseg|sub-.*_dseg){_IMAGE}"),
+    "bold": re.compile(rf"sub-.*_bold{_IMAGE}|sub-(?!.*confounds).*_timeseries\.tsv|.*_TCs\.1D"),
+    "pet": re.compile(rf"sub-.*_pet{_IMAGE}"),
+}
+# Pipelines write several files of one scan. The first of these patterns that tells them apart picks among them.
+_PREFERENCES = {
+    "volumes": (r"^(?!.*_space-)|_space-(?:T1w|anat|orig)_", r"aparc\+?aseg", r"aseg"),
+    "bold": (r"_space-MNI", r"_desc-preproc_", r"^sfnwmrda", r"_aal_TCs"),
+    "pet": (r"_space-MNI", r"_desc-preproc_"),
+}
+_ATHENA = re.compile(r"[a-z]*(\d{7})_(session_\d+_rest_\d+)")
+_SCAN_ENTITIES = ("ses", "task", "acq", "trc", "ce", "rec", "dir", "run", "echo")
+_FREESURFER_FILE = re.compile(r"(?:aparc[.\w]*\+)?aseg(?:\.\w+)*|wmparc")
+_NO_SUBJECTS = re.compile(r"\..*|__MACOSX|fsaverage\w*|cvs_avg35\w*|sourcedata|code")
+
+
+@dataclass(frozen=True, slots=True)
+class Scan:
+    """A file to measure. `case` is the subject's id, with the session and run where a subject has several scans."""
+
+    case: str
+    subject: str
+    path: Path
+
+
+def find_scans(inputs: Iterable[Path], kind: Kind) -> list[Scan]:
+    """The files named, and those of this kind in the folders named. No file is opened, so a bad one stops nothing."""
+    paths: dict[Path, Path] = {}
+    for given in inputs:
+        if not given.exists():
+            raise PlainruleError(f"{given}: there is no such file or folder")
+        for path in _search(given, kind) if given.is_dir() else [given]:
+            paths.setdefault(Path(os.path.normpath(path.absolute())), path)
+    by_subject = defaultdict(list)
+    for (subject, visit), path in zip(_identities(list(paths)), paths.values(), strict=True):
+        by_subject[subject].append((visit, path))
+    scans: dict[str, Scan] = {}
+    for subject, found in by_subject.items():
+        for visit, path in found:
+            case = f"{subject}_{visit}" if visit and len(found) > 1 else subject
+            if case in scans:
+                raise PlainruleError(
+                    f"{path} and {scans[case].path} are both scans of the case `{case}`\n"
+                    "  help: name the files to measure, rather than their folder, and only one of these"
+                )
+            scans[case] = Scan(case, subject, path)
+    return list(scans.values())
+
+
+def _search(folder: Path, kind: Kind) -> list[Path]:
+    everything = sorted(_walk(folder))
+    conventional = [path for path in everything if _CONVENTIONS[kind].fullmatch(path.name)]
+    if kind == "volumes":
+        # Beside BOLD series, fMRIPrep keeps coarse copies of the segmentation.
+        conventional = [path for path in conventional if "_task-" not in path.name]
+    by_scan = defaultdict(list)
+    for path in conventional:
+        by_scan[_identify(path)].append(path)
+    if by_scan:
+        return [path for versions in by_scan.values() for path in _preferred(versions, kind)]
+    plain = [path for path in everything if is_image(path)]
+    if kind == "bold":
+        plain = plain or [path for path in everything if _is_table(path)]
+    if not plain:
+        raise PlainruleError(f"{folder}: holds no file to measure {kind} from")
+    return plain
+
+
+def _is_table(path: Path) -> bool:
+    return path.suffix.lower() in (".1d", ".tsv") and not path.stem.endswith(("participants", "dseg"))
+
+
+def _walk(folder: Path) -> Iterator[Path]:
+    visited = set()
+    # Folders of subjects are often put together from links.
+    for parent, folders, names in os.walk(folder, followlinks=True):
+        real = Path(parent).resolve()
+        if real in visited:
+            folders.clear()
+            continue
+        visited.add(real)
+        folders[:] = sorted(name for name in folders if not _NO_SUBJECTS.fullmatch(name))
+        yield from (Path(parent, name) for name in names if not name.startswith("."))
+
+
+def _preferred(versions: list[Path], kind: Kind) -> list[Path]:
+    for pattern in _PREFERENCES[kind]:
+        versions = [path for path in versions if re.search(pattern, path.name)] or versions
+    return versions
+
+
+def _identities(paths: list[Path]) -> list[tuple[str, str]]:
+    found = [_identify(path) for path in paths]
+    # Where every subject's folder holds a file of the same name, the folders carry the ids.
+    if len(paths) > 1 and len({path.name for path in paths}) == 1 and found[0] == (stem(paths[0]), ""):
+        levels = zip(*(reversed(path.parent.parts) for path in paths), strict=False)
+        return [
+            (name, "") for name in next((level for level in levels if len(set(level)) > 1), found[0][:1] * len(paths))
+        ]
+    return found
+
+
+def _identify(path: Path) -> tuple[str, str]:
+    """The subject, and what tells this scan from the subject's others."""
+    name = stem(path)
+    if athena := _ATHENA.match(name):
+        return athena[1], athena[2]
+    if _FREESURFER_FILE.fullmatch(name):
+        folder = Path(os.path.normpath(path.absolute())).parent
+        return (folder.parent if folder.name == "mri" else folder).name, ""
+    if name.startswith("sub-"):
+        subject, *parts = name.split("_")
+        return subject, "_".join(part for part in parts if part.partition("-")[0] in _SCAN_ENTITIES)
+    return name, ""
