@@ -97,6 +97,17 @@ def test_a_character_that_cannot_be_drawn_shows_its_code_point(pdf_pages, charac
     assert f"A{shown}B" in pdf_pages(render_pdf(holding(tree.Paragraph(f"A{character}B"))))[0]
 
 
+@pytest.mark.parametrize("name", ["प्रिया शर्मा", "لالا مُحَمَّد", "שָׂרָה", "น้ำทิพย์", "葛\U000e0100 太郎", "Ọ̀ṣun"])
+def test_joined_letters_are_drawn_beside_latin_ones_even_in_a_figure(pdf_pages, name):
+    assert "[U+" not in "".join(pdf_pages(render_pdf(everywhere(f"Dr {name} (1)"))))
+
+
+def test_an_accent_from_another_script_is_spelt_out_and_spares_the_other_names(pdf_pages):
+    [page] = pdf_pages(render_pdf(holding(tree.Paragraph("Ж\u0e31 山田"))))
+    assert "山田" in page
+    assert "\u0e31" in page or "[U+0E31]" in page
+
+
 @settings(max_examples=30)
 @given(st.text(st.characters(), max_size=12))
 @example("\u200d\ufe0f\u00ad\u0301")

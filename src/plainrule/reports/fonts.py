@@ -48,9 +48,24 @@ def choose_fonts(text: str) -> Setting:
             wanted -= found
             families[family] = None
             reach = where
-    if wanted:
-        text = text.translate({ord(character): code_point(character) for character in wanted})
-    return Setting(text, _fonts(reach), tuple(families))
+    return Setting(_spell_out(text, wanted), _fonts(reach), tuple(families))
+
+
+def settings(text: str) -> Iterator[Setting]:
+    """The best setting, then ever plainer ones.
+
+    Each character can have a font while no font has them together, as with one script's accent on another's letter.
+    Only drawing finds that out. The last setting needs nothing but the main face.
+    """
+    yield choose_fonts(text)
+    text = "".join(filter(_is_drawn, text))
+    uncommon = set(_UNCOMMON.findall(text))
+    yield choose_fonts(_spell_out(text, {each for each in uncommon if unicodedata.category(each).startswith("M")}))
+    yield choose_fonts(_spell_out(text, uncommon))
+
+
+def _spell_out(text: str, characters: set[str]) -> str:
+    return text.translate({ord(each): code_point(each) for each in characters}) if characters else text
 
 
 def _is_drawn(character: str) -> bool:

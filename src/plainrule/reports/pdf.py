@@ -7,6 +7,7 @@ points and follow that template; they serve only to find the words that are too 
 import json
 from collections.abc import Sequence
 from dataclasses import asdict
+from datetime import datetime
 from functools import cache
 from pathlib import Path
 from threading import Lock
@@ -17,7 +18,7 @@ import typst
 from plainrule.errors import PlainruleError
 from plainrule.reports import document as tree
 from plainrule.reports.characters import break_long_words, one_line, typeset
-from plainrule.reports.fonts import choose_fonts
+from plainrule.reports.fonts import Setting, settings
 from plainrule.reports.letterhead import Letterhead
 from plainrule.reports.pictures import as_svg
 from plainrule.reports.text import blocks_text
@@ -36,7 +37,15 @@ _Node = dict[str, object]
 
 def render_pdf(document: tree.Document, letterhead: Letterhead | None = None) -> bytes:
     """A4 pages in PDF/A-2b. The same document gives the same bytes."""
-    setting = choose_fonts(json.dumps(_document(document, letterhead), ensure_ascii=False))
+    for setting in settings(json.dumps(_document(document, letterhead), ensure_ascii=False)):
+        try:
+            return _compile(setting, document.created)
+        except typst.TypstError as error:
+            reason = error.message
+    raise PlainruleError(f"the PDF cannot be drawn: {reason}\n  help: if a logo or figure is the cause, give it as PNG")
+
+
+def _compile(setting: Setting, created: datetime) -> bytes:
     # Files in memory rather than `sys_inputs`, a change in which makes Typst drop every layout that it has cached.
     files: Any = {
         "main.typ": _template(),
@@ -44,15 +53,8 @@ def render_pdf(document: tree.Document, letterhead: Letterhead | None = None) ->
         "families.json": json.dumps(setting.families).encode(),
         "document.json": setting.text.encode(),
     }
-    try:
-        with _ONE_AT_A_TIME:
-            pdf = _compiler(setting.fonts).compile(
-                files, pdf_standards="a-2b", timestamp=int(document.created.timestamp())
-            )
-    except typst.TypstError as error:
-        raise PlainruleError(
-            f"the PDF cannot be drawn: {error.message}\n  help: if a logo or figure is the cause, give it as PNG"
-        ) from error
+    with _ONE_AT_A_TIME:
+        pdf = _compiler(setting.fonts).compile(files, pdf_standards="a-2b", timestamp=int(created.timestamp()))
     return cast(bytes, pdf)
 
 

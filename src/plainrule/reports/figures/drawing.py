@@ -1,14 +1,18 @@
 """SVG elements and axes. One unit is one point on the page, so lettering matches the text around a figure."""
 
 import math
+import re
 from collections.abc import Iterable
 from dataclasses import dataclass
 from html import escape
+from itertools import accumulate
 
-from plainrule.reports.characters import typeset
+from plainrule.reports.characters import printable, width_em
 from plainrule.reports.theme import INK, SANS
 
 LETTERING_PT = 8
+# From Hebrew and Arabic through the Indic scripts to Thai and Lao.
+_JOINED_RUN = re.compile("([\u0590-\u0eff](?:[\u0590-\u0eff \u200c\u200d]*[\u0590-\u0eff])?)")
 
 
 @dataclass(frozen=True, slots=True)
@@ -58,9 +62,16 @@ def label(
     bold: bool = False,
 ) -> str:
     weight = ' font-weight="bold"' if bold else ""
-    return (
-        f'<text x="{x:.1f}" y="{y:.1f}" text-anchor="{anchor}" fill="{colour}" font-size="{size:.2f}"{weight}>'
-        f"{escape(typeset(text))}</text>"
+    style = f'y="{y:.1f}" fill="{colour}" font-size="{size:.2f}"{weight}'
+    runs = [run for run in _JOINED_RUN.split(printable(text)) if run]
+    if len(runs) <= 1:
+        return f'<text x="{x:.1f}" text-anchor="{anchor}" {style}>{escape("".join(runs))}</text>'
+    # Typst cannot change font within one SVG text where letters join, so each script gets a text of its own.
+    widths = [width_em(run) * size for run in runs]
+    lefts = accumulate(widths, initial=x - sum(widths) * {"start": 0, "middle": 0.5, "end": 1}[anchor])
+    return "".join(
+        f'<text x="{left + width / 2:.1f}" text-anchor="middle" {style}>{escape(run)}</text>'
+        for run, left, width in zip(runs, lefts, widths, strict=False)
     )
 
 
