@@ -1,0 +1,215 @@
+"""Checks a file's logic as a whole, and puts it in the order and units in which it is computed."""
+
+import math
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
+from dataclasses import dataclass, replace
+from graphlib import CycleError, TopologicalSorter
+from itertools import product
+
+from plainrule.rules import syntax as s
+from plainrule.rules.formulas import AlreadyToldError, Scope, Type, constant_in, in_unit
+from plainrule.rules.likelihood import ratio_formula
+from plainrule.rules.problems import MAX_PROBLEMS, MistakeError, Problem, listed
+from plainrule.rules.units import PERCENT, PLAIN, Unit, unit_named
+
+Step = s.Define | s.Block
+
+
+@dataclass(frozen=True, slots=True)
+class Logic:
+    """What a checked file computes. Every number is in the unit of what it meets."""
+
+    inputs: tuple[s.Input, ...]
+    steps: tuple[Step, ...]
+    """Each comes after those that it reads. Tables and likelihood ratios have become definitions."""
+    requirements: tuple[s.Require, ...]
+    likelihoods: tuple[s.Likelihood, ...]
+    types: Mapping[str, Type]
+
+
+class Checker:
+    """Collects every problem that it finds, and carries on as far as it can."""
+
+    def __init__(self, file: s.RuleFile, damaged: frozenset[str] = frozenset()) -> None:
+        self.problems: list[Problem] = []
+        self._inputs, self._requirements = file.all(s.Input), file.all(s.Require)
+        self._computed = {item.name: item for item in file.statements if isinstance(item, s.Computed)}
+        self._types: dict[str, Type | None] = dict.fromkeys([*damaged, *self._computed])
+        self._types.update({item.name: item.categories or unit_named(item.unit) for item in self._inputs})
+        self._likelihoods: list[s.Likelihood] = []
+        weighed = (block.name for block in file.all(s.Block) if all(rule.probabilities for rule in block.rules))
+        self.scope = Scope(self._types, frozenset(item.name for item in self._inputs) | damaged, frozenset(weighed))
+
+    @contextmanager
+    def noting(self) -> Iterator[None]:
+        """Keep the problem of what is tried inside, and go on."""
+        try:
+            yield
+        except MistakeError as mistake:
+            self.problems.append(mistake.problem)
+        except AlreadyToldError:
+            pass
+
+    def logic(self) -> Logic:
+        inputs, steps = [], []
+        for declared in self._inputs:
+            with self.noting():
+                inputs.append(_checked_input(declared))
+        for name in self._order():
+            if len(self.problems) < MAX_PROBLEMS:
+                with self.noting():
+                    steps.append(self._step(self._computed[name]))
+        requirements = tuple(replace(item, when=self.condition(item.when)) for item in self._requirements)
+        types = {name: found for name, found in self._types.items() if found is not None}
+        return Logic(tuple(inputs), tuple(steps), requirements, tuple(self._likelihoods), types)
+
+    def _order(self) -> list[str]:
+        reads = {
+            name: [read for read in s.names_in(*s.terms_of(statement)) if read in self._computed]
+            for name, statement in self._computed.items()
+        }
+        while len(self.problems) < MAX_PROBLEMS:
+            try:
+                return list(TopologicalSorter(reads).static_order())
+            except CycleError as error:
+                cycle = error.args[1][::-1]
+                message = f"`{cycle[0]}` depends on itself: {' -> '.join(cycle[:12])}"
+                self.problems.append(Problem(self._computed[cycle[0]].span, message, "compute one of them from inputs"))
+                reads.update({name: [] for name in cycle})
+        return []
+
+    def condition(self, condition: s.Condition) -> s.Condition:
+        if isinstance(condition, s.And | s.Or):
+            return replace(condition, terms=tuple(map(self.condition, condition.terms)))
+        if isinstance(condition, s.Not):
+            return replace(condition, term=self.condition(condition.term))
+        if len(self.problems) < MAX_PROBLEMS:
+            with self.noting():
+                return self.scope.test(condition)
+        return condition
+
+    def _step(self, statement: s.Computed) -> Step:
+        match statement:
+            case s.Define():
+                return self._define(statement)
+            case s.Table():
+                return self._define(self._table(statement))
+            case s.Likelihood():
+                return self._likelihood(statement)
+            case s.Block():
+                return self._block(statement)
+
+    def _define(self, define: s.Define) -> s.Define:
+        unit = unit_named(define.unit) if define.unit else None
+        self._types[define.name] = unit
+        conditions = [branch.when and self.condition(branch.when) for branch in define.branches]
+        values = [self.scope.formula(branch.value) for branch in define.branches]
+        unit = unit or next((value.unit for value in values if value.unit), PLAIN)
+        self._types[define.name] = unit
+        branches = tuple(
+            s.Branch(when, in_unit(value, unit, define.name)) for when, value in zip(conditions, values, strict=True)
+        )
+        return replace(define, unit=unit.symbol or None, branches=branches)
+
+    def _table(self, table: s.Table) -> s.Define:
+        choices = []
+        for key in table.keys:
+            categories = self.scope.type_of(key)
+            if isinstance(categories, Unit):
+                raise MistakeError(key.span, f"`{key.name}` is a number", "put it in bands with a `decide` block first")
+            choices.append(categories)
+        branches: dict[tuple[str, ...], s.Branch] = {}
+        for row in table.rows:
+            if len(row.categories) != len(table.keys) or row.categories in branches:
+                remedy = f"give one row for each combination of {listed(key.name for key in table.keys)}"
+                raise MistakeError(row.span, "this row is repeated or has the wrong number of categories", remedy)
+            tests = list(zip(table.keys, row.categories, strict=True))
+            for key, category in tests:
+                self.scope.check_category(key, category, row.span)
+            when = s.And(tuple(s.Membership(key, (category,)) for key, category in tests))
+            branches[row.categories] = s.Branch(when, row.value)
+        absent = next((combination for combination in product(*choices) if combination not in branches), None)
+        if absent:
+            remedy = f"add `row {', '.join(absent)} gives ...`"
+            raise MistakeError(table.span, f"`{table.name}` has no row for {listed(absent)}", remedy)
+        return s.Define(table.name, table.label, table.unit, tuple(branches.values()), table.cites, span=table.span)
+
+    def _likelihood(self, ratio: s.Likelihood) -> s.Define:
+        self._types[ratio.name] = PLAIN
+        unit, subject = self.scope.formula(ratio.subject).unit or PLAIN, ratio.subject.name
+        first, second = (
+            replace(density, mean=constant_in(density.mean, unit, subject), sd=constant_in(density.sd, unit, subject))
+            for density in ratio.densities
+        )
+        for density in (first, second):
+            if not 1e-100 < density.sd.value < 1e100:
+                raise MistakeError(
+                    density.sd.span, "a standard deviation must be above zero", "give the group's spread"
+                )
+        if first.mean.value == second.mean.value:
+            raise MistakeError(second.mean.span, "the two means are equal", "use a measurement on which groups differ")
+        self._likelihoods.append(replace(ratio, densities=(first, second)))
+        return s.Define(
+            ratio.name, ratio.label, None, (s.Branch(None, ratio_formula(self._likelihoods[-1])),), ratio.cites
+        )
+
+    def _block(self, block: s.Block) -> s.Block:
+        categories = block.categories
+        self._types[block.name] = (categories or None) if block.kind is s.Kind.DECIDE else unit_named(block.unit)
+        rules = []
+        for position, rule in enumerate(block.rules):
+            when = rule.when and self.condition(rule.when)
+            with self.noting():
+                if block.kind is s.Kind.DECIDE:
+                    self._check_conclusion(rule, block, last=position == len(block.rules) - 1)
+                rules.append(replace(rule, when=when, adds=rule.adds and self._points(rule.adds, block)))
+        return replace(block, rules=tuple(rules))
+
+    def _points(self, adds: s.Expression, block: s.Block) -> s.Expression:
+        typed = self.scope.formula(adds)
+        if block.unit or isinstance(adds, s.Number):
+            return in_unit(typed, unit_named(block.unit), block.name)
+        return typed.expression
+
+    def _check_conclusion(self, rule: s.Rule, block: s.Block, last: bool) -> None:
+        if rule.when is None and not last:
+            raise MistakeError(rule.span, "no rule after `otherwise` could ever fire", "move `otherwise` to the end")
+        if rule.outcome == s.UNDETERMINED:
+            remedy = "name the outcome, say `indeterminate`, or withhold the decision with `require`"
+            raise MistakeError(rule.span, "only the engine can conclude `undetermined`", remedy)
+        weighed = [outcome for outcome, _ in rule.probabilities]
+        for outcome in (rule.outcome or "", *weighed):
+            self.scope.check_category(s.Name(block.name), outcome, rule.span)
+        total = math.fsum(share for _, share in rule.probabilities)
+        # Each share may have been rounded to two decimals.
+        if weighed and (abs(total - 1) > 0.00501 * len(weighed) or len(set(weighed)) < len(weighed)):
+            raise MistakeError(
+                rule.span, f"these probabilities add up to {total:g}", "give each outcome once, to total 1"
+            )
+
+
+def _checked_input(declared: s.Input) -> s.Input:
+    unit, name = unit_named(declared.unit), declared.name
+    if declared.categories and (declared.plausible or declared.error):
+        raise MistakeError(declared.span, f"`{name}` is a category", "only a number takes `plausible` and `error`")
+    if len({category.strip().casefold() for category in declared.categories}) < len(declared.categories):
+        raise MistakeError(declared.span, f"two categories of `{name}` read the same", "keep one of them")
+    if len({code.casefold() for code, _ in declared.codes}) < len(declared.codes):
+        raise MistakeError(declared.span, f"a code of `{name}` is given twice", "keep one of them")
+    for _, category in declared.codes:
+        if category is not None and category not in declared.categories:
+            remedy = f"a code stands for {listed([*declared.categories, 'missing'], 'or')}"
+            raise MistakeError(declared.span, f"`{name}` is never `{category}`", remedy)
+    plausible, error = declared.plausible, declared.error
+    if plausible:
+        low, high = plausible
+        # In `0.5 to 8 mL`, the unit belongs to both ends.
+        plausible = constant_in(replace(low, unit=low.unit or high.unit), unit, name), constant_in(high, unit, name)
+        if plausible[0].value > plausible[1].value:
+            raise MistakeError(low.span, "this range is empty", "put the lower end first")
+    if error and error.value < 0:
+        raise MistakeError(error.span, "an error cannot be negative", "give its size, like `error 3 %`")
+    if error and unit_named(error.unit) != PERCENT:
+        error = constant_in(error, unit, name)
+    return replace(declared, plausible=plausible, error=error)

@@ -1,0 +1,175 @@
+"""Turns the parse tree of one line into clauses that hold typed values."""
+
+import math
+import re
+from dataclasses import dataclass
+from typing import Any
+
+from lark import Token, Transformer_NonRecursive, Tree, v_args
+from lark.exceptions import VisitError
+
+from plainrule.rules import syntax as s
+from plainrule.rules.lines import MAX_NESTING, Line, parse_line, too_deep
+from plainrule.rules.phrases import number_text
+from plainrule.rules.problems import MistakeError
+
+
+@dataclass(frozen=True, slots=True)
+class Clause:
+    """A keyword with what followed it, in the order of its rule in `grammar.lark`."""
+
+    keyword: str
+    values: list[Any]
+    span: s.Span
+    comments: tuple[str, ...] = ()
+
+
+def read_clauses(line: Line, categorical: frozenset[str]) -> list[Clause]:
+    """`categorical` holds the names whose values are categories, which tells `sex is male` from `left is right`."""
+    clauses = []
+    for position, tree in enumerate(parse_line(line)):
+        try:
+            built: Tree[Any] = _Builder(line, categorical).transform(tree)
+        except VisitError as error:
+            raise error.orig_exc from None
+        if len(line.code) > MAX_NESTING:
+            _check_depth([value for value in built.children if isinstance(value, s.Term)], line.span)
+        clauses.append(Clause(str(built.data), built.children, line.span, () if position else line.comments))
+    return clauses
+
+
+def _check_depth(level: list[s.Term], span: s.Span) -> None:
+    for _ in range(MAX_NESTING + 2):
+        level = [child for term in level for child in s.children(term)]
+        if not level:
+            return
+    raise too_deep(span)
+
+
+def _between(first: s.Node, last: s.Node) -> s.Span:
+    return s.Span(first.span.start, last.span.end)
+
+
+@dataclass(frozen=True, slots=True)
+class _Text(s.Node):
+    """A quoted string or a version."""
+
+    text: str
+
+    def __str__(self) -> str:
+        return self.text
+
+
+def text_of(value: s.Name | _Text | None) -> str | None:
+    return None if value is None else category_of(value)
+
+
+def category_of(value: s.Name | s.Number | _Text) -> str:
+    if isinstance(value, s.Number):
+        return number_text(value.value)
+    return value.name if isinstance(value, s.Name) else value.text
+
+
+@v_args(inline=True)
+class _Builder(Transformer_NonRecursive[Token, Any]):
+    def __init__(self, line: Line, categorical: frozenset[str]) -> None:
+        super().__init__()
+        self._offset, self._categorical = line.offset, categorical
+
+    def _span(self, first: Token) -> s.Span:
+        start = self._offset + (first.start_pos or 0)
+        return s.Span(start, start + len(first))
+
+    def __default_token__(self, token: Token) -> Any:
+        span = self._span(token)
+        match token.type:
+            case "NAME":
+                return s.Name(str(token), span=span)
+            case "NUMBER":
+                if not math.isfinite(float(token)):
+                    raise MistakeError(span, "this number is too large", "numbers go up to about 1e308")
+                return s.Number(float(token), span=span)
+            case "STRING":
+                return _Text(re.sub(r"\\(.)", r"\1", token[1:-1]), span=span)
+        return _Text(str(token), span=span)
+
+    def __default__(self, data: str, children: list[Any], meta: Any) -> Any:
+        if data in ("and", "or"):
+            return (s.And if data == "and" else s.Or)(tuple(children), span=_between(children[0], children[-1]))
+        if data == "not":
+            return s.Not(children[0], span=children[0].span)
+        return Tree(data, children)
+
+    def text(self, *parts: _Text) -> str:
+        return " ".join(part.text for part in parts)
+
+    def names(self, *names: s.Name) -> tuple[s.Name, ...]:
+        return names
+
+    def category(self, *parts: Any) -> _Text:
+        value = self.quantity(*parts) if len(parts) == 2 else parts[0]
+        return _Text(category_of(value), span=value.span)
+
+    def categories(self, *categories: _Text) -> tuple[_Text, ...]:
+        return categories
+
+    def tool(self, name: _Text, version: _Text | None, *settings: Any) -> s.Tool:
+        texts = [category_of(part) for part in settings]
+        return s.Tool(name.text, text_of(version), tuple(zip(texts[::2], texts[1::2], strict=True)))
+
+    def any_tool(self) -> s.Tool:
+        return s.ANY_TOOL
+
+    def number(self, number: s.Number, unit: _Text | None) -> s.Number:
+        return s.Number(number.value, unit.text, span=_between(number, unit)) if unit else number
+
+    def quantity(self, minus: _Text | None, number: s.Number) -> s.Number:
+        return s.Number(0.0 - number.value, number.unit, span=_between(minus, number)) if minus else number
+
+    def negative(self, minus: _Text, operand: s.Expression) -> s.Expression:
+        if isinstance(operand, s.Number):
+            return self.quantity(minus, operand)
+        return s.Call("negative", (operand,), span=_between(minus, operand))
+
+    def power(self, base: s.Expression, exponent: s.Expression) -> s.Call:
+        return s.Call("^", (base, exponent), span=_between(base, exponent))
+
+    def sum(self, first: s.Expression, *rest: Any) -> s.Chain:
+        steps = tuple(zip(map(str, rest[::2]), rest[1::2], strict=True))
+        return s.Chain(first, steps, span=_between(first, rest[-1]))
+
+    product = sum
+
+    def call(self, function: s.Name, *rest: Any) -> s.Call:
+        return s.Call(function.name, rest[:-1], span=_between(function, rest[-1]))
+
+    def probability(self, outcome: _Text, decision: s.Name) -> s.Probability:
+        return s.Probability(outcome.text, decision, span=_between(outcome, decision))
+
+    def relation(self, *words: _Text) -> s.Relation:
+        return s.Relation(" ".join(["is", *map(str, words)]))
+
+    def test(self, left: s.Expression, negated: _Text | None, relation: s.Relation | None, right: Any) -> s.Condition:
+        if isinstance(right, _Text) and relation:
+            raise MistakeError(right.span, f"`{relation}` needs a number", "take away the quotes")
+        names_category = isinstance(left, s.Name) and left.name in self._categorical
+        if not relation and (isinstance(right, _Text) or (names_category and isinstance(right, s.Name | s.Number))):
+            return self.among(left, negated, (_Text(category_of(right), span=right.span),))
+        return _negated(s.Comparison(left, relation or s.Relation.EQUAL, right, span=_between(left, right)), negated)
+
+    def among(self, left: s.Expression, negated: _Text | None, categories: tuple[_Text, ...]) -> s.Condition:
+        span = _between(categories[0], categories[-1])
+        return _negated(s.Membership(_subject(left), tuple(map(str, categories)), span=span), negated)
+
+    def missing(self, left: s.Expression, negated: _Text | None) -> s.Condition:
+        return _negated(s.Missing(_subject(left), span=left.span), negated)
+
+
+def _subject(left: s.Expression) -> s.Name:
+    if not isinstance(left, s.Name):
+        raise MistakeError(left.span, "only a name can be tested in this way", "put the name of an input here")
+    return left
+
+
+def _negated(condition: s.Condition, negated: _Text | None) -> s.Condition:
+    return s.Not(condition, span=condition.span) if negated else condition

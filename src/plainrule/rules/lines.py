@@ -1,0 +1,143 @@
+"""Splits a rule file into lines and parses each alone, so that every mistake in a file is found in one go."""
+
+import re
+from collections.abc import Iterator
+from dataclasses import dataclass
+from functools import cache
+from itertools import accumulate
+from pathlib import Path
+
+from lark import Lark, Token, Tree, UnexpectedCharacters, UnexpectedToken
+
+from plainrule.rules.names import CLAUSE_WORDS, RESERVED
+from plainrule.rules.problems import MistakeError, listed, suggest
+from plainrule.rules.syntax import Span
+
+MAX_LINE_CHARACTERS = 100_000
+MAX_NESTING = 50
+
+_STRING = r'"(?:[^"\\\n]|\\.)*'
+_CODE = re.compile(rf'(?:[^"#]+|{_STRING}"?)*+')
+_CONTINUES = re.compile(rf'\s*(?:(?:and|or|as)\b(?!\s+has\b)|[+*/^),]|-(?![\d.]+\s+has\b)|{_STRING}"\s*$)')
+_UNFINISHED = re.compile(r"(?:[,+*/^(-]|\b(?:and|or|as))$")
+_TERMINALS = {
+    "NAME": "a name",
+    "SLUG": "a name or version",
+    "UNIT": "a unit",
+    "NUMBER": "a number",
+    "STRING": "text in double quotes",
+    "$END": "the end of the line",
+}
+_SYMBOLS = {">=": "is at least", "<=": "is at most", "!=": "is not", "==": "is", ">": "is above", "<": "is below"}
+_SYMBOLS |= {"=": "is", "≥": "is at least", "≤": "is at most", "&": "and", "|": "or", "×": "*", "−": "-"}
+
+
+@dataclass(frozen=True, slots=True)
+class Line:
+    """A line with those that continue it. Comments are blanked out of `code`, so that offsets still hold."""
+
+    code: str
+    offset: int
+    comments: tuple[str, ...]
+
+    @property
+    def span(self) -> Span:
+        return Span(self.offset + len(self.code) - len(self.code.lstrip()), self.offset + len(self.code.rstrip()))
+
+
+def split_lines(text: str) -> Iterator[Line]:
+    """The lines of `text`, each with the comments above and beside it. The last has only the closing comments."""
+    parts: list[str] = []
+    own: list[str] = []
+    waiting: list[str] = []
+    start = offset = 0
+    unfinished = False
+    for physical in text.split("\n"):
+        code = physical if "#" not in physical else _CODE.findall(physical)[0]
+        comment = [physical[len(code) :].rstrip()] if physical[len(code) :].startswith("#") else []
+        code = code.ljust(len(physical)) if comment else physical
+        if not code.strip():
+            waiting += comment
+        else:
+            if not (parts and (unfinished or _CONTINUES.match(code))):
+                if any(part.strip() for part in parts):
+                    yield Line("\n".join(parts), start, tuple(own))
+                parts, own, start = [], [], offset
+            own += waiting + comment
+            waiting, unfinished = [], bool(_UNFINISHED.search(code.rstrip()[-5:]))
+        if parts or code.strip():
+            parts.append(code)
+        offset += len(physical) + 1
+    if parts:
+        yield Line("\n".join(parts), start, tuple(own))
+    yield Line("", len(text), tuple(waiting))
+
+
+@cache
+def _parser() -> Lark:
+    return Lark((Path(__file__).parent / "grammar.lark").read_text(encoding="utf-8"), parser="lalr", start="line")
+
+
+def parse_line(line: Line) -> list[Tree[Token]]:
+    """The clauses on one line."""
+    if len(line.code.strip()) > MAX_LINE_CHARACTERS:
+        message = f"this line is longer than the limit of {MAX_LINE_CHARACTERS:,} characters"
+        raise MistakeError(line.span, message, "name its parts with `define`")
+    if line.code.count("(") > MAX_NESTING:
+        brackets = re.findall(r"[()]", re.sub(rf'{_STRING}"', "", line.code))
+        if max(accumulate(1 if bracket == "(" else -1 for bracket in brackets), default=0) > MAX_NESTING:
+            raise too_deep(line.span)
+    try:
+        clauses = _parser().parse(line.code).children
+    except (UnexpectedToken, UnexpectedCharacters) as error:
+        raise _explain(error, line) from None
+    return [clause for clause in clauses if isinstance(clause, Tree)]
+
+
+def too_deep(span: Span) -> MistakeError:
+    message = f"this is nested more deeply than the limit of {MAX_NESTING} levels"
+    return MistakeError(span, message, "name its parts with `define`")
+
+
+def _explain(error: UnexpectedToken | UnexpectedCharacters, line: Line) -> MistakeError:
+    first = line.code.split()[0]
+    if first not in CLAUSE_WORDS and " has " not in line.code:
+        span = Span(line.span.start, line.span.start + len(first))
+        remedy = "start the line with a keyword such as `input`, `rule` or `when`, or with `#` for a comment"
+        return MistakeError(span, f"a line cannot start with `{first[:40]}`", suggest(first, CLAUSE_WORDS, remedy))
+    if isinstance(error, UnexpectedToken) and error.token.type == "$END":
+        span = Span(line.span.end, line.span.end + 1)
+        return MistakeError(span, "the line ends too soon", _expected(error.accepts or error.expected, "", line))
+    position = error.pos_in_stream or 0
+    rest = line.code[position:]
+    found = re.findall(rf'{_STRING}"|\w+|[<>=!]=|\S', rest)[0]
+    span = Span(line.offset + position, line.offset + position + len(found))
+    if found in _SYMBOLS:
+        return MistakeError(span, f"`{found}` is not part of the language", f"write `{_SYMBOLS[found]}`")
+    if found[0] in "\"“”'" and not re.match(r'"([^"\\\n]|\\["\\])*"', rest):
+        remedy = 'put text between straight double quotes on one line; inside it, write \\" and \\\\'
+        return MistakeError(span, "this text is not quoted properly", remedy)
+    if re.match(r"\d,\d", line.code[position - 1 : position + 2]):
+        return MistakeError(span, "a number cannot hold a comma", "write `6800` or `2.9`")
+    expected = (error.accepts or error.expected) if isinstance(error, UnexpectedToken) else error.allowed
+    return MistakeError(span, f"`{found[:40]}` is not expected here", _expected(expected, found, line))
+
+
+def _expected(terminals: set[str], found: str, line: Line) -> str:
+    if re.search(r"\bis\s+(not\s+)?(greater|less|more|over|under|between|equal|higher|lower)\b", line.code):
+        return "compare with `is above`, `is at least`, `is below`, `is at most` or `is`"
+    if line.code.count("(") != line.code.count(")"):
+        return "every `(` needs its `)`"
+    if found in RESERVED and "NAME" in terminals:
+        return f"`{found}` is a word of the language: choose another name"
+    words = {_spelling(terminal) for terminal in terminals if terminal not in _TERMINALS}
+    if "$END" in terminals:
+        words -= CLAUSE_WORDS
+    choices = [f"`{word}`" for word in sorted(words)] + [text for name, text in _TERMINALS.items() if name in terminals]
+    return suggest(found, words, f"expected {listed(choices, 'or')}")
+
+
+def _spelling(terminal: str) -> str:
+    if terminal.startswith("_"):
+        return terminal.strip("_").replace("_", " ").lower()
+    return _parser().get_terminal(terminal).pattern.value

@@ -1,0 +1,46 @@
+"""Which words can be names, and when two spellings mean the same."""
+
+import re
+import unicodedata
+
+STATEMENT_WORDS = frozenset(
+    {"format", "ruleset", "source", "validation", "input", "require", "define", "table", "likelihood"}
+    | {"decide", "findings", "score", "example"}
+)
+CLAUSE_WORDS = STATEMENT_WORDS | frozenset(
+    {"title", "use", "caution", "limit", "measured", "prevalence", "origin", "parent", "note", "figure", "row"}
+    | {"outcome", "rule", "otherwise", "when", "gives", "then", "adds", "say", "probabilities", "support", "cite"}
+    | {"given", "expect"}
+)
+RESERVED = frozenset(
+    {"and", "or", "not", "is", "above", "below", "at", "one", "missing", "about", "undetermined", "nothing"}
+    | {"when", "then", "otherwise", "needing", "case"}
+)
+KEYWORDS = (
+    CLAUSE_WORDS
+    | RESERVED
+    | frozenset({"as", "by", "coded", "error", "for", "from", "has", "in", "of", "plausible", "to", "interval"})
+)
+
+_SEPARATORS = re.compile(r"[\s._\-\u2010-\u2015]+")
+
+
+def spelling_key(name: str) -> str:
+    """What is left of a name without its letter case, spaces, dots, hyphens and underscores.
+
+    >>> spelling_key("Left-Hippocampus") == spelling_key("left hippocampus")
+    True
+    """
+    return _SEPARATORS.sub("", unicodedata.normalize("NFKC", name).casefold())
+
+
+def identifier(text: str) -> str:
+    """A name that a rule file can use, made from any text.
+
+    >>> [identifier(text) for text in ["MDVP:Fo(Hz)", "3rd-Ventricle", "When"]]
+    ['mdvp_fo_hz', 'x3rd_ventricle', 'when_']
+    """
+    name = re.sub(r"[\W_]+", "_", unicodedata.normalize("NFKC", text).lower()).strip("_")
+    if not re.match(r"[^\W\d]", name):
+        return f"x{name}"
+    return f"{name}_" if name in RESERVED else name

@@ -1,0 +1,379 @@
+"""Gathers the clauses of a rule file into its statements."""
+
+import re
+from collections import Counter
+from collections.abc import Callable, Iterable, Iterator
+from dataclasses import dataclass, field
+from typing import Any
+
+from plainrule.rules import syntax as s
+from plainrule.rules.clauses import Clause, category_of, read_clauses, text_of
+from plainrule.rules.lines import Line, split_lines
+from plainrule.rules.names import STATEMENT_WORDS
+from plainrule.rules.problems import MAX_PROBLEMS, MistakeError, Problem, RuleError, listed
+
+MAX_FILE_CHARACTERS = 5_000_000
+
+_CATEGORICAL = re.compile(r'^[ \t]*(?:decide\s+(\w+)|input\s+(\w+)\s*(?:"(?:[^"\\\n]|\\.)*"\s*)?is\b)', re.MULTILINE)
+_RULE_WORDS = {"when", "say", "support", "cite"}
+_ALLOWED = {
+    "ruleset": {"title", "use", "caution", "limit", "measured", "prevalence", "origin", "parent", "note"},
+    "validation": {"figure", "cite"},
+    "input": {"measured"},
+    "require": {"when", "say", "cite"},
+    "define": {"when", "otherwise", "gives", "cite"},
+    "table": {"row", "cite"},
+    "likelihood": {"density", "cite"},
+    "decide": {"outcome", "rule", "otherwise", "then", "probabilities", *_RULE_WORDS},
+    "findings": {"rule", *_RULE_WORDS},
+    "score": {"rule", "adds", *_RULE_WORDS},
+    "example": {"given", "expect"},
+}
+
+
+@dataclass(frozen=True, slots=True)
+class Parsed:
+    """As much of a file as could be read. `damaged` names the statements that could not."""
+
+    file: s.RuleFile
+    problems: list[Problem]
+    damaged: frozenset[str]
+
+
+@dataclass(slots=True)
+class _Group:
+    """A statement's or a rule's first clause, with those that follow it."""
+
+    head: Clause
+    body: list[Clause] = field(default_factory=list)
+    damaged: bool = False
+
+    def each(self, keyword: str) -> list[Clause]:
+        return [clause for clause in self.body if clause.keyword == keyword]
+
+    def optional(self, keyword: str) -> Any:
+        """The value of a clause that may be given once."""
+        found = self.each(keyword)
+        if len(found) > 1:
+            remedy = "join the conditions with `and` or `or`" if keyword == "when" else "keep one of them"
+            raise MistakeError(found[1].span, f"`{keyword}` is given twice", remedy)
+        return found[0].values[0] if found else None
+
+    def needed(self, keyword: str, sample: str) -> Any:
+        if not self.each(keyword):
+            message = f"this `{self.head.keyword}` has no `{keyword}`"
+            raise MistakeError(self.head.span, message, f"add a line such as `{keyword} {sample}`")
+        return self.optional(keyword)
+
+    @property
+    def cites(self) -> tuple[s.Name, ...]:
+        return tuple(name for clause in self.each("cite") for name in clause.values[0])
+
+    @property
+    def place(self) -> dict[str, Any]:
+        """The span and comments, as keyword arguments of a statement."""
+        seen: Counter[str] = Counter()
+        comments = []
+        for clause in (self.head, *self.body):
+            comments += [s.Comment(text, clause.keyword, seen[clause.keyword]) for text in clause.comments]
+            seen[clause.keyword] += 1
+        first = self.head.values[0]
+        return {"span": first.span if isinstance(first, s.Node) else self.head.span, "comments": tuple(comments)}
+
+
+def parse(text: str, file: str) -> Parsed:
+    """Read `text`, whose line ends must be newlines."""
+    if len(text) > MAX_FILE_CHARACTERS:
+        message = f"the file is larger than the limit of {MAX_FILE_CHARACTERS:,} characters"
+        raise RuleError([Problem(s.NOWHERE, message, "split it into several rule sets")], text[:200], file)
+    problems: list[Problem] = []
+    *lines, end = split_lines(text)
+    _check_format(lines[0] if lines else end, text, file)
+    categorical = frozenset(decision or name for decision, name in _CATEGORICAL.findall(text))
+    statements: list[s.Header | s.Statement] = []
+    damaged: set[str] = set()
+    for group in _groups(lines[1:], categorical, problems):
+        built = _statement(group, problems)
+        if built:
+            statements.append(built)
+        else:
+            damaged.add(str(getattr(group.head.values[0], "name", group.head.keyword)))
+    if len(problems) >= MAX_PROBLEMS:
+        raise RuleError(problems, text, file)
+    headers = [statement for statement in statements if isinstance(statement, s.Header)]
+    if len(headers) != 1 and "ruleset" not in damaged:
+        span = headers[1].span if headers else lines[0].span
+        problems.append(Problem(span, "a file needs exactly one `ruleset` line", "write `ruleset NAME version 1.0.0`"))
+    body = tuple(statement for statement in statements if not isinstance(statement, s.Header))
+    header = headers[0] if headers else s.Header("unnamed", "0.0.0")
+    return Parsed(s.RuleFile(header, body, lines[0].comments, end.comments), problems, frozenset(damaged))
+
+
+def _check_format(first: Line, text: str, file: str) -> None:
+    words = first.code.split()
+    if words == ["format", str(s.FORMAT)]:
+        return
+    if len(words) == 2 and words[0] == "format" and words[1].isdigit() and words[1].strip("0"):
+        problem = Problem(
+            first.span, f"this file is in format {words[1][:9]}", "upgrade plainrule, which reads format 1"
+        )
+    else:
+        problem = Problem(first.span, "a rule file starts with its format", f"make `format {s.FORMAT}` the first line")
+    raise RuleError([problem], text, file)
+
+
+def _statement(group: _Group, problems: list[Problem]) -> Any:
+    if group.head.keyword in _BUILDERS:
+        return _attempt(_BUILDERS[group.head.keyword], group, problems)
+    whole = _Group(group.head, group.body, damaged=group.head.span == s.NOWHERE)
+    return _attempt(lambda block: _block(block, problems), whole, problems)
+
+
+def _attempt(build: Callable[[_Group], Any], group: _Group, problems: list[Problem]) -> Any:
+    try:
+        return None if group.damaged else build(group)
+    except MistakeError as mistake:
+        problems.append(mistake.problem)
+        return None
+
+
+def _groups(lines: Iterable[Line], categorical: frozenset[str], problems: list[Problem]) -> list[_Group]:
+    groups: list[_Group] = []
+    for clause in _clauses(lines, categorical, problems):
+        if clause.keyword in STATEMENT_WORDS:
+            groups.append(_Group(clause, damaged=clause.span == s.NOWHERE))
+        elif groups and (clause.span == s.NOWHERE or clause.keyword in _ALLOWED.get(groups[-1].head.keyword, ())):
+            groups[-1].body.append(clause)
+            groups[-1].damaged |= clause.span == s.NOWHERE
+        elif clause.span != s.NOWHERE and not (groups and groups[-1].damaged):
+            homes = listed((f"`{head}`" for head, words in _ALLOWED.items() if clause.keyword in words), "or")
+            problems.append(Problem(clause.span, "this line does not belong here", f"move it under {homes}"))
+            if groups:
+                groups[-1].body.append(Clause("", [], s.NOWHERE))
+                groups[-1].damaged = True
+    return groups
+
+
+def _clauses(lines: Iterable[Line], categorical: frozenset[str], problems: list[Problem]) -> Iterator[Clause]:
+    """A line that cannot be read gives a clause with no place, so that what depends on it is not blamed too."""
+    for line in lines:
+        if len(problems) >= MAX_PROBLEMS:
+            return
+        try:
+            yield from read_clauses(line, categorical)
+        except MistakeError as mistake:
+            problems.append(mistake.problem)
+            keyword, name, *_ = [*re.findall(r"\w+", line.code[:200]), "", ""]
+            meant = re.fullmatch(r"did you mean `(\w+)`\?", mistake.problem.help)
+            if meant and mistake.problem.span.start == line.span.start:
+                keyword = meant[1]
+            yield Clause(keyword, [s.Name(keyword if keyword == "ruleset" else name)], s.NOWHERE)
+
+
+def _format(group: _Group) -> None:
+    raise MistakeError(group.head.span, "`format` is given twice", "keep one rule set in each file")
+
+
+def _header(group: _Group) -> s.Header:
+    name, version = group.head.values
+    if not re.fullmatch(r"\d+\.\d+\.\d+", version.text):
+        raise MistakeError(version.span, "a version is three numbers", "write it like `1.0.0`")
+    return s.Header(
+        name.text,
+        version.text,
+        title=group.optional("title"),
+        use=group.optional("use"),
+        cautions=tuple(clause.values[0] for clause in group.each("caution")),
+        limits=tuple(clause.values[0] for clause in group.each("limit")),
+        tool=group.optional("measured"),
+        prevalence=group.optional("prevalence"),
+        origin=tuple((clause.values[0].name, clause.values[1]) for clause in group.each("origin")),
+        parents=tuple(s.Parent(*map(str, clause.values)) for clause in group.each("parent")),
+        note=group.optional("note"),
+        **group.place,
+    )
+
+
+def _source(group: _Group) -> s.Source:
+    name, citation = group.head.values
+    return s.Source(name.name, citation, **group.place)
+
+
+def _validation(group: _Group) -> s.Validation:
+    figures = tuple(
+        s.Figure(label.text, value, (low.value, high.value) if low else None)
+        for label, value, low, high in (clause.values for clause in group.each("figure"))
+    )
+    return s.Validation(group.head.values[0], figures, group.cites, **group.place)
+
+
+def _input(group: _Group) -> s.Input:
+    name, label, *parts = group.head.values
+    options = {str(part.data): part.children for part in parts}
+    if len(options) < len(parts):
+        raise MistakeError(group.head.span, f"`{name.name}` is given the same option twice", "keep one of them")
+    codes = [str(code) for code in options.get("coded", [])]
+    return s.Input(
+        name.name,
+        text_of(label),
+        unit=text_of(options.get("in_unit", [None])[0]),
+        categories=tuple(map(str, options.get("one_of", [()])[0])),
+        plausible=tuple(options.get("plausible", ())) or None,
+        error=options.get("error", [None])[0],
+        codes=tuple((code, None if to == "missing" else to) for code, to in zip(codes[::2], codes[1::2], strict=True)),
+        column=text_of(options.get("column", [None])[0]),
+        tool=options.get("measured_by", [group.optional("measured")])[0],
+        **group.place,
+    )
+
+
+def _require(group: _Group) -> s.Require:
+    name, targets = group.head.values
+    when = group.needed("when", "age is at least 55 years")
+    return s.Require(name.name, when, targets or (), group.optional("say"), group.cites, **group.place)
+
+
+def _unit(in_unit: Any) -> str | None:
+    return text_of(in_unit.children[0]) if in_unit else None
+
+
+def _define(group: _Group) -> s.Define:
+    name, label, unit, formula = group.head.values
+    clauses = [clause for clause in group.body if clause.keyword != "cite"]
+    shape = " ".join(clause.keyword for clause in clauses) + " "
+    if bool(formula) == bool(clauses) or not re.fullmatch(r"(when gives )*(otherwise gives )? ?", shape):
+        remedy = "write `as FORMULA`, or lines of `when CONDITION gives FORMULA` and a last `otherwise gives FORMULA`"
+        raise MistakeError(name.span, f"`{name.name}` needs one formula, or one for each condition", remedy)
+    branches = [s.Branch(None, formula)] if formula else []
+    for test, result in zip(clauses[::2], clauses[1::2], strict=True):
+        branches.append(s.Branch(test.values[0] if test.keyword == "when" else None, result.values[0], span=test.span))
+    return s.Define(name.name, text_of(label), _unit(unit), tuple(branches), group.cites, **group.place)
+
+
+def _table(group: _Group) -> s.Table:
+    name, label, unit, keys = group.head.values
+    rows = tuple(s.Row(tuple(map(str, row.values[0])), row.values[1], span=row.span) for row in group.each("row"))
+    return s.Table(name.name, text_of(label), _unit(unit), keys, rows, group.cites, **group.place)
+
+
+def _likelihood(group: _Group) -> s.Likelihood:
+    name, label, subject = group.head.values
+    densities = [s.Density(str(line.values[0]), *line.values[1:], span=line.span) for line in group.each("density")]
+    if len(densities) != 2:
+        remedy = "give two lines such as `dementia has mean 6000 mm3, sd 1000 mm3`, patients first"
+        raise MistakeError(name.span, "a likelihood ratio compares two groups", remedy)
+    pair = (densities[0], densities[1])
+    return s.Likelihood(name.name, text_of(label), subject, pair, group.cites, **group.place)
+
+
+def _block(group: _Group, problems: list[Problem]) -> s.Block:
+    """The rules that can be read are kept even when others cannot, so that they are checked too."""
+    kind = s.Kind(group.head.keyword)
+    own, parts = _Group(group.head), list[_Group]()
+    for clause in group.body:
+        if clause.keyword in ("rule", "otherwise"):
+            parts.append(_Group(clause, damaged=clause.span == s.NOWHERE))
+        elif clause.span == s.NOWHERE:
+            (parts[-1] if parts else own).damaged = True
+        elif clause.keyword == "outcome":
+            own.body.append(clause)
+        elif parts:
+            parts[-1].body.append(clause)
+        elif not own.damaged:
+            raise MistakeError(clause.span, f"`{clause.keyword}` needs a rule", "put a line `rule NAME` above it")
+    name, label, *unit = group.head.values
+    rules = [_attempt(lambda part: _rule(part, kind), part, problems) for part in parts]
+    if not parts and not own.damaged:
+        raise MistakeError(name.span, f"`{name.name}` has no rules", "add `rule NAME` with its `when` line")
+    outcomes = [
+        s.Outcome(str(outcome), text_of(wording), tone and s.Tone(str(tone.children[0])), span=outcome.span)
+        for outcome, wording, tone in (clause.values for clause in own.body)
+    ]
+    if not all(rules) and not outcomes:
+        concluded = [clause.values[0] for clause in group.each("then")]
+        outcomes = [s.Outcome(outcome) for outcome in dict.fromkeys(map(category_of, concluded))]
+    kept = tuple(filter(None, rules))
+    return s.Block(kind, name.name, text_of(label), kept, tuple(outcomes), _unit(unit and unit[0]), **own.place)
+
+
+def _rule(group: _Group, kind: s.Kind) -> s.Rule:
+    fallback = group.head.keyword == "otherwise"
+    if fallback and group.each("when"):
+        raise MistakeError(group.head.span, "`otherwise` takes no condition", "make it a `rule`")
+    unconditional = fallback or kind is s.Kind.SCORE
+    group.optional("support")
+    weighed = [value for clause in group.each("probabilities") for value in clause.values]
+    counts = [number.value for clause in group.each("support") for number in clause.values]
+    if counts and (counts[0] > counts[1] or not all(count.is_integer() for count in counts)):
+        message = "support counts the cases that the rule got right, out of all that it covered"
+        raise MistakeError(group.each("support")[0].span, message, "write it like `support 41 of 46`")
+    return s.Rule(
+        text_of(group.head.values[0]) or "otherwise",
+        group.optional("when") if unconditional else group.needed("when", "age is above 60"),
+        outcome=str(group.needed("then", "OUTCOME")) if kind is s.Kind.DECIDE else None,
+        adds=group.needed("adds", "1") if kind is s.Kind.SCORE else None,
+        say=group.optional("say"),
+        probabilities=tuple(zip(map(str, weighed[::2]), map(_share, weighed[1::2]), strict=True)),
+        support=(int(counts[0]), int(counts[1])) if counts else None,
+        cites=group.cites,
+        **group.place,
+    )
+
+
+def _share(number: s.Number) -> float:
+    if number.unit or not 0 <= number.value <= 1:
+        raise MistakeError(number.span, "a probability is a number from 0 to 1", "write it like `0.85`")
+    return number.value
+
+
+def _example(group: _Group) -> s.Example:
+    values = [value for clause in group.each("given") for value in clause.values]
+    given = tuple(
+        s.Given(name.name, _value(value), span=name.span) for name, value in zip(values[::2], values[1::2], strict=True)
+    )
+    expectations = tuple(_expectation(clause) for clause in group.each("expect"))
+    if not expectations:
+        group.needed("expect", "impression is atrophy")
+    return s.Example(str(group.head.values[0]), given, expectations, **group.place)
+
+
+def _value(value: Any) -> s.Number | str:
+    return value if isinstance(value, s.Number) else category_of(value)
+
+
+def _expectation(clause: Clause) -> s.Expectation:
+    name, claim = clause.values
+    if claim.data == "reports":
+        findings = tuple(rule.name for rule in claim.children[0] if rule.name != "nothing")
+        return s.Expectation(name.name, findings, span=clause.span)
+    if claim.data == "about":
+        return s.Expectation(name.name, claim.children[0], about=True, span=clause.span)
+    value, rule, needs = claim.children
+    needed = tuple(need.name for need in needs or ())
+    return s.Expectation(name.name, _value(value), rule=text_of(rule), needs=needed, span=clause.span)
+
+
+def parse_condition(text: str, categorical: Iterable[str], file: str) -> s.Condition:
+    """Read one condition, such as that of `--where`."""
+    try:
+        first, *others = read_clauses(Line(f"when {text}", -len("when "), ()), frozenset(categorical))
+        if others:
+            raise MistakeError(s.Span(0, len(text)), "this is more than a condition", "write it like `age is above 60`")
+    except MistakeError as mistake:
+        raise RuleError([mistake.problem], text, file) from None
+    condition: s.Condition = first.values[0]
+    return condition
+
+
+_BUILDERS: dict[str, Callable[[_Group], Any]] = {
+    "format": _format,
+    "ruleset": _header,
+    "source": _source,
+    "validation": _validation,
+    "input": _input,
+    "require": _require,
+    "define": _define,
+    "table": _table,
+    "likelihood": _likelihood,
+    "example": _example,
+}

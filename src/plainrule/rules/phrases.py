@@ -1,0 +1,129 @@
+"""Numbers, formulas and conditions as the rule language spells them."""
+
+import re
+from collections.abc import Callable
+from decimal import Decimal
+from typing import assert_never
+
+from plainrule.rules import syntax as s
+from plainrule.rules.names import KEYWORDS
+
+_SUM, _PRODUCT, _SIGNED, _POWER, _ATOM = range(5)
+_NAME = re.compile(r"[^\W\d]\w*")
+_UNIT = re.compile(r"(%|°?[^\W\d]\w*(\^\d)?)(/[^\W\d]\w*(\^\d)?)*")
+
+Speller = Callable[[s.Name | s.Number | s.Probability], str]
+"""Spells the leaves of a formula, so that a report can put labels or a patient's numbers in their place."""
+
+
+def number_text(value: float) -> str:
+    """The shortest text that reads back as exactly `value`.
+
+    >>> [number_text(value) for value in (6800.0, 0.00002, 1.5e-9)]
+    ['6800', '0.00002', '1.5e-9']
+    """
+    decimal = Decimal(repr(float(value) + 0.0)).normalize()
+    return f"{decimal:f}" if -7 < decimal.adjusted() < 16 else f"{decimal:e}".replace("+", "")
+
+
+def quoted(text: str) -> str:
+    one_line = re.sub(r"[\r\n]+", " ", text)
+    return '"' + one_line.replace("\\", "\\\\").replace('"', '\\"') + '"'
+
+
+def category_text(category: str) -> str:
+    plain_number = re.fullmatch(r"0|-?[1-9][0-9]{0,14}", category)
+    return category if plain_number or (_NAME.fullmatch(category) and category not in KEYWORDS) else quoted(category)
+
+
+def unit_text(unit: str) -> str:
+    return unit if _UNIT.fullmatch(unit) and unit.split("/")[0] not in KEYWORDS else quoted(unit)
+
+
+def leaf_text(leaf: s.Name | s.Number | s.Probability) -> str:
+    if isinstance(leaf, s.Name):
+        return leaf.name
+    if isinstance(leaf, s.Probability):
+        return f"probability of {category_text(leaf.outcome)} in {leaf.decision.name}"
+    return f"{number_text(leaf.value)} {unit_text(leaf.unit)}" if leaf.unit else number_text(leaf.value)
+
+
+def expression_text(expression: s.Expression, spell: Speller = leaf_text) -> str:
+    return " ".join(expression_parts(expression, spell))
+
+
+def expression_parts(expression: s.Expression, spell: Speller = leaf_text) -> list[str]:
+    """The formula, cut where a line may break."""
+    if not isinstance(expression, s.Chain):
+        return [_spelled(expression, spell)[0]]
+    floor = _level(expression) + 1
+    steps = [f"{symbol} {_operand(operand, floor, spell)}" for symbol, operand in expression.steps]
+    return [_operand(expression.first, floor, spell), *steps]
+
+
+def _level(chain: s.Chain) -> int:
+    return _SUM if chain.steps[0][0] in "+-" else _PRODUCT
+
+
+def _operand(expression: s.Expression, floor: int, spell: Speller) -> str:
+    text, level = _spelled(expression, spell)
+    return text if level >= floor else f"({text})"
+
+
+def _spelled(expression: s.Expression, spell: Speller) -> tuple[str, int]:
+    """The text, and how tightly it holds together."""
+    match expression:
+        case s.Name() | s.Number() | s.Probability():
+            text = spell(expression)
+            return text, _SIGNED if " " in text or text.startswith(("-", "−")) else _ATOM
+        case s.Conversion():
+            return _spelled(expression.operand, spell)
+        case s.Chain():
+            return expression_text(expression, spell), _level(expression)
+        case s.Call(function="negative", arguments=(operand,)):
+            return f"-{_operand(operand, _POWER, spell)}", _SIGNED
+        case s.Call(function="^", arguments=(base, exponent)):
+            return f"{_operand(base, _ATOM, spell)} ^ {_operand(exponent, _SIGNED, spell)}", _POWER
+        case s.Call():
+            arguments = ", ".join(expression_text(argument, spell) for argument in expression.arguments)
+            return f"{expression.function}({arguments})", _ATOM
+        case _:
+            assert_never(expression)
+
+
+def condition_text(condition: s.Condition, spell: Speller = leaf_text) -> str:
+    return " ".join(condition_parts(condition, spell))
+
+
+def condition_parts(condition: s.Condition, spell: Speller = leaf_text) -> list[str]:
+    """The condition, cut before each outermost `and` or `or`."""
+    match condition:
+        case s.And() | s.Or():
+            word = "and" if isinstance(condition, s.And) else "or"
+            first, *rest = (_bracketed(term, spell) for term in condition.terms)
+            return [first, *(f"{word} {term}" for term in rest)]
+        case s.Not(term=s.Comparison() | s.Membership() | s.Missing() as test):
+            return [_test_text(test, "is not", spell)]
+        case s.Not():
+            return [f"not ({condition_text(condition.term, spell)})"]
+        case _:
+            return [_test_text(condition, "is", spell)]
+
+
+def _bracketed(condition: s.Condition, spell: Speller) -> str:
+    text = condition_text(condition, spell)
+    return f"({text})" if isinstance(condition, s.And | s.Or) else text
+
+
+def _test_text(test: s.Comparison | s.Membership | s.Missing, verb: str, spell: Speller) -> str:
+    match test:
+        case s.Comparison():
+            relation = verb + test.relation.removeprefix("is")
+            return f"{expression_text(test.left, spell)} {relation} {expression_text(test.right, spell)}"
+        case s.Membership():
+            choice = "one of " if len(test.categories) > 1 else ""
+            return f"{spell(test.subject)} {verb} {choice}{', '.join(map(category_text, test.categories))}"
+        case s.Missing():
+            return f"{spell(test.subject)} {verb} missing"
+        case _:
+            assert_never(test)

@@ -1,0 +1,77 @@
+"""From the text of a rule file to a checked rule file with its content hash."""
+
+import hashlib
+import re
+import unicodedata
+from dataclasses import dataclass
+from pathlib import Path
+
+from charset_normalizer import from_bytes
+
+from plainrule.errors import PlainruleError
+from plainrule.rules.checker import Checker, Logic
+from plainrule.rules.parser import MAX_FILE_CHARACTERS, parse
+from plainrule.rules.problems import RuleError, suggest
+from plainrule.rules.references import check_references
+from plainrule.rules.syntax import RuleFile
+from plainrule.rules.writer import write
+
+LIBRARY = Path(__file__).parent / "library"
+
+
+@dataclass(frozen=True, slots=True)
+class Checked:
+    """A rule file with nothing wrong in it."""
+
+    file: RuleFile
+    logic: Logic
+    written: str
+    """The text as it was read, which the spans point into."""
+    location: str
+    text: str
+    """The canonical text."""
+
+    @property
+    def sha256(self) -> str:
+        return hashlib.sha256(self.text.encode()).hexdigest()
+
+
+def check_text(text: str, location: str = "<rules>") -> Checked:
+    """Parse and check a rule file, or raise RuleError with all that is wrong with it."""
+    text = unicodedata.normalize("NFC", re.sub(r"\r\n?", "\n", text.removeprefix("\ufeff")))
+    parsed = parse(text, location)
+    checker = Checker(parsed.file, parsed.damaged)
+    logic = checker.logic()
+    check_references(parsed.file, checker, parsed.damaged)
+    if problems := parsed.problems + checker.problems:
+        raise RuleError(problems, text, location)
+    return Checked(parsed.file, logic, text, location, write(parsed.file))
+
+
+def check_file(path: Path) -> Checked:
+    if path.stat().st_size > MAX_FILE_CHARACTERS:
+        raise PlainruleError(f"{path}: a rule file may hold at most {MAX_FILE_CHARACTERS // 10**6} MB")
+    return check_text(decode(path.read_bytes(), path), str(path))
+
+
+def decode(data: bytes, path: Path) -> str:
+    """The text of a file, however an editor or a spreadsheet saved it."""
+    text = from_bytes(data, cp_isolation=["utf_8", "utf_16", "cp1252"]).best()
+    if text is None:
+        raise PlainruleError(f"{path}: this is not a text file; save it as UTF-8")
+    return str(text)
+
+
+def built_in() -> dict[str, Path]:
+    return {path.stem: path for path in sorted(LIBRARY.glob("*.rules"))}
+
+
+def locate(rules: str | Path) -> Path:
+    """The file that a path, or the name of a built-in rule set, stands for."""
+    known = built_in()
+    if isinstance(rules, str) and rules in known:
+        return known[rules]
+    if not Path(rules).is_file():
+        remedy = suggest(str(rules), known, "`plainrule list` shows the built-in ones")
+        raise PlainruleError(f"there is no rule file or rule set named `{rules}`; {remedy}")
+    return Path(rules)

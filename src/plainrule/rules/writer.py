@@ -1,0 +1,262 @@
+"""Prints a syntax tree as canonical text, which is what the content hash covers."""
+
+import re
+from collections import Counter, defaultdict
+from collections.abc import Iterable, Iterator
+from itertools import pairwise
+from typing import assert_never
+
+from plainrule.rules import syntax as s
+from plainrule.rules.phrases import (
+    category_text,
+    condition_parts,
+    condition_text,
+    expression_parts,
+    leaf_text,
+    number_text,
+    quoted,
+    unit_text,
+)
+
+_WIDTH = 110
+
+_Clause = tuple[str, str]
+"""A keyword of the grammar, and the text of its line or lines."""
+
+
+def write(file: s.RuleFile) -> str:
+    parts = [
+        "\n".join([*file.opening_comments, f"format {s.FORMAT}"]),
+        "\n\n",
+        _layout(_header(file.header), file.header.comments),
+    ]
+    texts = [(type(statement), statement_text(statement)) for statement in file.statements]
+    for (kind_before, before), (kind, text) in pairwise([(s.Header, ""), *texts]):
+        together = kind is kind_before and "\n" not in before + text
+        parts += ["\n" if together else "\n\n", text]
+    if file.closing_comments:
+        parts += ["\n\n", "\n".join(file.closing_comments)]
+    return "".join(parts) + "\n"
+
+
+def statement_text(statement: s.Statement) -> str:
+    text = _layout(_clauses(statement), statement.comments)
+    if isinstance(statement, s.Block):
+        rules = (rule_text(rule, statement.kind) for rule in statement.rules)
+        return "\n".join([text, *(_indented(rule) for rule in rules)])
+    return text
+
+
+def rule_text(rule: s.Rule, kind: s.Kind) -> str:
+    return _layout(_rule(rule, kind), rule.comments)
+
+
+def _layout(clauses: Iterable[_Clause], comments: tuple[s.Comment, ...]) -> str:
+    """The first clause with the others indented under it, and each comment above its clause."""
+    clauses = list(clauses)
+    counts = Counter(keyword for keyword, _ in clauses)
+    above: defaultdict[tuple[str, int], list[str]] = defaultdict(list)
+    for text, keyword, nth in comments:
+        # The clause may have been merged into another, as when two `cite` lines become one.
+        above[(keyword, min(nth, counts[keyword] - 1)) if counts[keyword] else (clauses[0][0], 0)].append(text)
+    seen: Counter[str] = Counter()
+    lines: list[str] = []
+    for keyword, text in clauses:
+        commented = "\n".join([*above[keyword, seen[keyword]], text])
+        lines.append(_indented(commented) if lines else commented)
+        seen[keyword] += 1
+    return "\n".join(lines)
+
+
+def _indented(text: str) -> str:
+    return "  " + text.replace("\n", "\n  ")
+
+
+def _filled(parts: Iterable[str], width: int = _WIDTH) -> list[str]:
+    lines: list[str] = []
+    for part in parts:
+        if lines and len(lines[-1]) + len(part) < width:
+            lines[-1] += f" {part}"
+        else:
+            lines.append(part)
+    return lines
+
+
+def _wrapped(start: str, parts: list[str]) -> str:
+    return "\n    ".join(_filled([f"{start} {parts[0]}", *parts[1:]]))
+
+
+def _prose(keyword: str, text: str | None, name: str = "") -> list[_Clause]:
+    if text is None:
+        return []
+    start = f"{keyword} {name}".rstrip()
+    # Only single spaces between words can become line breaks, since reading joins the lines with one space.
+    pieces = _filled(re.split(r"(?<=\S) (?=\S)", text), _WIDTH - len(keyword))
+    return [(keyword, f"{start} " + f"\n{' ' * (len(keyword) + 1)}".join(map(quoted, pieces)))]
+
+
+def _commas(items: Iterable[str]) -> list[str]:
+    *most, last = items
+    return [*(f"{item}," for item in most), last]
+
+
+def _names(names: Iterable[s.Name]) -> str:
+    return ", ".join(name.name for name in names)
+
+
+def _cite(cites: tuple[s.Name, ...]) -> list[_Clause]:
+    return [("cite", f"cite {_names(cites)}")] if cites else []
+
+
+def _when(condition: s.Condition | None) -> list[_Clause]:
+    return [("when", "when " + "\n".join(condition_parts(condition)))] if condition else []
+
+
+def _head(keyword: str, name: str, label: str | None, unit: str | None = None) -> str:
+    return " ".join(filter(None, [keyword, name, label and quoted(label), unit and f"in {unit_text(unit)}"]))
+
+
+def _tool(tool: s.Tool) -> str:
+    if tool == s.ANY_TOOL:
+        return "measured with any tool"
+    version = [f"version {quoted(tool.version)}"] if tool.version else []
+    settings = [f"setting {key} {quoted(value)}" for key, value in tool.settings]
+    return " ".join([f"measured with {quoted(tool.name)}", *version, *settings])
+
+
+def _header(header: s.Header) -> Iterator[_Clause]:
+    yield "ruleset", f"ruleset {header.name} version {header.version}"
+    yield from _prose("title", header.title) + _prose("use", header.use)
+    for keyword, texts in (("caution", header.cautions), ("limit", header.limits)):
+        for text in texts:
+            yield from _prose(keyword, text)
+    if header.tool:
+        yield "measured", _tool(header.tool)
+    if header.prevalence:
+        yield "prevalence", f"prevalence {leaf_text(header.prevalence)}"
+    for key, value in header.origin:
+        yield from _prose("origin", value, key)
+    for parent in header.parents:
+        yield "parent", f"parent {parent.name} version {parent.version} sha256 {quoted(parent.sha256)}"
+    yield from _prose("note", header.note)
+
+
+def _clauses(statement: s.Statement) -> list[_Clause]:
+    match statement:
+        case s.Source():
+            return _prose("source", statement.citation, statement.name)
+        case s.Validation():
+            return (
+                _prose("validation", statement.method) + list(map(_figure, statement.figures)) + _cite(statement.cites)
+            )
+        case s.Input():
+            return [("input", _input(statement))]
+        case s.Require():
+            head = f"require {statement.name}" + (f" for {_names(statement.targets)}" if statement.targets else "")
+            return [("require", head), *_when(statement.when), *_prose("say", statement.say), *_cite(statement.cites)]
+        case s.Define():
+            return [*_define(statement), *_cite(statement.cites)]
+        case s.Table():
+            return [*_table(statement), *_cite(statement.cites)]
+        case s.Likelihood():
+            return [*_likelihood(statement), *_cite(statement.cites)]
+        case s.Block():
+            head = _head(statement.kind, statement.name, statement.label, statement.unit)
+            return [(statement.kind, head), *map(_outcome, statement.outcomes)]
+        case s.Example():
+            return list(_example(statement))
+        case _:
+            assert_never(statement)
+
+
+def _figure(figure: s.Figure) -> _Clause:
+    interval = ", interval {} to {}".format(*map(number_text, figure.interval)) if figure.interval else ""
+    return "figure", f"figure {quoted(figure.label)} {leaf_text(figure.value)}{interval}"
+
+
+def _input(declared: s.Input) -> str:
+    head = _head("input", declared.name, declared.label, declared.unit)
+    options = []
+    if declared.categories:
+        first, *options = map(category_text, declared.categories)
+        head += f" is one of {first}"
+    if declared.plausible:
+        options.append("plausible {} to {}".format(*map(leaf_text, declared.plausible)))
+    if declared.error:
+        options.append(f"error {leaf_text(declared.error)}")
+    codes = [f"{category_text(code)} as {category_text(to) if to else 'missing'}" for code, to in declared.codes]
+    options += [f"coded {codes[0]}", *codes[1:]] if codes else []
+    if declared.column:
+        options.append(f"from {quoted(declared.column)}")
+    if declared.tool:
+        options.append(_tool(declared.tool))
+    return "\n    ".join(_filled(_commas([head, *options])))
+
+
+def _define(define: s.Define) -> Iterator[_Clause]:
+    head = _head("define", define.name, define.label, define.unit)
+    if define.branches[0].when is None:
+        first, *rest = expression_parts(define.branches[0].value)
+        yield "define", "\n    ".join(_filled([head, f"as {first}", *rest]))
+        return
+    yield "define", head
+    for branch in define.branches:
+        start = f"when {condition_text(branch.when)}" if branch.when else "otherwise"
+        yield start.split()[0], _wrapped(f"{start} gives", expression_parts(branch.value))
+
+
+def _table(table: s.Table) -> Iterator[_Clause]:
+    yield "table", f"{_head('table', table.name, table.label, table.unit)} by {_names(table.keys)}"
+    for row in table.rows:
+        yield "row", _wrapped(f"row {', '.join(map(category_text, row.categories))} gives", expression_parts(row.value))
+
+
+def _likelihood(ratio: s.Likelihood) -> Iterator[_Clause]:
+    yield "likelihood", f"{_head('likelihood', ratio.name, ratio.label)} of {ratio.subject.name}"
+    for density in ratio.densities:
+        yield (
+            "density",
+            f"{category_text(density.group)} has mean {leaf_text(density.mean)}, sd {leaf_text(density.sd)}",
+        )
+
+
+def _outcome(outcome: s.Outcome) -> _Clause:
+    tone = f", {outcome.tone}" if outcome.tone else ""
+    return "outcome", _head("outcome", category_text(outcome.name), outcome.label) + tone
+
+
+def _rule(rule: s.Rule, kind: s.Kind) -> Iterator[_Clause]:
+    keyword = "otherwise" if rule.when is None and kind is s.Kind.DECIDE else "rule"
+    yield keyword, keyword if rule.name == keyword == "otherwise" else f"{keyword} {rule.name}"
+    yield from _when(rule.when)
+    if rule.outcome is not None:
+        yield "then", f"then {category_text(rule.outcome)}"
+    if rule.adds:
+        yield "adds", _wrapped("adds", expression_parts(rule.adds))
+    yield from _prose("say", rule.say)
+    if rule.probabilities:
+        shares = (f"{category_text(outcome)} {number_text(share)}" for outcome, share in rule.probabilities)
+        yield "probabilities", _wrapped("probabilities", _commas(shares))
+    if rule.support:
+        yield "support", "support {} of {}".format(*rule.support)
+    yield from _cite(rule.cites)
+
+
+def _value(value: s.Number | str) -> str:
+    if isinstance(value, s.Number):
+        return leaf_text(value)
+    return value if value in (s.UNDETERMINED, "missing") else category_text(value)
+
+
+def _example(example: s.Example) -> Iterator[_Clause]:
+    yield "example", f"example {quoted(example.title)}"
+    if example.given:
+        yield "given", _wrapped("given", _commas(f"{given.name} {_value(given.value)}" for given in example.given))
+    for expected in example.expectations:
+        if isinstance(expected.value, tuple):
+            yield "expect", f"expect {expected.name} reports {', '.join(expected.value) or 'nothing'}"
+            continue
+        about = "about " if expected.about else ""
+        by = f" by {expected.rule}" if expected.rule else ""
+        needing = f", needing {', '.join(expected.needs)}" if expected.needs else ""
+        yield "expect", f"expect {expected.name} is {about}{_value(expected.value)}{by}{needing}"
