@@ -1,0 +1,81 @@
+"""Many cases, held as columns."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass, replace
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from plainrule.engine.case import Case, DecimalMark, Record
+from plainrule.rules.syntax import Tool
+
+Rows = NDArray[np.intp]
+
+
+@dataclass(frozen=True, slots=True)
+class Sheet:
+    """The rows of one source. Each column is an array of numbers, of strings or of objects."""
+
+    place: str
+    columns: Mapping[str, NDArray[Any]]
+    cases: Rows | None = None
+    """For each row, the position of its case in the batch. None when the rows are the batch's cases in order."""
+    row_numbers: Rows | None = None
+    """Where each row stands in the source, as its user would count."""
+    tool: Tool | None = None
+    decimal_mark: DecimalMark | None = None
+
+    def record(self, row: int) -> Record:
+        place = self.place if self.row_numbers is None else f"{self.place}, row {self.row_numbers[row]}"
+        cells = {header: column.item(row) for header, column in self.columns.items()}
+        return Record(cells, place, self.tool, self.decimal_mark)
+
+
+@dataclass(frozen=True)
+class Batch:
+    ids: NDArray[Any]
+    sheets: tuple[Sheet, ...]
+
+    def __len__(self) -> int:
+        return len(self.ids)
+
+    def __iter__(self) -> Iterator[Case]:
+        return map(self.case, range(len(self)))
+
+    def case(self, position: int) -> Case:
+        starts, sheets, rows = self._index
+        own = slice(starts[position], starts[position + 1])
+        records = (self.sheets[sheet].record(row) for sheet, row in zip(sheets[own], rows[own], strict=True))
+        return Case(str(self.ids[position]), tuple(records))
+
+    def only(self, keep: NDArray[np.bool_]) -> Batch:
+        """The batch of the cases marked in `keep`."""
+        if keep.all():
+            return self
+        positions = np.cumsum(keep) - 1
+        sheets = []
+        for sheet, cases in zip(self.sheets, self._cases_by_sheet, strict=True):
+            kept = keep[cases]
+            if kept.any():
+                columns = {header: column[kept] for header, column in sheet.columns.items()}
+                numbers = None if sheet.row_numbers is None else sheet.row_numbers[kept]
+                sheets.append(replace(sheet, columns=columns, cases=positions[cases[kept]], row_numbers=numbers))
+        return Batch(self.ids[keep], tuple(sheets))
+
+    @property
+    def _cases_by_sheet(self) -> Sequence[Rows]:
+        return [np.arange(len(self)) if sheet.cases is None else sheet.cases for sheet in self.sheets]
+
+    @cached_property
+    def _index(self) -> tuple[Rows, Rows, Rows]:
+        """The sheet and row of every record, sorted by case, and where each case's records start."""
+        by_sheet = [np.empty(0, np.intp), *self._cases_by_sheet]
+        cases = np.concatenate(by_sheet)
+        order = np.argsort(cases, kind="stable")
+        sheets = np.repeat(np.arange(-1, len(self.sheets)), [len(own) for own in by_sheet])
+        rows = np.concatenate([np.arange(len(own)) for own in by_sheet])
+        return np.searchsorted(cases[order], np.arange(len(self) + 1)), sheets[order], rows[order]

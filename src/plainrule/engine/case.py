@@ -1,0 +1,45 @@
+"""A case: what is known of one patient, as it was given, with where each part came from."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Mapping
+from typing import Literal, NamedTuple
+
+from plainrule.errors import PlainruleError
+from plainrule.rules.syntax import Tool
+
+DecimalMark = Literal[".", ","]
+
+_TOOL = re.compile(r"(?P<name>[^()]+?)(?:[\s-]+v?(?P<version>\d[\w.+-]*))?\s*(?:\((?P<settings>[^()]*)\))?")
+_MAX_TOOL_CHARACTERS = 500
+
+
+class Record(NamedTuple):
+    """The cells that one source holds for one case, by column header. A cell is a number, text or None."""
+
+    cells: Mapping[str, object]
+    place: str = "given"
+    tool: Tool | None = None
+    decimal_mark: DecimalMark | None = None
+    """Known only where the source shows it. It settles whether `3,400` is above or below four."""
+
+
+class Case(NamedTuple):
+    id: str
+    records: tuple[Record, ...]
+
+
+def tool_named(text: str) -> Tool:
+    """The tool that `text` names, which is the reverse of printing one.
+
+    >>> tool_named("FreeSurfer 7.2")
+    Tool(name='FreeSurfer', version='7.2', settings=())
+    >>> tool_named("plainrule pet (atlas AAL, p 0.001)").settings
+    (('atlas', 'AAL'), ('p', '0.001'))
+    """
+    match = _TOOL.fullmatch(" ".join(text.split())) if len(text) <= _MAX_TOOL_CHARACTERS else None
+    if not match:
+        raise PlainruleError(f'"{text[:80]}" does not name a measuring tool; write it like "FreeSurfer 7.2"')
+    settings = (setting.strip().partition(" ") for setting in (match["settings"] or "").split(",") if setting.strip())
+    return Tool(match["name"], match["version"], tuple((key, value) for key, _, value in settings))

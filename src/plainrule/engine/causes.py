@@ -1,0 +1,163 @@
+"""Why a value is unknown, and which inputs would settle it.
+
+This is written once for both back ends. A set of cases is the bits of an integer, so one case is simply 0 or 1.
+"""
+
+from collections import defaultdict
+from collections.abc import Iterable, Mapping
+from enum import StrEnum
+from typing import NamedTuple, Protocol
+
+from plainrule.engine.cells import Status
+from plainrule.engine.plan import Gate, Plan
+from plainrule.rules import syntax as s
+from plainrule.rules.checker import Step
+from plainrule.rules.operators import OPERATORS
+
+Cases = int
+
+
+class Why(StrEnum):
+    TOOL = "tool"
+    NOT_MET = "requirement not met"
+    UNCONFIRMED = "requirement not confirmed"
+    INPUT = "input"
+    NOT_FINITE = "not finite"
+    NO_RULE = "no rule applies"
+
+
+class Cause(NamedTuple):
+    why: Why
+    name: str
+    """The input, step or requirement at fault."""
+    detail: str = ""
+    """An input's status, the objection to a tool, or the arithmetic that failed."""
+
+
+class Evidence(Protocol):
+    """What a back end found for its cases."""
+
+    @property
+    def everyone(self) -> Cases: ...
+
+    def truth(self, condition: s.Condition | None) -> tuple[Cases, Cases]:
+        """Where the condition is true, and where it is false."""
+
+    def unknown(self, expression: s.Expression) -> Cases: ...
+
+    def zero(self, expression: s.Expression) -> Cases: ...
+
+    def statuses(self, name: str) -> Mapping[Status, Cases]:
+        """Where an input has no usable value, by reason."""
+
+    def objections(self) -> Mapping[str, Cases]:
+        """Where the measuring tool is not the rule set's, by reason."""
+
+
+def withheld(name: str, plan: Plan, evidence: Evidence) -> Cases:
+    cases = 0
+    for gate in plan.gates:
+        if name in gate.withholds:
+            cases |= evidence.everyone & ~evidence.truth(gate.requirement.when)[0]
+    if name in plan.conclusions:
+        for objected in evidence.objections().values():
+            cases |= objected
+    return cases
+
+
+def causes_of(name: str, plan: Plan, evidence: Evidence) -> dict[Cause, Cases]:
+    """Every reason why `name` is unknown or withheld, with the cases that it holds for, gravest first."""
+    search = _Search(plan, evidence)
+    if name in plan.conclusions:
+        search.found.update({Cause(Why.TOOL, "", reason): cases for reason, cases in evidence.objections().items()})
+    gates = [gate for gate in plan.gates if name in gate.withholds]
+    # Outside the people that the rules are for, no further measurement would help.
+    eligible = evidence.everyone
+    for gate in gates:
+        eligible &= ~evidence.truth(gate.requirement.when)[1]
+    for gate in gates:
+        search.gate(gate, eligible)
+    search.expression(s.Name(name), eligible, name)
+    search.finish()
+    order, inputs = list(Why), {name: position for position, name in enumerate(plan.inputs)}
+    ranked = sorted(search.found, key=lambda cause: (order.index(cause.why), inputs.get(cause.name, 0), cause))
+    return {cause: search.found[cause] for cause in ranked if search.found[cause]}
+
+
+def needs_of(causes: Iterable[Cause]) -> tuple[str, ...]:
+    return tuple(cause.name for cause in causes if cause.why is Why.INPUT)
+
+
+class _Search:
+    """Follows "unknown" back from a value to where it began, through only those parts that could matter."""
+
+    def __init__(self, plan: Plan, evidence: Evidence) -> None:
+        self._plan, self._evidence = plan, evidence
+        self._blamed: defaultdict[str, Cases] = defaultdict(int)
+        self.found: defaultdict[Cause, Cases] = defaultdict(int)
+
+    def gate(self, gate: Gate, eligible: Cases) -> None:
+        requirement = gate.requirement
+        self.found[Cause(Why.NOT_MET, requirement.name)] |= self._evidence.truth(requirement.when)[1]
+        self.found[Cause(Why.UNCONFIRMED, requirement.name)] |= self._condition(requirement.when, eligible)
+
+    def finish(self) -> None:
+        for name in reversed(list(self._plan.steps)):
+            if cases := self._blamed.get(name):
+                self._step(self._plan.steps[name], cases)
+        for name in self._plan.inputs:
+            if cases := self._blamed.get(name):
+                for status, having in self._evidence.statuses(name).items():
+                    self.found[Cause(Why.INPUT, name, status)] |= cases & having
+
+    def expression(self, expression: s.Expression, among: Cases, step: str) -> Cases:
+        """Blame the parts of a formula for the cases where it is unknown, and return those cases."""
+        cases = among and among & self._evidence.unknown(expression)
+        if cases and isinstance(expression, s.Name):
+            self._blamed[expression.name] |= cases
+        elif cases:
+            own = cases
+            for part in s.children(expression):
+                assert isinstance(part, s.Expression)
+                own &= ~self.expression(part, cases, step)
+            self._arithmetic(expression, own, step)
+        return cases
+
+    def _arithmetic(self, expression: s.Expression, cases: Cases, step: str) -> None:
+        for symbol, operand in expression.steps if cases and isinstance(expression, s.Chain) else ():
+            if symbol == "/":
+                by_zero = cases & self._evidence.zero(operand)
+                self.found[Cause(Why.NOT_FINITE, step, OPERATORS["/"].failure)] |= by_zero
+                cases &= ~by_zero
+        operator = OPERATORS[expression.function if isinstance(expression, s.Call) else "+"]
+        self.found[Cause(Why.NOT_FINITE, step, operator.failure)] |= cases
+
+    def _condition(self, condition: s.Condition | None, among: Cases) -> Cases:
+        true, false = self._evidence.truth(condition)
+        cases = among & ~(true | false)
+        for part in s.children(condition) if cases and condition else ():
+            if isinstance(part, s.Expression):
+                self.expression(part, cases, "")
+            else:
+                self._condition(part, cases)
+        return cases
+
+    def _step(self, step: Step, cases: Cases) -> None:
+        first_only = isinstance(step, s.Define) or step.kind is s.Kind.DECIDE
+        parts: list[tuple[s.Condition | None, s.Expression | None]] = (
+            [(branch.when, branch.value) for branch in step.branches]
+            if isinstance(step, s.Define)
+            else [(rule.when, rule.adds) for rule in step.rules]
+        )
+        unexplained = reached = cases
+        for when, value in parts:
+            true, false = self._evidence.truth(when)
+            unexplained &= ~self._condition(when, reached)
+            if value:
+                unexplained &= ~self.expression(value, reached & ~false, step.name)
+            if first_only and not (reached := reached & ~true):
+                break
+        cause = (
+            Cause(Why.NO_RULE, step.name) if first_only else Cause(Why.NOT_FINITE, step.name, OPERATORS["+"].failure)
+        )
+        self.found[cause] |= unexplained

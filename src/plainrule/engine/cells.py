@@ -1,0 +1,148 @@
+"""What one cell means for one input: a usable value, or the reason why it is none."""
+
+import math
+import re
+from decimal import Decimal
+from enum import StrEnum
+from numbers import Real
+from typing import NamedTuple
+
+from plainrule.engine.case import DecimalMark
+from plainrule.rules.phrases import number_text
+from plainrule.rules.syntax import Input
+from plainrule.rules.units import convert, unit_named
+
+
+class Status(StrEnum):
+    GIVEN = "given"
+    MISSING = "missing"
+    IMPLAUSIBLE = "implausible"
+    NOT_A_NUMBER = "not a number"
+    AMBIGUOUS = "ambiguous"
+    WRONG_UNIT = "wrong unit"
+    UNKNOWN_CATEGORY = "unknown category"
+
+
+class Meaning(NamedTuple):
+    """A number in the input's unit, or the position of a category. An implausible number is kept, to be shown."""
+
+    status: Status
+    value: float = math.nan
+
+
+BLANKS = frozenset({"", "na", "n/a", "n.a.", "#n/a", "<na>", "nan", "nat", "null", "missing", "?", "-", "–", "—", "."})
+"""How people write that nothing was recorded, in lower case. "None" can be a category, so it is not among them."""
+
+_SYNONYMS = [
+    ({"f", "female", "woman"}, {"m", "male", "man"}),
+    ({"y", "yes", "t", "true"}, {"n", "no", "f", "false"}),
+]
+_QUANTITY = re.compile(r"([+-]?[.,]?[0-9](?:[0-9.,' ]*[0-9])?\.?)([eE][+-]?[0-9]+)? ?((?:[^\W\d_]|[%°]).*)?")
+_WRITTEN_WITH = {
+    mark: re.compile(rf"[+-]?(?:[0-9]*|[1-9][0-9]{{0,2}}(?:[{group}' ][0-9]{{3}})+)(?:[{mark}][0-9]*)?")
+    for mark, group in ((".", ","), (",", "."))
+}
+_MAX_CELL_CHARACTERS = 200
+
+
+def cell_text(cell: object) -> str:
+    """A cell as trimmed text, with a whole number written as one."""
+    if cell is None:
+        return ""
+    if isinstance(cell, float) and math.isfinite(cell):
+        return number_text(cell)
+    return " ".join(str(cell).split())
+
+
+def readings_of(text: str) -> tuple[dict[str, float], str | None]:
+    """The number in `text` under each decimal mark that gives one, and the unit after it.
+
+    >>> readings_of("2,9 mL"), readings_of("3,400")
+    (({',': 2.9}, 'mL'), ({'.': 3400.0, ',': 3.4}, None))
+    """
+    match = len(text) <= _MAX_CELL_CHARACTERS and _QUANTITY.fullmatch(" ".join(text.split()).replace("−", "-"))
+    if not match:
+        return {}, None
+    digits, exponent, unit = match.groups()
+    readings = {
+        mark: float(re.sub(rf"[^0-9+\-{mark}]", "", digits).replace(",", ".") + (exponent or ""))
+        for mark, pattern in _WRITTEN_WITH.items()
+        if pattern.fullmatch(digits)
+    }
+    return readings, unit
+
+
+def read_number(cell: object, decimal_mark: DecimalMark | None = None) -> tuple[Meaning, str | None]:
+    """The number in a cell, and the unit written beside it."""
+    if isinstance(cell, Real | Decimal) and not isinstance(cell, bool):
+        value = float(Decimal(cell)) if isinstance(cell, int) else float(cell)
+        return Meaning(Status.MISSING if math.isnan(value) else Status.GIVEN, value), None
+    text = cell_text(cell)
+    if text.casefold() in BLANKS or text.casefold() == "none":
+        return Meaning(Status.MISSING), None
+    readings, unit = readings_of(text)
+    if not readings:
+        return Meaning(Status.NOT_A_NUMBER), None
+    if len(set(readings.values())) == 1:
+        return Meaning(Status.GIVEN, next(iter(readings.values()))), unit
+    # With nothing to go by, a point is a decimal point; a comma could be either.
+    mark = decimal_mark or ("." if "." in text.removesuffix(unit or "") else None)
+    return (Meaning(Status.GIVEN, readings[mark]), unit) if mark else (Meaning(Status.AMBIGUOUS), None)
+
+
+class CellReader:
+    """Reads the cells of one input."""
+
+    def __init__(self, declared: Input) -> None:
+        self.declared = declared
+        self.unit = unit_named(declared.unit)
+        largest = math.nextafter(math.inf, 0)
+        self.low, self.high = (end.value for end in declared.plausible) if declared.plausible else (-largest, largest)
+        self._meanings = _category_meanings(declared)
+
+    def read(self, cell: object, header_unit: str | None = None, decimal_mark: DecimalMark | None = None) -> Meaning:
+        meaning, unit = read_number(cell, decimal_mark)
+        if self._meanings:
+            spellings = [cell_text(cell).casefold()]
+            if meaning.status is Status.GIVEN and not unit and math.isfinite(meaning.value):
+                spellings.append(number_text(meaning.value))
+            if found := next((self._meanings[text] for text in spellings if text in self._meanings), None):
+                return found
+            if self.declared.categories:
+                return Meaning(Status.MISSING if spellings[0] in BLANKS else Status.UNKNOWN_CATEGORY)
+        if meaning.status is not Status.GIVEN:
+            return meaning
+        return self._measured(meaning.value, unit or (header_unit if self.declared.unit else None))
+
+    def _measured(self, value: float, unit: str | None) -> Meaning:
+        if unit:
+            given = unit_named(unit)
+            if given.dimension != self.unit.dimension or not self.declared.unit:
+                return Meaning(Status.WRONG_UNIT)
+            value = convert(value, given, self.unit)
+        return Meaning(Status.GIVEN if self.low <= value <= self.high else Status.IMPLAUSIBLE, value)
+
+    def takes_numbers_as_they_are(self, header_unit: str | None) -> bool:
+        """Whether any number from `low` to `high` simply means itself, so that `read` can be skipped for it."""
+        if self.declared.categories or (header_unit and self.declared.unit and unit_named(header_unit) != self.unit):
+            return False
+        return not any(self.low <= read_number(code)[0].value <= self.high for code, _ in self.declared.codes)
+
+
+def _category_meanings(declared: Input) -> dict[str, Meaning]:
+    own = {
+        cell_text(category).casefold(): Meaning(Status.GIVEN, float(position))
+        for position, category in enumerate(declared.categories)
+    }
+    synonyms: dict[str, Meaning] = {}
+    for pair in _SYNONYMS:
+        # `f` is female beside `m`, and false beside `t`.
+        named = [group & own.keys() for group in pair]
+        if all(len(found) == 1 for found in named):
+            synonyms |= {word: own[min(found)] for group, found in zip(pair, named, strict=True) for word in group}
+    spaced = {category.replace("_", " "): meaning for category, meaning in own.items()}
+    codes = {
+        cell_text(code).casefold(): own[cell_text(category).casefold()] if category else Meaning(Status.MISSING)
+        for code, category in declared.codes
+    }
+    return synonyms | spaced | own | codes

@@ -1,0 +1,122 @@
+"""Takes in a batch. Plain numbers go through in bulk, and each other distinct cell through the one-case reader."""
+
+import math
+from collections import defaultdict
+from collections.abc import Callable
+from dataclasses import dataclass, field
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from plainrule.engine.batch import Batch, Sheet
+from plainrule.engine.case import DecimalMark
+from plainrule.engine.cells import Meaning, Status
+from plainrule.engine.intake import Intake, Target
+
+Numbers = NDArray[np.float64]
+
+STATUSES = list(Status)
+GIVEN, MISSING = STATUSES.index(Status.GIVEN), STATUSES.index(Status.MISSING)
+
+
+@dataclass(frozen=True, slots=True)
+class InputColumn:
+    values: Numbers
+    """NaN wherever there is no usable value. This may be the caller's own array."""
+    statuses: NDArray[np.int8] | None
+    """Positions in STATUSES, or None when every value is usable."""
+
+
+@dataclass(slots=True)
+class Taken:
+    inputs: dict[str, InputColumn] = field(default_factory=dict)
+    objections: dict[str, NDArray[np.bool_]] = field(default_factory=dict)
+    clashing: set[int] = field(default_factory=set)
+    """The cases for which two sources disagree."""
+
+
+def take_batch(batch: Batch, intake: Intake, names: list[str]) -> Taken:
+    taken = Taken()
+    parts: defaultdict[str, list[tuple[Sheet, InputColumn]]] = defaultdict(list)
+    for sheet in batch.sheets:
+        unfit = intake.objections(sheet.tool)
+        for header, cells in sheet.columns.items():
+            for target in intake.targets(header):
+                column = _read(cells, target, sheet.decimal_mark)
+                parts[target.name].append((sheet, column))
+                if target.name in unfit:
+                    objected = taken.objections.setdefault(unfit[target.name], np.zeros(len(batch), np.bool_))
+                    rows = slice(None) if sheet.cases is None else sheet.cases
+                    objected[rows] |= True if column.statuses is None else column.statuses != MISSING
+    for name in names:
+        whole = len(parts[name]) == 1 and parts[name][0][0].cases is None
+        taken.inputs[name] = parts[name][0][1] if whole else _merged(parts[name], len(batch), taken.clashing)
+    return taken
+
+
+def _merged(parts: list[tuple[Sheet, InputColumn]], size: int, clashing: set[int]) -> InputColumn:
+    values, statuses = np.full(size, np.nan), np.full(size, MISSING, np.int8)
+    for sheet, column in parts:
+        own = np.full(len(column.values), GIVEN, np.int8) if column.statuses is None else column.statuses
+        present = own != MISSING
+        cases = np.flatnonzero(present) if sheet.cases is None else sheet.cases[present]
+        new_values, new_statuses = column.values[present], own[present]
+        differs = (statuses[cases] != new_statuses) | ((new_statuses == GIVEN) & (values[cases] != new_values))
+        clashing.update(cases[differs & (statuses[cases] != MISSING)].tolist())
+        values[cases], statuses[cases] = new_values, new_statuses
+    return InputColumn(values, statuses)
+
+
+def _read(cells: NDArray[Any], target: Target, decimal_mark: DecimalMark | None) -> InputColumn:
+    in_bulk = target.low <= target.high or cells.dtype.kind in "fiu"
+    numbers = plain_numbers(cells, decimal_mark) if in_bulk else np.full(len(cells), np.nan)
+    if not len(numbers) or (target.low <= numbers.min() and numbers.max() <= target.high):
+        return InputColumn(numbers, None)
+    odd = np.flatnonzero(~((numbers >= target.low) & (numbers <= target.high)))
+    values, statuses = numbers.copy(), np.full(len(cells), GIVEN, np.int8)
+    codes, meanings = read_distinct(cells[odd], lambda cell: target.reader.read(cell, target.header_unit, decimal_mark))
+    values[odd] = np.array([value if status is Status.GIVEN else np.nan for status, value in meanings])[codes]
+    statuses[odd] = np.array([STATUSES.index(status) for status, _ in meanings], np.int8)[codes]
+    return InputColumn(values, statuses)
+
+
+def read_distinct(cells: NDArray[Any], read: Callable[[object], Meaning]) -> tuple[NDArray[np.intp], list[Meaning]]:
+    """The meaning of each distinct cell, and for every cell which of those it has."""
+    if cells.dtype.kind in "fiub":
+        distinct, codes = np.unique(cells, return_inverse=True)
+        return codes, [read(cell) for cell in distinct.tolist()]
+    # Text stands for itself. Any other object is told apart by its repr, as True is not 1 and a list has no hash.
+    items = cells.tolist()
+    keys = [cell if type(cell) is str else (repr(cell),) for cell in items]
+    samples = dict(zip(keys, items, strict=True))
+    position = {key: at for at, key in enumerate(samples)}
+    return np.fromiter(map(position.__getitem__, keys), np.intp, len(keys)), list(map(read, samples.values()))
+
+
+def plain_numbers(cells: NDArray[Any], decimal_mark: DecimalMark | None) -> Numbers:
+    """The cells that are plainly numbers, and NaN for all that need a closer look."""
+    if cells.dtype.kind in "fiu":
+        return cells.astype(np.float64, copy=False)
+    items = cells.tolist()
+    if cells.dtype.kind not in "TU":
+        items = [cell if type(cell) is str else repr(cell) if type(cell) in (float, int) else "" for cell in items]
+        if decimal_mark == ",":
+            return np.full(len(items), np.nan)
+    if decimal_mark == ",":
+        items = ["" if "." in cell else cell.replace(",", ".") for cell in items]
+    # Python would also read `1_000`, and the digits of other scripts.
+    together = "".join(items)
+    if "_" in together or not together.isascii():
+        items = [cell if cell.isascii() and "_" not in cell else "" for cell in items]
+    try:
+        return np.fromiter(map(float, items), np.float64, len(items))
+    except ValueError:
+        return np.fromiter(map(_float_or_nan, items), np.float64, len(items))
+
+
+def _float_or_nan(text: str) -> float:
+    try:
+        return float(text) if text else math.nan
+    except ValueError:
+        return math.nan

@@ -1,0 +1,283 @@
+"""A trace spelled out: each input, formula and rule with the case's numbers."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Iterator
+from dataclasses import dataclass
+from enum import StrEnum
+from functools import cached_property
+from typing import TYPE_CHECKING
+
+from plainrule.engine.cells import Status, cell_text
+from plainrule.engine.plan import name_of
+from plainrule.engine.rounding import rounded
+from plainrule.engine.sensitivity import Change, Sensitivity
+from plainrule.engine.wording import filled, short_number, spoken, with_unit
+from plainrule.rules import syntax as s
+from plainrule.rules.operators import OPERATORS
+from plainrule.rules.phrases import expression_text, leaf_text, number_text
+
+if TYPE_CHECKING:
+    from plainrule.engine.trace import Trace
+
+RATIO_CAP = 100
+"""Failed segmentations land far out in a tail, where a Gaussian's ratio means nothing."""
+
+
+class State(StrEnum):
+    FIRED = "fired"
+    NOT_FIRED = "not_fired"
+    UNKNOWN = "unknown"
+
+
+@dataclass(frozen=True, slots=True)
+class InputEntry:
+    name: str
+    status: Status
+    value: float | str | None
+    unit: str | None
+    error: float | None = None
+    cell: str | None = None
+    column: str | None = None
+    origin: str | None = None
+    tool: s.Tool | None = None
+
+
+@dataclass(frozen=True, slots=True)
+class FormulaEntry:
+    name: str
+    value: float | None
+    unit: str | None
+    error: float | None
+    formula: s.Expression | None
+    """The branch that applied, if one did."""
+    worked: str | None
+    """The formula with the numbers put in."""
+
+
+@dataclass(frozen=True, slots=True)
+class Check:
+    """One test within a rule. The margin is the value less the cutoff."""
+
+    test: s.Condition
+    name: str
+    holds: bool | None
+    value: float | str | None
+    cutoff: float | None = None
+    margin: float | None = None
+    unit: str | None = None
+    error: float | None = None
+
+    @property
+    def within_error(self) -> bool:
+        return self.margin is not None and self.error is not None and abs(self.margin) < self.error
+
+
+@dataclass(frozen=True, slots=True)
+class RuleEntry:
+    block: s.Block
+    rule: s.Rule
+    state: State
+    checks: tuple[Check, ...] = ()
+    says: str | None = None
+    points: float | None = None
+    note: str | None = None
+    """Why the state is not simply that of the rule's own condition."""
+
+
+class Explanation:
+    def __init__(self, trace: Trace) -> None:
+        self._trace, self._plan, self._evidence = trace, trace.rules.plan, trace.evidence
+        self._sensitivity = Sensitivity(trace.rules, trace.evidence.values)
+        self._ratios = {ratio.name: ratio for ratio in trace.rules.checked.logic.likelihoods}
+        self._texts: dict[str, str] = {}
+
+    @cached_property
+    def inputs(self) -> dict[str, InputEntry]:
+        return {name: self._input(declared) for name, declared in self._plan.inputs.items()}
+
+    @cached_property
+    def formulas(self) -> dict[str, FormulaEntry]:
+        return {name: self._formula(name) for name in self._trace.rules.computed}
+
+    @cached_property
+    def rules(self) -> tuple[RuleEntry, ...]:
+        blocks = (self._plan.steps[block.name] for block in self._trace.rules.file.all(s.Block))
+        return tuple(entry for block in blocks if isinstance(block, s.Block) for entry in self._rules(block))
+
+    @cached_property
+    def requirements(self) -> tuple[tuple[s.Require, bool | None, tuple[Check, ...]], ...]:
+        """Each requirement, whether it is met, and its tests."""
+        required = (gate.requirement for gate in self._plan.gates)
+        return tuple((item, self._evidence.holds(item.when), tuple(self._checks(item.when))) for item in required)
+
+    @cached_property
+    def changes(self) -> dict[str, tuple[Change, ...]]:
+        """For each settled decision, the nearest change in each deciding value that would alter it."""
+        return {
+            block.name: tuple(self._sensitivity.changes(block, self._evidence.fired[block.name]))
+            for block in self._trace.rules.decisions
+            if self._trace.number(block.name) is not None
+        }
+
+    @cached_property
+    def cautions(self) -> tuple[str, ...]:
+        return (*self._close_calls(), *self._guards(), *self._gaps())
+
+    def text(self, name: str) -> str:
+        """A value with its unit, and with enough digits that every comparison on it is true as read."""
+        if name not in self._texts:
+            self._texts[name] = self._text(name)
+        return self._texts[name]
+
+    def unit(self, name: str) -> str | None:
+        return (self._plan.inputs.get(name) or self._plan.steps[name]).unit
+
+    def digits(self, name: str) -> str:
+        """The number in `text`, never capped."""
+        value = self._evidence.values[name]
+        cutoffs = [0.0, 1.0]
+        for comparison in self._plan.comparisons.get(name, ()):
+            if isinstance(comparison.right, s.Number):
+                cutoffs.append(comparison.right.value)
+        for partner in self._trace.rules.compared_with.get(name, ()):
+            other = self._evidence.values[partner]
+            # Both sides are rounded, so each must keep to its own side of the point between them.
+            cutoffs += [] if math.isnan(other) else [value / 2 + other / 2]
+        return short_number(value, cutoffs)
+
+    def _text(self, name: str) -> str:
+        value = self._trace.number(name)
+        if value is None:
+            return "withheld" if self._trace.is_withheld(name) else "unknown"
+        if name in self._plan.categories:
+            return spoken(self._trace.category(name) or "")
+        if name in self._ratios:
+            cutoffs = [self._evidence.compute(test.right) for test in self._plan.comparisons.get(name, ())]
+            high, low = max([RATIO_CAP, *cutoffs]), min([1 / RATIO_CAP, *cutoffs])
+            if not low <= value <= high:
+                return f"over {number_text(high)}" if value > high else f"under {number_text(low)}"
+        return with_unit(self.digits(name), self.unit(name))
+
+    def _value(self, name: str) -> float | str | None:
+        return self._trace.category(name) if name in self._plan.categories else self._trace.number(name)
+
+    def _error(self, name: str) -> float | None:
+        return self._sensitivity.error(name) if isinstance(self._value(name), float) else None
+
+    def _input(self, declared: s.Input) -> InputEntry:
+        name, reading = declared.name, self._trace.readings.get(declared.name)
+        if reading is None:
+            return InputEntry(name, Status.MISSING, None, declared.unit)
+        record, cell = reading.record, cell_text(reading.record.cells[reading.header])
+        value, error = self._value(name), self._error(name)
+        return InputEntry(
+            name, reading.meaning.status, value, declared.unit, error, cell, reading.header, record.place, record.tool
+        )
+
+    def _formula(self, name: str) -> FormulaEntry:
+        step, value = self._plan.steps[name], self._trace.number(name)
+        formula = self._branch(step) if isinstance(step, s.Define) else None
+        worked = None
+        if value is not None and name in self._ratios:
+            ratio = self._ratios[name]
+            first, second = (
+                f"{spoken(d.group)} (mean {number_text(d.mean.value)}, SD {number_text(d.sd.value)})"
+                for d in ratio.densities
+            )
+            worked = f"density of {first} over that of {second}, at {self.text(ratio.subject.name)}"
+        elif value is not None and formula:
+            worked = expression_text(formula, self._put_in)
+        elif value is not None and isinstance(step, s.Block) and step.kind is s.Kind.SCORE:
+            points = [entry.points for entry in self.rules if entry.block is step and entry.points is not None]
+            worked = " + ".join(map(short_number, points or [0.0])).replace("+ -", "- ")
+        return FormulaEntry(
+            name, value, step.unit, self._error(name), None if name in self._ratios else formula, worked
+        )
+
+    def _branch(self, define: s.Define) -> s.Expression | None:
+        for branch in define.branches:
+            if (holds := self._evidence.holds(branch.when)) is not False:
+                return branch.value if holds else None
+        return None
+
+    def _put_in(self, leaf: s.Name | s.Number | s.Probability) -> str:
+        if isinstance(leaf, s.Name):
+            return self.text(leaf.name)
+        return with_unit(number_text(leaf.value), leaf.unit) if isinstance(leaf, s.Number) else leaf_text(leaf)
+
+    def _rules(self, block: s.Block) -> Iterator[RuleEntry]:
+        if self._trace.is_withheld(block.name):
+            yield from (RuleEntry(block, rule, State.UNKNOWN, note="withheld") for rule in block.rules)
+            return
+        deciding, passed = self._evidence.fired.get(block.name), False
+        for position, rule in enumerate(block.rules):
+            holds, checks = self._evidence.holds(rule.when), tuple(self._checks(rule.when))
+            points = self._evidence.compute(rule.adds) if holds and rule.adds else None
+            if passed:
+                yield RuleEntry(block, rule, State.NOT_FIRED, checks, note="an earlier rule holds")
+            elif not holds:
+                yield RuleEntry(block, rule, State.UNKNOWN if holds is None else State.NOT_FIRED, checks)
+            elif block.kind is s.Kind.DECIDE and position != deciding:
+                yield RuleEntry(block, rule, State.UNKNOWN, checks, note="an earlier rule could not be judged")
+            elif points is not None and math.isnan(points):
+                yield RuleEntry(block, rule, State.UNKNOWN, checks, note="its points could not be computed")
+            else:
+                says = rule.say and filled(rule.say, self.text)
+                yield RuleEntry(block, rule, State.FIRED, checks, says, points and rounded(points))
+            passed |= bool(holds) and block.kind is s.Kind.DECIDE
+
+    def _checks(self, condition: s.Condition | None) -> Iterator[Check]:
+        test = condition.term if isinstance(condition, s.Not) else condition
+        if isinstance(test, s.Membership | s.Missing) and condition:
+            name = test.subject.name
+            yield Check(condition, name, self._evidence.holds(condition), self._value(name))
+        elif isinstance(test, s.Comparison) and condition:
+            name, holds = name_of(test.left), self._evidence.holds(condition)
+            value = self._trace.number(name)
+            cutoff = test.right.value if isinstance(test.right, s.Number) else self._trace.number(name_of(test.right))
+            if value is None or cutoff is None or math.isinf(value - cutoff):
+                yield Check(condition, name, holds, value, cutoff, unit=test.unit)
+            else:
+                error = self._sensitivity.error_towards_cutoff(test)
+                yield Check(condition, name, holds, value, cutoff, rounded(value - cutoff), test.unit, error)
+        elif isinstance(test, s.Not):
+            yield from self._checks(test)
+        elif isinstance(test, s.And | s.Or):
+            for term in test.terms:
+                yield from self._checks(term)
+
+    def _close_calls(self) -> Iterator[str]:
+        label = self._trace.rules.labels.name
+        for decision, changes in self.changes.items():
+            for change in changes:
+                if change.within_error and isinstance(change.to, float):
+                    cutoff = with_unit(short_number(change.to), self.unit(change.name))
+                    yield (
+                        f"Close call: {label(change.name)} is {self.text(change.name)}, within measurement error of "
+                        f"the cutoff at {cutoff}. A repeat measurement could change the {label(decision).lower()}."
+                    )
+
+    def _guards(self) -> Iterator[str]:
+        for name, step in self._plan.steps.items():
+            if self._trace.number(name) is None:
+                continue
+            formulas = (
+                [self._branch(step)]
+                if isinstance(step, s.Define)
+                else [rule.adds for rule in step.rules if rule.adds and self._evidence.holds(rule.when)]
+            )
+            for call in s.walk(*filter(None, formulas)):
+                guard = isinstance(call, s.Call) and OPERATORS[call.function].guard
+                if guard and isinstance(call, s.Call) and guard(*map(self._evidence.compute, call.arguments)):
+                    label, result = self._trace.rules.labels.name(name), short_number(self._evidence.compute(call))
+                    yield f"A guard acted in {label}: {expression_text(call, self._put_in)} was taken as {result}."
+
+    def _gaps(self) -> Iterator[str]:
+        """An outcome can be settled while an input is absent or unusable. The reader should still be told."""
+        labels = self._trace.rules.labels
+        if self.changes:
+            for entry in self.inputs.values():
+                if entry.status is not Status.GIVEN:
+                    yield f"{labels.name(entry.name)} {labels.fault(entry.name, entry.status)}, and was not used."

@@ -1,0 +1,85 @@
+"""Which input a column holds, and in which unit."""
+
+import re
+from collections.abc import Iterable
+from functools import lru_cache
+from typing import NamedTuple
+
+from plainrule.engine.anatomy import structure_name
+from plainrule.rules.names import spelling_key
+from plainrule.rules.syntax import Input
+from plainrule.rules.units import unit_named
+
+_BRACKETED = re.compile(r"(.*\S)\s*[(\[]\s*(?:in\s+)?([^()\[\]]+?)\s*[)\]]")
+# `_L` is a side more often than litres, so only suffixes that can be nothing but a unit count.
+_SUFFIXED = re.compile(
+    r"(.*[^\s_,.-])(?:[\s_,.-]+in)?[\s_,.-]+([mc]m\^?[23²³]?|ml|cc|kg|years|yrs|months|days|%)", re.I
+)
+_MAX_HEADER_CHARACTERS = 300
+
+
+class Header(NamedTuple):
+    """A column header, without and with its unit."""
+
+    stem: str
+    unit: str | None
+
+
+def split_header(header: str) -> Header:
+    """Tell the name in a header from its unit.
+
+    >>> split_header("Left hippocampus (mL)"), split_header("eTIV_cm3")
+    (Header(stem='Left hippocampus', unit='mL'), Header(stem='eTIV', unit='cm3'))
+    """
+    header = header.strip()
+    short = len(header) <= _MAX_HEADER_CHARACTERS
+    match = short and (_BRACKETED.fullmatch(header) or _SUFFIXED.fullmatch(header))
+    return Header(match[1], match[2]) if match else Header(header, None)
+
+
+@lru_cache(maxsize=4096)
+def _structure_key(header: str) -> str:
+    """The spelling key of the one name for a structure. Other punctuation stays: `a+` and `a` are two columns."""
+    plain = re.fullmatch(r"[\w\s.-]+", header)
+    return spelling_key(structure_name(header) if plain else header)
+
+
+class Matcher:
+    """Matches column headers to the inputs of one rule set."""
+
+    def __init__(self, inputs: Iterable[Input]) -> None:
+        self._by_spelling: dict[str, list[Input]] = {}
+        self._by_structure: dict[str, list[Input]] = {}
+        inputs = tuple(inputs)
+        columns = {spelling_key(declared.column) for declared in inputs if declared.column}
+        for declared in inputs:
+            # An input also answers to its own name, unless another input reads the column of that name.
+            own_name = [] if declared.column and spelling_key(declared.name) in columns else [declared.name]
+            spellings = [declared.column, *own_name] if declared.column else own_name
+            for key in dict.fromkeys(map(spelling_key, spellings)):
+                self._by_spelling.setdefault(key, []).append(declared)
+            for key in dict.fromkeys(map(_structure_key, spellings)):
+                self._by_structure.setdefault(key, []).append(declared)
+
+    def match(self, header: str) -> list[tuple[Input, str | None]]:
+        """The inputs that read this column, each with the unit that the header gives."""
+        stem, unit = split_header(header)
+        if whole := self._find(header):
+            # The brackets are then part of the column's name, and need not hold a unit at all.
+            return [(declared, None if unit_named(unit).is_label else unit) for declared in whole]
+        return [(declared, unit) for declared in self._find(stem)] if unit else []
+
+    def _find(self, spelling: str) -> list[Input]:
+        return self._by_spelling.get(spelling_key(spelling)) or self._by_structure.get(_structure_key(spelling), [])
+
+
+_ID_HEADERS = (
+    *("case", "caseid", "id", "patientid", "participantid", "subjectid", "subid", "subjid", "scandirid", "scanid"),
+    *("mrn", "ptid", "pid", "subject", "participant", "subj", "sub", "patientnumber", "patientno", "recordid"),
+)
+
+
+def id_column(headers: Iterable[str]) -> str | None:
+    """The header that names the cases. A visit's `ID` comes before the `subject` who has several."""
+    by_key = {spelling_key(header): header for header in reversed(list(headers))}
+    return next((by_key[key] for key in _ID_HEADERS if key in by_key), None)

@@ -1,0 +1,114 @@
+"""Takes in one case: finds each input's cell, checks it, and checks the tool that measured it."""
+
+from collections.abc import Iterator
+from typing import NamedTuple
+
+from plainrule.engine.case import Case, Record
+from plainrule.engine.cells import CellReader, Meaning, Status, cell_text
+from plainrule.engine.headers import Matcher
+from plainrule.engine.plan import Plan
+from plainrule.engine.single import MISSING, UNKNOWN, Values
+from plainrule.engine.tools import mismatch
+from plainrule.errors import PlainruleError
+from plainrule.rules.syntax import Tool
+
+_MAX_REMEMBERED = 20_000
+
+
+class Target(NamedTuple):
+    """An input that a column feeds."""
+
+    name: str
+    low: float
+    high: float
+    """A number from `low` to `high` needs no more reading. The range is empty when every cell does."""
+    reader: CellReader
+    header_unit: str | None
+
+
+class Reading(NamedTuple):
+    """One cell, as one input reads it."""
+
+    name: str
+    meaning: Meaning
+    header: str
+    record: Record
+
+    def __str__(self) -> str:
+        return f'"{cell_text(self.record.cells[self.header])[:60]}" in {self.record.place} (`{self.header}`)'
+
+
+class ClashError(PlainruleError):
+    """Two sources give one input different values."""
+
+
+class Intake:
+    def __init__(self, plan: Plan) -> None:
+        self._plan = plan
+        self._matcher = Matcher(plan.inputs.values())
+        self._readers = {name: CellReader(declared) for name, declared in plan.inputs.items()}
+        self._nothing_given = dict.fromkeys(plan.inputs, MISSING)
+        self._targets: dict[str, tuple[Target, ...]] = {}
+        self._objections: dict[Tool | None, dict[str, str]] = {}
+
+    def targets(self, header: str) -> tuple[Target, ...]:
+        targets = self._targets.get(header)
+        if targets is None:
+            readers = [(self._readers[declared.name], unit) for declared, unit in self._matcher.match(str(header))]
+            targets = tuple(
+                Target(reader.declared.name, *_plain_range(reader, unit), reader, unit) for reader, unit in readers
+            )
+            if len(self._targets) < _MAX_REMEMBERED:
+                self._targets[header] = targets
+        return targets
+
+    def objections(self, tool: Tool | None) -> dict[str, str]:
+        """For each input that may not come from this tool, the reason."""
+        objections = self._objections.get(tool)
+        if objections is None:
+            found = {name: mismatch(needed, tool) for name, needed in self._plan.tools.items()}
+            objections = {name: reason for name, reason in found.items() if reason}
+            if len(self._objections) < _MAX_REMEMBERED:
+                self._objections[tool] = objections
+        return objections
+
+    def take(self, case: Case) -> tuple[Values, list[str]]:
+        """The value of every input, and the objections to the tools that measured them."""
+        values, objections, known = self._nothing_given.copy(), list[str](), self._targets
+        for record in case.records:
+            unfit = self.objections(record.tool) if self._plan.tools else None
+            for header, cell in record.cells.items():
+                for name, low, high, reader, unit in known.get(header) or self.targets(header):
+                    if (type(cell) is float or type(cell) is int) and low <= cell <= high:
+                        value = float(cell)
+                    else:
+                        status, value = reader.read(cell, unit, record.decimal_mark)
+                        if status is Status.MISSING:
+                            continue
+                        value = value if status is Status.GIVEN else UNKNOWN
+                    if values[name] is not MISSING and values[name] != value:
+                        self._refuse_clash(case, name)
+                    values[name] = value
+                    if unfit and name in unfit:
+                        objections.append(unfit[name])
+        return values, objections
+
+    def readings(self, case: Case) -> Iterator[Reading]:
+        """Every cell that gives an input something, usable or not."""
+        for record in case.records:
+            for header, cell in record.cells.items():
+                for target in self.targets(header):
+                    meaning = target.reader.read(cell, target.header_unit, record.decimal_mark)
+                    if meaning.status is not Status.MISSING:
+                        yield Reading(target.name, meaning, header, record)
+
+    def _refuse_clash(self, case: Case, name: str) -> None:
+        first, *others = (reading for reading in self.readings(case) if reading.name == name)
+        for other in others:
+            status, value = other.meaning
+            if status is not first.meaning.status or (status is Status.GIVEN and value != first.meaning.value):
+                raise ClashError(f"case {case.id}: `{name}` is {first} but {other}; correct or remove one of them")
+
+
+def _plain_range(reader: CellReader, header_unit: str | None) -> tuple[float, float]:
+    return (reader.low, reader.high) if reader.takes_numbers_as_they_are(header_unit) else (1.0, 0.0)

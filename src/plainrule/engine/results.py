@@ -1,0 +1,92 @@
+"""The results of a batch, as the columns that `decide -o` writes."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable, Sequence
+from typing import TYPE_CHECKING, Any, NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from plainrule.engine.batch import Batch, Sheet
+from plainrule.engine.bits import combinations, positions, unpacked
+from plainrule.engine.causes import Cases, causes_of, needs_of, withheld
+from plainrule.engine.column_intake import Numbers, take_batch
+from plainrule.engine.columns import Columns
+from plainrule.engine.intake import ClashError
+from plainrule.rules import syntax as s
+
+if TYPE_CHECKING:
+    import pandas as pd
+
+    from plainrule.engine.ruleset import RuleSet
+
+
+class Coded(NamedTuple):
+    """A column of text, as each row's position in `texts`."""
+
+    codes: NDArray[np.signedinteger[Any]]
+    texts: Sequence[str]
+
+
+class Results(NamedTuple):
+    columns: dict[str, Coded | Numbers]
+    clashes: dict[int, ClashError]
+    """The cases whose sources disagree, by position. Their rows in `columns` mean nothing."""
+
+
+def evaluate_batch(rules: RuleSet, batch: Batch) -> Results:
+    plan, size = rules.plan, len(batch)
+    taken = take_batch(batch, rules.intake, list(plan.inputs))
+    found = Columns(plan, taken, size)
+    columns: dict[str, Coded | Numbers] = {}
+    reasons = {}
+    for block in rules.decisions:
+        name, shown = block.name, found.everyone ^ withheld(block.name, plan, found)
+        columns[name] = _coded([s.UNDETERMINED, *block.categories], found.outcomes[name], shown, size)
+        columns[f"{name}_rule"] = _coded(["", *(rule.name for rule in block.rules)], found.fired[name], shown, size)
+        codes, causes = combinations(causes_of(name, plan, found), size)
+        columns[f"{name}_needs"] = _merged(codes, (", ".join(needs_of(own)) for own in causes))
+        reasons[f"{name}_reason"] = _merged(codes, map(rules.wording.reason, causes))
+    for name in rules.computed:
+        hidden = withheld(name, plan, found)
+        columns[name] = np.where(unpacked(hidden, size), np.nan, found.numbers[name]) if hidden else found.numbers[name]
+    clashes = {}
+    for position in sorted(taken.clashing):
+        try:
+            rules.intake.take(batch.case(position))
+        except ClashError as clash:
+            clashes[position] = clash
+    return Results(columns | reasons, clashes)
+
+
+def _coded(texts: list[str], sets: list[Cases], shown: Cases, size: int) -> Coded:
+    return Coded(positions([0, *(cases & shown for cases in sets)], size), texts)
+
+
+def _merged(codes: NDArray[np.signedinteger[Any]], texts: Iterable[str]) -> Coded:
+    distinct: dict[str, int] = {}
+    renumbered = [distinct.setdefault(text, len(distinct)) for text in texts]
+    return Coded(codes if len(distinct) == len(renumbered) else np.array(renumbered)[codes], list(distinct))
+
+
+def evaluate_frame(rules: RuleSet, frame: pd.DataFrame, tool: s.Tool | None, id_column: str | None) -> pd.DataFrame:
+    import pandas as pd
+
+    ids = frame.index if id_column is None else frame[id_column]
+    # A sheet for each column, since a frame may repeat a header.
+    sheets = tuple(
+        Sheet(f"column {position + 1}", {str(header): frame.iloc[:, position].to_numpy()}, tool=tool)
+        for position, header in enumerate(frame.columns)
+        if rules.reads(str(header))
+    )
+    results = evaluate_batch(rules, Batch(np.asarray(ids), sheets))
+    for clash in results.clashes.values():
+        raise clash
+    columns = {
+        name: pd.Categorical.from_codes(column.codes, pd.Index(column.texts), validate=False)
+        if isinstance(column, Coded)
+        else column
+        for name, column in results.columns.items()
+    }
+    return pd.DataFrame({"case": ids.array, **columns}, index=frame.index, copy=False)

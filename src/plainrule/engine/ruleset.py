@@ -1,0 +1,100 @@
+"""A rule set, ready to run."""
+
+from __future__ import annotations
+
+from collections import defaultdict
+from collections.abc import Callable, Mapping
+from functools import cached_property, lru_cache
+from typing import TYPE_CHECKING
+
+from plainrule.engine.case import Case, Record, tool_named
+from plainrule.engine.headers import id_column
+from plainrule.engine.intake import Intake
+from plainrule.engine.plan import lower
+from plainrule.engine.single import Single
+from plainrule.engine.trace import Trace
+from plainrule.engine.wording import Wording
+from plainrule.errors import PlainruleError
+from plainrule.rules import syntax as s
+from plainrule.rules.source import Checked, check_text
+from plainrule.rules.writer import write
+
+if TYPE_CHECKING:
+    import pandas as pd
+
+_tool_named = lru_cache(maxsize=64)(tool_named)
+
+
+class RuleSet:
+    """The text of a rule file is the whole model: a rule set is made from nothing else, and pickles as that text."""
+
+    def __init__(self, checked: Checked) -> None:
+        self.checked, self.file, self.text = checked, checked.file, checked.text
+        self.name, self.version, self.sha256 = self.file.header.name, self.file.header.version, checked.sha256
+        self.plan = lower(checked)
+        self.intake, self.single = Intake(self.plan), Single(self.plan)
+        self.wording, self.labels = Wording(self.plan), Wording(self.plan, labelled=True)
+        steps = [self.plan.steps[item.name] for item in self.file.statements if isinstance(item, s.Computed)]
+        self.decisions = tuple(step for step in steps if isinstance(step, s.Block) and step.kind is s.Kind.DECIDE)
+        self.computed = tuple(step.name for step in steps if step.name not in self.plan.categories)
+
+    @classmethod
+    def parse(cls, text: str, location: str = "<rules>") -> RuleSet:
+        return cls(check_text(text, location))
+
+    @classmethod
+    def written(cls, file: s.RuleFile) -> RuleSet:
+        """The rule set that a syntax tree becomes once it is written out and read back."""
+        return cls.parse(write(file), f"{file.header.name}.rules")
+
+    def __reduce__(self) -> tuple[Callable[[str], RuleSet], tuple[str]]:
+        return RuleSet.parse, (self.text,)
+
+    def __eq__(self, other: object) -> bool:
+        return isinstance(other, RuleSet) and other.sha256 == self.sha256
+
+    def __hash__(self) -> int:
+        return hash(self.sha256)
+
+    def __repr__(self) -> str:
+        return f"<RuleSet {self.name} {self.version} {self.sha256[:12]}>"
+
+    def __str__(self) -> str:
+        return self.text
+
+    def reads(self, header: str) -> bool:
+        """Whether a column with this header feeds an input."""
+        return bool(self.intake.targets(header))
+
+    def evaluate(self, case: Case | Mapping[str, object], measured_with: str | None = None, id: str = "") -> Trace:
+        """Apply the rules to one case. A value is a number in the input's unit, text such as "2.9 mL", or None."""
+        if not isinstance(case, Case):
+            case = Case(id, (Record(dict(case), "given", _tool_named(measured_with) if measured_with else None),))
+        elif measured_with or id:
+            raise PlainruleError("a Case carries its own id and measuring tools")
+        return Trace(self, case)
+
+    def evaluate_table(
+        self, frame: pd.DataFrame, measured_with: str | None = None, id: str | None = None
+    ) -> pd.DataFrame:
+        """Apply the rules to every row. The result has the frame's index and the columns of `decide -o`.
+
+        `case` holds the column named by `id`, else one with a usual name for ids, else the index.
+        """
+        from plainrule.engine.results import evaluate_frame
+
+        if id is not None and id not in frame.columns:
+            raise PlainruleError(f"the table has no column `{id}`")
+        id = id or id_column([header for header in frame.columns if isinstance(header, str)])
+        return evaluate_frame(self, frame, _tool_named(measured_with) if measured_with else None, id)
+
+    @cached_property
+    def compared_with(self) -> Mapping[str, list[str]]:
+        """For each name, the other names that it is held against."""
+        partners = defaultdict(list)
+        for name, comparisons in self.plan.comparisons.items():
+            for comparison in comparisons:
+                if isinstance(comparison.right, s.Name):
+                    partners[name].append(comparison.right.name)
+                    partners[comparison.right.name].append(name)
+        return dict(partners)

@@ -1,0 +1,122 @@
+"""How firm a result is: measurement error carried through formulas, and the changes that would alter an outcome."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Iterator
+from dataclasses import dataclass
+from functools import cached_property
+from typing import TYPE_CHECKING
+
+from plainrule.engine.plan import name_of
+from plainrule.engine.rounding import rounded
+from plainrule.engine.single import Values
+from plainrule.rules import syntax as s
+from plainrule.rules.units import PERCENT, unit_named
+
+if TYPE_CHECKING:
+    from plainrule.engine.ruleset import RuleSet
+
+_MAX_CUTOFFS_TRIED = 64
+
+
+@dataclass(frozen=True, slots=True)
+class Change:
+    """The nearest value of `name`, all else being equal, at which a decision would be `outcome` instead."""
+
+    name: str
+    relation: s.Relation
+    to: float | str
+    outcome: str
+    by: float | None = None
+    within_error: bool = False
+
+
+class Sensitivity:
+    def __init__(self, rules: RuleSet, values: Values) -> None:
+        self._rules, self._plan, self._values = rules, rules.plan, values
+
+    def error(self, name: str) -> float | None:
+        """How far the declared errors could move a value, each taken at its worst. None if none bears on it."""
+        rise, fall = self._reach(name)
+        return rounded(max(rise, fall)) or None
+
+    def error_towards_cutoff(self, comparison: s.Comparison) -> float | None:
+        """How far the declared errors could move the two sides of a comparison towards each other."""
+        name, cutoff = name_of(comparison.left), self._cutoff(comparison)
+        rise, fall = self._reach(name, comparison.right.name if isinstance(comparison.right, s.Name) else None)
+        value = self._values[name]
+        return rounded(rise if value < cutoff else fall if value > cutoff else max(rise, fall)) or None
+
+    def changes(self, block: s.Block, position: int) -> Iterator[Change]:
+        """For each value that the rules up to the deciding one read, what would have to differ."""
+        tests = list(s.walk(*(rule.when for rule in block.rules[: position + 1] if rule.when)))
+        for name in dict.fromkeys(name_of(test.left) for test in tests if isinstance(test, s.Comparison)):
+            for direction in (-1, 1):
+                if change := self._nearest_change(block, name, direction):
+                    yield change
+        for name in dict.fromkeys(test.subject.name for test in tests if isinstance(test, s.Membership)):
+            if not math.isnan(self._values[name]):
+                for at, category in enumerate(self._plan.categories[name][:_MAX_CUTOFFS_TRIED]):
+                    if outcome := self._other_outcome(block, name, at):
+                        yield Change(name, s.Relation.EQUAL, category, outcome)
+
+    def _nearest_change(self, block: s.Block, name: str, direction: int) -> Change | None:
+        value = self._values[name]
+        cutoffs = {self._cutoff(comparison): comparison for comparison in self._plan.comparisons[name]}
+        ahead = sorted((c for c in cutoffs if (c - value) * direction >= 0), key=lambda c: abs(c - value))
+        reaching, passing = (
+            (s.Relation.AT_LEAST, s.Relation.ABOVE) if direction > 0 else (s.Relation.AT_MOST, s.Relation.BELOW)
+        )
+        for cutoff in ahead[:_MAX_CUTOFFS_TRIED]:
+            at = self._other_outcome(block, name, cutoff)
+            beyond = self._other_outcome(block, name, math.nextafter(cutoff, direction * math.inf))
+            if outcome := at or beyond:
+                relation = passing if not at else reaching if at == beyond else s.Relation.EQUAL
+                by = rounded(cutoff - value)
+                error = self.error_towards_cutoff(cutoffs[cutoff])
+                return Change(name, relation, cutoff, outcome, by, error is not None and abs(by) < error)
+        return None
+
+    def _other_outcome(self, block: s.Block, name: str, value: float) -> str | None:
+        declared = self._plan.inputs.get(name)
+        if declared and declared.plausible and not declared.plausible[0].value <= value <= declared.plausible[1].value:
+            return None
+        values = self._rerun(name, value)
+        if values[block.name] == self._values[block.name]:
+            return None
+        gates = (test for gate, test in self._rules.single.gates if block.name in gate.withholds)
+        if math.isnan(values[block.name]) or not all(test(values) for test in gates):
+            return s.UNDETERMINED
+        return self._plan.categories[block.name][int(values[block.name])]
+
+    def _cutoff(self, comparison: s.Comparison) -> float:
+        right = comparison.right
+        return right.value if isinstance(right, s.Number) else self._values[name_of(right)]
+
+    def _rerun(self, name: str, value: float) -> Values:
+        values = self._values | {name: value}
+        self._rules.single.run(values, {}, {name: value})
+        return values
+
+    def _reach(self, name: str, less: str | None = None) -> tuple[float, float]:
+        """The largest rise and fall of `name`, or of its lead over `less`, summed over the inputs."""
+
+        def read(values: Values) -> float:
+            return values[name] - (values[less] if less else 0.0)
+
+        moves = [[read(values) - read(self._values) for values in pair] for pair in self._shaken]
+        finite = [[0.0, *filter(math.isfinite, pair)] for pair in moves]
+        return min(sum(map(max, finite)), 1e308), min(-sum(map(min, finite)), 1e308)
+
+    @cached_property
+    def _shaken(self) -> list[tuple[Values, Values]]:
+        """All values again, with each input in turn moved down and up by its error."""
+        pairs = []
+        for name, declared in self._plan.inputs.items():
+            value = self._values[name]
+            if declared.error and not math.isnan(value):
+                relative = unit_named(declared.error.unit) == PERCENT and unit_named(declared.unit) != PERCENT
+                error = abs(value) * declared.error.value / 100 if relative else declared.error.value
+                pairs.append((self._rerun(name, value - error), self._rerun(name, value + error)))
+        return pairs

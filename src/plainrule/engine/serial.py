@@ -1,0 +1,105 @@
+"""A trace as plain data, for JSON."""
+
+from __future__ import annotations
+
+from typing import TYPE_CHECKING, Any
+
+from plainrule.engine.explanation import Check, FormulaEntry, InputEntry, RuleEntry
+from plainrule.engine.sensitivity import Change
+from plainrule.engine.wording import Wording
+from plainrule.rules.phrases import expression_text
+
+if TYPE_CHECKING:
+    from plainrule.engine.trace import Trace
+
+Data = dict[str, Any]
+
+
+def trace_as_dict(trace: Trace) -> Data:
+    rules, explanation, wording = trace.rules, trace.explanation, trace.rules.wording
+    decisions = {
+        name: {
+            "outcome": decision.outcome,
+            "rule": decision.rule,
+            "needs": list(decision.needs),
+            "reason": decision.reason,
+            "would_change": [_change(change, wording) for change in explanation.changes.get(name, ())],
+        }
+        for name, decision in trace.decisions.items()
+    }
+    return {
+        "case": trace.case.id,
+        "ruleset": {"name": rules.name, "version": rules.version, "sha256": rules.sha256},
+        "values": trace.values,
+        "decisions": decisions,
+        "cautions": list(trace.cautions),
+        "inputs": {name: _input(entry) for name, entry in explanation.inputs.items()},
+        "formulas": {name: _formula(entry, trace) for name, entry in explanation.formulas.items()},
+        "requirements": [
+            {"name": item.name, "met": met, "checks": [_check(check, wording) for check in checks]}
+            for item, met, checks in explanation.requirements
+        ],
+        "rules": [_rule(entry, wording) for entry in explanation.rules],
+    }
+
+
+def _input(entry: InputEntry) -> Data:
+    return {
+        "value": entry.value,
+        "unit": entry.unit,
+        "status": str(entry.status),
+        "error": entry.error,
+        "cell": entry.cell,
+        "column": entry.column,
+        "origin": entry.origin,
+        "measured_with": entry.tool and str(entry.tool),
+    }
+
+
+def _formula(entry: FormulaEntry, trace: Trace) -> Data:
+    wording = trace.rules.wording
+    return {
+        "formula": entry.formula and expression_text(entry.formula, wording.leaf),
+        "worked": entry.worked,
+        "unit": entry.unit,
+        "error": entry.error,
+        "reason": wording.reason(trace.causes(entry.name)) or None,
+    }
+
+
+def _rule(entry: RuleEntry, wording: Wording) -> Data:
+    return {
+        "block": entry.block.name,
+        "rule": entry.rule.name,
+        "state": str(entry.state),
+        "note": entry.note,
+        "says": entry.says,
+        "points": entry.points,
+        "checks": [_check(check, wording) for check in entry.checks],
+        "support": entry.rule.support and list(entry.rule.support),
+        "cites": [source.name for source in entry.rule.cites],
+    }
+
+
+def _check(check: Check, wording: Wording) -> Data:
+    return {
+        "test": wording.condition(check.test),
+        "holds": check.holds,
+        "value": check.value,
+        "cutoff": check.cutoff,
+        "margin": check.margin,
+        "unit": check.unit,
+        "error": check.error,
+        "within_error": check.within_error,
+    }
+
+
+def _change(change: Change, wording: Wording) -> Data:
+    return {
+        "name": wording.name(change.name),
+        "relation": str(change.relation),
+        "to": change.to,
+        "by": change.by,
+        "outcome": change.outcome,
+        "within_error": change.within_error,
+    }

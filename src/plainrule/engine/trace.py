@@ -1,0 +1,139 @@
+"""The trace of one case. One pass gives every value; all that explains them is derived from it on demand."""
+
+from __future__ import annotations
+
+import json
+import math
+from collections.abc import Mapping
+from dataclasses import dataclass
+from functools import cached_property
+from typing import TYPE_CHECKING, Any
+
+from plainrule.engine import tools
+from plainrule.engine.case import Case
+from plainrule.engine.causes import Cases, Cause, causes_of, needs_of, withheld
+from plainrule.engine.cells import Status
+from plainrule.engine.explanation import Explanation
+from plainrule.engine.intake import Reading
+from plainrule.engine.serial import trace_as_dict
+from plainrule.engine.single import Values
+from plainrule.rules import syntax as s
+
+if TYPE_CHECKING:
+    from plainrule.engine.ruleset import RuleSet
+
+
+@dataclass(frozen=True, slots=True)
+class Decision:
+    outcome: str
+    rule: str | None = None
+    needs: tuple[str, ...] = ()
+    """The inputs that are missing or unusable, and that could settle an undetermined outcome."""
+    reason: str | None = None
+
+
+class Trace:
+    """What a rule set concluded for a case, and why."""
+
+    def __init__(self, rules: RuleSet, case: Case) -> None:
+        self.rules, self.case = rules, case
+        values, objections = rules.intake.take(case)
+        self.evidence = _Evidence(self.rules, case, values, objections)
+        rules.single.run(values, self.evidence.fired)
+
+    def __repr__(self) -> str:
+        outcomes = ", ".join(f"{name}={decision.outcome}" for name, decision in self.decisions.items())
+        return f"<Trace of case {self.case.id!r} under {self.rules.name} {self.rules.version}: {outcomes}>"
+
+    @property
+    def decisions(self) -> dict[str, Decision]:
+        return {block.name: self._decision(block) for block in self.rules.decisions}
+
+    @property
+    def values(self) -> dict[str, float | None]:
+        """Every computed number, or None where it is unknown or withheld. For findings, it is how many there are."""
+        return {name: self.number(name) for name in self.rules.computed}
+
+    @cached_property
+    def explanation(self) -> Explanation:
+        """Each input, formula and rule with its numbers, and what would change each outcome."""
+        return Explanation(self)
+
+    @property
+    def cautions(self) -> tuple[str, ...]:
+        """What a reader should know about this case before relying on its result."""
+        needed = self.rules.plan.tools
+        pairs = [(needed[name], reading.record.tool) for name, reading in self.readings.items() if name in needed]
+        notes = (tools.caution(want, used) for want, used in pairs if used and not tools.mismatch(want, used))
+        return (*dict.fromkeys(filter(None, notes)), *self.explanation.cautions)
+
+    @property
+    def readings(self) -> Mapping[str, Reading]:
+        """The cell that each input was read from."""
+        return self.evidence.readings
+
+    def number(self, name: str) -> float | None:
+        value = self.evidence.values[name]
+        return None if math.isnan(value) or self.is_withheld(name) else value
+
+    def category(self, name: str) -> str | None:
+        position = self.number(name)
+        return None if position is None else self.rules.plan.categories[name][int(position)]
+
+    def is_withheld(self, name: str) -> bool:
+        return bool(withheld(name, self.rules.plan, self.evidence))
+
+    def causes(self, name: str) -> tuple[Cause, ...]:
+        """Why a value is unknown or withheld, if it is."""
+        return () if self.number(name) is not None else tuple(causes_of(name, self.rules.plan, self.evidence))
+
+    def to_dict(self) -> dict[str, Any]:
+        return trace_as_dict(self)
+
+    def to_json(self, indent: int | None = None) -> str:
+        return json.dumps(self.to_dict(), indent=indent, allow_nan=False)
+
+    def _decision(self, block: s.Block) -> Decision:
+        position = self.evidence.fired.get(block.name)
+        if position is not None and not self.is_withheld(block.name):
+            rule = block.rules[position]
+            return Decision(rule.outcome or "", rule.name)
+        causes = self.causes(block.name)
+        return Decision(s.UNDETERMINED, None, needs_of(causes), self.rules.wording.reason(causes))
+
+
+class _Evidence:
+    """What the one-case back end found, before anything is withheld."""
+
+    everyone: Cases = 1
+
+    def __init__(self, rules: RuleSet, case: Case, values: Values, objections: list[str]) -> None:
+        self._rules, self._case, self._objections = rules, case, objections
+        self.values = values
+        self.fired: dict[str, int] = {}
+
+    @cached_property
+    def readings(self) -> dict[str, Reading]:
+        return {reading.name: reading for reading in reversed(list(self._rules.intake.readings(self._case)))}
+
+    def holds(self, condition: s.Condition | None) -> bool | None:
+        return self._rules.single.test(condition)(self.values)
+
+    def compute(self, expression: s.Expression) -> float:
+        return self._rules.single.formula(expression)(self.values)
+
+    def truth(self, condition: s.Condition | None) -> tuple[Cases, Cases]:
+        truth = self.holds(condition)
+        return int(truth is True), int(truth is False)
+
+    def unknown(self, expression: s.Expression) -> Cases:
+        return int(math.isnan(self.compute(expression)))
+
+    def zero(self, expression: s.Expression) -> Cases:
+        return int(self.compute(expression) == 0)
+
+    def statuses(self, name: str) -> Mapping[Status, Cases]:
+        return {self.readings[name].meaning.status if name in self.readings else Status.MISSING: 1}
+
+    def objections(self) -> Mapping[str, Cases]:
+        return dict.fromkeys(self._objections, 1)

@@ -1,0 +1,124 @@
+"""The engine's findings in words: numbers with enough digits, and the reasons for an unknown."""
+
+import math
+import re
+from collections.abc import Callable, Iterable
+
+from plainrule.engine.causes import Cause, Why
+from plainrule.engine.cells import Status
+from plainrule.engine.plan import Plan
+from plainrule.rules import syntax as s
+from plainrule.rules.phrases import condition_text, expression_text, leaf_text, number_text
+from plainrule.rules.problems import listed
+from plainrule.rules.references import PLACEHOLDER
+
+_EXACT_DIGITS = 6
+_ROUNDED_DIGITS = 3
+
+
+def short_number(value: float, cutoffs: Iterable[float] = ()) -> str:
+    """As few digits as leave `value` on its own side of every cutoff.
+
+    >>> short_number(0.123456789), short_number(6199.99999, [6200]), short_number(1520021.264)
+    ('0.123', '6199.99999', '1520021')
+    """
+    if float(f"{value:.{_EXACT_DIGITS}g}") != value:
+        sides = [(cutoff, _side(value, cutoff)) for cutoff in cutoffs]
+        whole_digits = math.floor(math.log10(abs(value))) + 1
+        for digits in range(max(_ROUNDED_DIGITS, whole_digits), 17):
+            shown = float(f"{value:.{digits}g}")
+            if all(_side(shown, cutoff) == side for cutoff, side in sides):
+                return number_text(shown)
+    return number_text(value)
+
+
+def _side(value: float, cutoff: float) -> int:
+    return (value > cutoff) - (value < cutoff)
+
+
+def with_unit(number: str, unit: str | None) -> str:
+    """A number and its unit as a report prints them.
+
+    >>> with_unit("5900", "mm3")
+    '5900 mm³'
+    """
+    raised = re.sub(r"(?<=m)\^?([23])\b", lambda match: "²³"[int(match[1]) - 2], unit or "")
+    return f"{number} {raised}".rstrip()
+
+
+def spoken(name: str) -> str:
+    return name.replace("_", " ").strip()
+
+
+class Wording:
+    """Words for the parts of one rule set: its own names, or with `labelled`, the labels that a report uses."""
+
+    def __init__(self, plan: Plan, labelled: bool = False) -> None:
+        self._plan, self._labelled = plan, labelled
+
+    def name(self, name: str) -> str:
+        if name in self._plan.unnamed:
+            return expression_text(self._plan.unnamed[name], self.leaf)
+        if not self._labelled:
+            return name
+        return (self._plan.inputs.get(name) or self._plan.steps[name]).label or spoken(name).capitalize()
+
+    def leaf(self, leaf: s.Name | s.Number | s.Probability) -> str:
+        if isinstance(leaf, s.Name):
+            return self.name(leaf.name)
+        if isinstance(leaf, s.Number) and self._labelled:
+            return with_unit(number_text(leaf.value), leaf.unit)
+        return leaf_text(leaf)
+
+    def condition(self, condition: s.Condition) -> str:
+        return condition_text(condition, self.leaf)
+
+    def reason(self, causes: Iterable[Cause]) -> str:
+        """All the causes in one line."""
+        return "; ".join(self.causes(causes))
+
+    def causes(self, causes: Iterable[Cause], value_of: Callable[[str], str] | None = None) -> list[str]:
+        """A clause for each cause, and one for all the missing inputs."""
+        causes = list(causes)
+        missing = [cause for cause in causes if cause.why is Why.INPUT and cause.detail == Status.MISSING]
+        clauses = [self._cause(cause, value_of or self.name) for cause in causes if cause not in missing]
+        if missing:
+            names = listed(self.name(cause.name) for cause in missing)
+            clauses.append(f"{names} {'is' if len(missing) == 1 else 'are'} missing")
+        return clauses
+
+    def _cause(self, cause: Cause, value_of: Callable[[str], str]) -> str:
+        match cause.why:
+            case Why.TOOL:
+                return cause.detail
+            case Why.INPUT:
+                return f"{self.name(cause.name)} {self.fault(cause.name, Status(cause.detail))}"
+            case Why.NOT_FINITE:
+                return f"{self.name(cause.name)} cannot be computed: {cause.detail}"
+            case Why.NO_RULE:
+                return f"no rule of {self.name(cause.name)} applies"
+            case Why.NOT_MET | Why.UNCONFIRMED:
+                required = next(gate.requirement for gate in self._plan.gates if gate.requirement.name == cause.name)
+                verdict = "is not so" if cause.why is Why.NOT_MET else "could not be confirmed"
+                said = f" ({filled(required.say, value_of)})" if required.say and cause.why is Why.NOT_MET else ""
+                return f"the rules apply only when {self.condition(required.when)}, which {verdict}{said}"
+
+    def fault(self, name: str, status: Status) -> str:
+        """What is wrong with an input, to follow its name."""
+        declared = self._plan.inputs[name]
+        if status is Status.IMPLAUSIBLE and declared.plausible:
+            low, high = declared.plausible
+            return f"is implausible, being outside {number_text(low.value)} to {self.leaf(high)}"
+        return {
+            Status.MISSING: "is missing",
+            Status.IMPLAUSIBLE: "is not a finite number",
+            Status.NOT_A_NUMBER: "is not a number",
+            Status.AMBIGUOUS: "has a comma that could mark either thousands or decimals",
+            Status.WRONG_UNIT: f"is given in a unit that does not convert to {declared.unit or 'a plain number'}",
+            Status.UNKNOWN_CATEGORY: f"is not {listed(declared.categories, 'or')}, and the rules state no such code",
+        }[status]
+
+
+def filled(say: str, value_of: Callable[[str], str]) -> str:
+    """A `say` line with its placeholders filled in."""
+    return PLACEHOLDER.sub(lambda match: match[0][0] if match[1] is None else value_of(match[1]), say)
