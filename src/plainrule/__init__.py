@@ -1,1 +1,37 @@
-"""Explainable decision support."""
+"""Explainable decision support: readable rule files, a deterministic engine, and reports that cite every rule.
+
+Each name is imported when it is first used, so that the command line starts quickly.
+"""
+
+from importlib import import_module
+from typing import TYPE_CHECKING, Any
+
+if TYPE_CHECKING:
+    from plainrule import models
+    from plainrule.engine import RuleSet, Trace
+    from plainrule.errors import PlainruleError
+    from plainrule.workflows.report import report
+    from plainrule.workflows.rulesets import load, save
+
+__all__ = ["PlainruleError", "RuleSet", "Trace", "load", "models", "report", "save"]
+
+_HOMES = {
+    "PlainruleError": "errors",
+    "RuleSet": "engine",
+    "Trace": "engine",
+    "load": "workflows.rulesets",
+    "report": "workflows.report",
+    "save": "workflows.rulesets",
+}
+
+
+def __getattr__(name: str) -> Any:
+    if name == "models":
+        return import_module("plainrule.models")
+    if name not in _HOMES:
+        raise AttributeError(f"module 'plainrule' has no attribute {name!r}")
+    return getattr(import_module(f"plainrule.{_HOMES[name]}"), name)
+
+
+def __dir__() -> list[str]:
+    return __all__

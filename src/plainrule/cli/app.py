@@ -1,0 +1,82 @@
+"""The `plainrule` command, which finds its subcommands and turns errors into messages and exit codes."""
+
+import errno
+import sys
+from importlib import import_module
+from typing import Any
+
+import click
+
+from plainrule.errors import PlainruleError, UsageError
+
+# Each command is an attribute of a module here, which imports its workflow only when it runs.
+COMMANDS = {
+    "For radiologists and clinics": {
+        "demo": "patients:demo",
+        "report": "patients:report",
+        "decide": "patients:decide",
+    },
+    "For researchers": {},
+    "For authors and auditors": {
+        "list": "rulefiles:list_rules",
+        "show": "rulefiles:show",
+        "format": "rulefiles:format_rules",
+        "check": "check:check",
+    },
+}
+_HOMES = {name: home for commands in COMMANDS.values() for name, home in commands.items()}
+
+
+class _App(click.Group):
+    def list_commands(self, ctx: click.Context) -> list[str]:
+        return list(_HOMES)
+
+    def get_command(self, ctx: click.Context, cmd_name: str) -> click.Command | None:
+        if cmd_name not in _HOMES:
+            return None
+        module, _, attribute = _HOMES[cmd_name].partition(":")
+        command: click.Command = getattr(import_module(f"plainrule.cli.{module}"), attribute)
+        return command
+
+    def format_commands(self, ctx: click.Context, formatter: click.HelpFormatter) -> None:
+        for users, names in COMMANDS.items():
+            commands = {name: self.get_command(ctx, name) for name in names}
+            with formatter.section(users):
+                formatter.write_dl([(name, found.get_short_help_str(90)) for name, found in commands.items() if found])
+
+    def invoke(self, ctx: click.Context) -> Any:
+        try:
+            return super().invoke(ctx)
+        except UsageError as error:
+            raise click.UsageError(str(error)) from None
+        except PlainruleError as error:
+            complain(error)
+        except OSError as error:
+            if error.errno == errno.EPIPE:
+                raise
+            complain(error)
+        ctx.exit(1)
+
+
+def complain(error: Exception | str) -> None:
+    """Tell the user what could not be done."""
+    if isinstance(error, OSError) and error.strerror:
+        error = f"{error.filename2 or error.filename or 'output'}: {error.strerror}"
+    # Cells and ids are the users' own text, which must not steer their terminal.
+    click.echo("".join(c if c.isprintable() or c == "\n" else "?" for c in str(error)), err=True)
+
+
+@click.group(cls=_App, context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 110})
+@click.version_option(package_name="plainrule", message="%(package)s %(version)s")
+def app() -> None:
+    """Readable diagnostic rules, and reports that cite every rule fired.
+
+    Start with `plainrule demo`. Each command has its own --help, with an example.
+    """
+
+
+def main() -> None:
+    for stream in (sys.stdout, sys.stderr):
+        # Rule text and names are UTF-8 wherever they are piped, also on a Windows console's code page.
+        getattr(stream, "reconfigure", dict)(encoding="utf-8", errors="backslashreplace")
+    app(prog_name="plainrule")

@@ -1,0 +1,60 @@
+"""Options that mean the same in every command."""
+
+from collections.abc import Callable
+from functools import wraps
+from pathlib import Path
+from typing import Any
+
+import click
+
+from plainrule.workflows.selection import Selection
+
+Command = Callable[..., Any]
+
+PATH = click.Path(path_type=Path)
+
+
+def _pairs(ctx: click.Context, option: click.Parameter, given: tuple[str, ...]) -> dict[str, str]:
+    pairs: dict[str, str] = {}
+    for text in given:
+        name, equals, value = (part.strip() for part in text.partition("="))
+        if not (name and equals):
+            raise click.BadParameter(f"write `{text}` as {option.metavar}")
+        if pairs.setdefault(name, value) != value:
+            raise click.BadParameter(f"`{name}` is given twice")
+    return pairs
+
+
+def selection(*, one_case: bool = False) -> Callable[[Command], Command]:
+    """The options that say how to read inputs, passed to the command as `selection`. `one_case` adds --set."""
+    options = [
+        click.option("--measured-with", metavar="TOOL", help='The tool behind a table, such as "FreeSurfer 7.4".'),
+        click.option("--id", "id_column", metavar="COLUMN", help="The column that names the cases."),
+        click.option("--rename", multiple=True, metavar="COLUMN=NAME", callback=_pairs, help="Read a column as NAME."),
+        click.option("--where", metavar="CONDITION", help='Keep only the rows where, say, "age is at least 60".'),
+    ]
+    if one_case:
+        text = "Add a value to a single case."
+        options.insert(
+            0, click.option("--set", "values", multiple=True, metavar="NAME=VALUE", callback=_pairs, help=text)
+        )
+
+    def decorate(command: Command) -> Command:
+        @wraps(command)
+        def gathered(**arguments: Any) -> Any:
+            own = {name: arguments.pop(name) for name in Selection._fields if name in arguments}
+            return command(selection=Selection(**own), **arguments)
+
+        decorated: Command = gathered
+        for option in reversed(options):
+            decorated = option(decorated)
+        return decorated
+
+    return decorate
+
+
+as_json = click.option("--json", "as_json", is_flag=True, help="Print for machines.")
+jobs = click.option("--jobs", type=click.IntRange(min=1), metavar="N", help="Processes to use. [default: all cores]")
+seed = click.option(
+    "--seed", type=click.IntRange(0, 2**32 - 1), default=0, metavar="N", help="Fixes every random choice."
+)

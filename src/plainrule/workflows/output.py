@@ -1,0 +1,54 @@
+"""Writes files whole or not at all, and says what time it is."""
+
+import os
+import secrets
+import shutil
+from collections.abc import Iterator
+from contextlib import contextmanager
+from datetime import UTC, datetime
+from pathlib import Path
+from typing import BinaryIO
+
+from plainrule.errors import PlainruleError, UsageError
+
+
+@contextmanager
+def replacing(path: Path) -> Iterator[BinaryIO]:
+    """A file that takes the place of `path` only once it is complete."""
+    if path.is_dir():
+        raise PlainruleError(f"{path} is a folder; name a file")
+    if path.exists() and not path.is_file():
+        with path.open("wb") as device:
+            yield device
+        return
+    path.parent.mkdir(parents=True, exist_ok=True)
+    partial = path.with_name(f".{secrets.token_hex(8)}.partial")
+    try:
+        with partial.open("xb") as file:
+            yield file
+        if path.exists():
+            shutil.copymode(path, partial)
+        partial.replace(path)
+    finally:
+        partial.unlink(missing_ok=True)
+
+
+def write_whole(path: Path, content: str | bytes) -> None:
+    with replacing(path) as file:
+        file.write(content.encode() if isinstance(content, str) else content)
+
+
+def refuse_to_overwrite(output: Path, *inputs: str | Path) -> None:
+    if output.exists() and any(Path(source).exists() and output.samefile(source) for source in inputs):
+        raise UsageError(f"{output} is also an input, and would be lost; write to another file")
+
+
+def now() -> datetime:
+    """The local time, or that of `SOURCE_DATE_EPOCH`, which makes a document reproducible."""
+    epoch = os.environ.get("SOURCE_DATE_EPOCH")
+    if not epoch:
+        return datetime.now(UTC).astimezone().replace(microsecond=0)
+    try:
+        return datetime.fromtimestamp(int(epoch), UTC)
+    except (ValueError, OverflowError, OSError):
+        raise PlainruleError(f"SOURCE_DATE_EPOCH is `{epoch}`, which is not a time in seconds since 1970") from None
