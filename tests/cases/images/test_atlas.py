@@ -115,7 +115,7 @@ def test_a_name_finds_a_copy_where_each_tool_keeps_it(tmp_path, name, place):
     "content",
     [
         b"index\tname\n0\tBackground\n3\tfirst\n9\tr\xc3\xa9gion\n",
-        b"name\tcolor\tindex\nfirst\t#ff0000\t3\nr\xc3\xa9gion\t#00ff00\t9\n",
+        b"color\tname\tindex\n#ff0000\tfirst\t3\n#00ff00\tr\xc3\xa9gion\t9\n",
         "3 first 2001\r\n9 région 2002\r\n\r\n".encode("utf-8-sig"),
         "My atlas\n\nIndex;Label\n3;first\n;\n9;région\n".encode("utf-16"),
         "#No. Label Name: R G B A\n3   first   1 2 3 0\n9   région   4 5 6 0\n".encode(),
@@ -132,6 +132,7 @@ def test_a_name_list_reads_the_same_however_it_is_saved(tmp_path, content):
         ("1 a\n1 b\n", "list.txt:2: label 1 is both"),
         ("1 Pons_L\n2 pons-l\n", "two regions are called"),
         ("1 a\n2\n", "list.txt:2: expected"),
+        ("index\tcolor\n1\t#ff0000\n", "no column is headed `name`"),
         ("", "names no label"),
     ],
 )

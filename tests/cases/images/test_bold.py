@@ -135,6 +135,13 @@ def test_a_scan_without_orientation_is_refused(athena, series, tmp_path):
         measure_bold(save(tmp_path / "bold.nii", series.get_fdata(), None), athena)
 
 
+def test_a_series_that_ends_early_gives_no_variance(athena, series, tmp_path):
+    path = save(tmp_path / "bold.nii.gz", np.tile(series.dataobj, 2), series.affine)
+    path.write_bytes(path.read_bytes()[:-1000])
+    with pytest.raises(PlainruleError, match=r"bold\.nii\.gz: is truncated"):
+        measure_bold(path, athena)
+
+
 def test_memory_does_not_grow_with_the_number_of_volumes(athena, series, tmp_path):
     load_atlas(athena)
     peaks = []
@@ -144,7 +151,7 @@ def test_memory_does_not_grow_with_the_number_of_volumes(athena, series, tmp_pat
         measure_bold(path, athena)
         peaks.append(tracemalloc.get_traced_memory()[1])
         tracemalloc.stop()
-    assert peaks[1] < peaks[0] + series.dataobj[..., 0].nbytes
+    assert peaks[1] < peaks[0] + 2 * series.dataobj[..., 0].nbytes
 
 
 @pytest.mark.parametrize(
@@ -175,6 +182,7 @@ def test_columns_are_keyed_by_label_and_a_gap_is_absent(tmp_path):
     [
         ("a\tb\n1\t2\n3\t4\n5\t6\n7", "courses.tsv:5: has 1 cells"),
         ("a\tb\n1\t2\n3\tx\n5\t6\n", "courses.tsv:3: `x` is not plainly a number"),
+        ("a\tb\n1\t2\n#DIV/0!\t4\n5\t6\n7\t9\n", "`#DIV/0!` is not plainly a number"),
         ("a;b\n1,250;2,500\n3,100;1,200\n5,000;6,000\n", "`1,250` is not plainly a number"),
         ("0.5\t0.1\n0.2\t0.3\n0.4\t0.7\n0.1\t0.2\n", "no heading"),
         ("1\t2\n0.2\t0.3\n0.4\t0.7\n0.1\t0.2\n", "numbered, not named"),

@@ -3,6 +3,7 @@
 from collections.abc import Collection, Mapping
 from dataclasses import dataclass
 from functools import lru_cache
+from itertools import pairwise
 from pathlib import Path
 
 import numpy as np
@@ -11,7 +12,7 @@ from plainrule.cases.groups import side_and_structure
 from plainrule.cases.images.grid import Array, Grid, resample_nearest
 from plainrule.cases.images.image import Image, is_image, open_image, stem
 from plainrule.cases.images.installed import find_atlas
-from plainrule.cases.images.labels import count_labels, read_labels
+from plainrule.cases.images.labels import count_labels, read_labels, runs_of
 from plainrule.cases.images.names import NameList, fingerprint, known_names, names_beside, read_names
 from plainrule.cases.images.schemes import (
     BRODMANN,
@@ -90,7 +91,7 @@ def recognise(image: Image, ids: Collection[int]) -> NameList:
     if present == BRODMANN_AREAS:
         atlas = BRODMANN
     elif any(present == scheme.names.keys() for scheme in template_schemes()):
-        atlas = _template_atlas(_regions(read_labels(image), image.grid, dict.fromkeys(ids, "")))
+        atlas = _template_atlas(_regions(_numbered(read_labels(image), ids), image.grid, dict.fromkeys(ids, "")))
     elif "aseg" in name or "synthseg" in name or len(present & freesurfer_names().keys()) >= max(20, 0.9 * len(ids)):
         atlas = FREESURFER
     if atlas and (known := known_names(atlas)):
@@ -111,10 +112,10 @@ def _load(path: Path, _version: tuple[int, int], listed: tuple[str, tuple[tuple[
     labels, names = read_labels(image), name_list.names
     if name_list.identity == BRODMANN:
         labels, names = split_by_side(image, labels, names)
-    regions = _regions(labels, image.grid, names)
-    _require_sides(path, regions.values())
     numbers = _numbered(labels, names)
     numbers.flags.writeable = False
+    regions = _regions(numbers, image.grid, names)
+    _require_sides(path, regions.values())
     identity = name_list.identity
     # A list's name passes to the atlas only if the image is the one that goes with it. FreeSurfer's differ by person.
     drawn_as = BRODMANN if ids.keys() == BRODMANN_AREAS else _template_atlas(regions)
@@ -126,32 +127,31 @@ def _load(path: Path, _version: tuple[int, int], listed: tuple[str, tuple[tuple[
 def _numbered(labels: Array, ids: Collection[int]) -> Array:
     """Replace each of the rising ids by its position from 1, and any other by 0."""
     known = np.array(list(ids))
-    flat = labels.ravel(order="F")
-    drawn = np.flatnonzero(flat)
-    found = flat[drawn]
+    found, lengths = runs_of(labels.ravel(order="F"))
     positions = np.searchsorted(known, found).clip(max=len(known) - 1)
-    numbers = np.zeros(len(flat), np.min_scalar_type(len(known)))
-    numbers[drawn] = np.where(known[positions] == found, positions + 1, 0)
-    return numbers.reshape(labels.shape, order="F")
+    numbers = np.where(known[positions] == found, positions + 1, 0).astype(np.min_scalar_type(len(known)))
+    return np.repeat(numbers, lengths).reshape(labels.shape, order="F")
 
 
-def _regions(labels: Array, grid: Grid, names: Mapping[int, str]) -> dict[int, Region]:
-    flat = labels.ravel(order="F")
-    drawn = np.flatnonzero(flat)
-    drawn = drawn[np.argsort(flat[drawn], kind="stable")]
-    starts, ends = (np.searchsorted(flat[drawn], list(names), side) for side in ("left", "right"))
+def _regions(numbers: Array, grid: Grid, names: Mapping[int, str]) -> dict[int, Region]:
+    # Runs are far fewer than voxels, so they are sorted by region, and voxels are picked by their rank in that order.
+    found, lengths = runs_of(numbers.ravel(order="F"))
+    order = np.argsort(found, kind="stable")
+    run_ends, sorted_ends = lengths.cumsum()[order], lengths[order].cumsum()
+    bounds = np.bincount(found, lengths, minlength=len(names) + 1).cumsum().astype(np.intp).tolist()
     regions = {}
-    for (label, name), start, end in zip(names.items(), starts.tolist(), ends.tolist(), strict=True):
-        chosen = drawn[np.linspace(start, end - 1, min(end - start, _SAMPLES)).round().astype(np.intp)]
-        voxels = np.column_stack(np.unravel_index(chosen, grid.shape, order="F"))
-        regions[label] = Region(name, end - start, grid.to_mm(voxels), _inner(labels, grid, voxels))
+    for (label, name), (start, end) in zip(names.items(), pairwise(bounds), strict=True):
+        ranks = np.linspace(start, end - 1, min(end - start, _SAMPLES)).round().astype(np.intp)
+        runs = np.searchsorted(sorted_ends, ranks, side="right")
+        voxels = np.column_stack(np.unravel_index(run_ends[runs] - (sorted_ends[runs] - ranks), grid.shape, order="F"))
+        regions[label] = Region(name, end - start, grid.to_mm(voxels), _inner(numbers, grid, voxels))
     return regions
 
 
-def _inner(labels: Array, grid: Grid, voxels: Array) -> Array:
+def _inner(numbers: Array, grid: Grid, voxels: Array) -> Array:
     steps = np.diag(np.maximum(np.rint(_RIM_MM / grid.voxel_sizes_mm), 1).astype(np.intp))
     around = (voxels[:, None] + np.vstack([steps, -steps])).clip(0, np.subtract(grid.shape, 1))
-    return np.asarray(labels[tuple(around.T)].all(axis=0))
+    return np.asarray(numbers[tuple(around.T)].all(axis=0))
 
 
 def _template_atlas(regions: Mapping[int, Region]) -> str | None:

@@ -1,5 +1,7 @@
 """The variance of each region's mean BOLD signal (Itani et al. 2019)."""
 
+from collections.abc import Iterator
+from concurrent.futures import ThreadPoolExecutor
 from itertools import islice
 from pathlib import Path
 
@@ -63,9 +65,10 @@ def _require_series(path: Path, time_points: int) -> None:
 
 def _brightness(image: Image) -> Array:
     first = islice(image.stored(image.grid.shape[2]), _VOLUMES_FOR_OUTLINE)
-    brightest = np.abs(image.scaled(next(first)))
+    lowest = highest = next(first)
     for volume in first:
-        np.fmax(brightest, np.abs(image.scaled(volume)), out=brightest)
+        lowest, highest = np.fmin(lowest, volume), np.fmax(highest, volume)
+    brightest: Array = np.fmax(np.abs(image.scaled(lowest)), np.abs(image.scaled(highest)))
     return brightest.reshape(image.grid.shape, order="F")
 
 
@@ -98,7 +101,7 @@ def _sum_regions(image: Image, voxels: Array, starts: Array) -> tuple[Array, Arr
     sums = np.empty((image.volumes, len(starts)))
     silent = np.arange(len(voxels))
     ever_unknown = np.zeros(len(voxels), bool)
-    for time, volume in enumerate(image.stored(image.grid.shape[2])):
+    for time, volume in enumerate(_read_ahead(image.stored(image.grid.shape[2]))):
         values = volume.take(voxels).astype(np.float64)
         if not (known := np.isfinite(values)).all():
             ever_unknown |= ~known
@@ -107,3 +110,12 @@ def _sum_regions(image: Image, voxels: Array, starts: Array) -> tuple[Array, Arr
         sums[time] = np.add.reduceat(values, starts)
     ever_unknown[silent] = False
     return sums, np.diff(np.searchsorted(silent, [*starts, len(voxels)])), np.logical_or.reduceat(ever_unknown, starts)
+
+
+def _read_ahead(volumes: Iterator[Array]) -> Iterator[Array]:
+    """Decompress the next volume while this one is summed. isal does not hold the interpreter's lock."""
+    with ThreadPoolExecutor(1) as reader:
+        coming = reader.submit(next, volumes, None)
+        while (volume := coming.result()) is not None:
+            coming = reader.submit(next, volumes, None)
+            yield volume

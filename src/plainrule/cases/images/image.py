@@ -1,6 +1,5 @@
 """NIfTI and MGZ files: a checked header, and voxels read a piece at a time."""
 
-import gzip
 import math
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -45,17 +44,16 @@ class Image:
     scanner_voxel_mm3: float | None = None
 
     def stored(self, slices: int) -> Iterator[Array]:
-        """Unscaled voxels in file order, so many slices at a time. Each piece overwrites the last."""
+        """Unscaled voxels in file order, so many slices at a time."""
         width, height, depth = self.grid.shape
-        buffer = np.empty(width * height * min(slices, depth), self.dtype)
         with _opened(self.path) as stream:
             stream.seek(self.offset)
             for _ in range(self.volumes):
                 for first in range(0, depth, slices):
-                    piece = buffer[: width * height * min(slices, depth - first)]
-                    if cast(Any, stream).readinto(piece.view(np.uint8)) < piece.nbytes:
+                    size = width * height * min(slices, depth - first) * self.dtype.itemsize
+                    if len(piece := stream.read(size)) < size:
                         raise _truncated(self.path)
-                    yield piece
+                    yield np.frombuffer(piece, self.dtype)
             # Gzip compares its checksum only at the end, and an MGZ file has a footer before that.
             stream.read(1 << 24)
 
@@ -143,7 +141,7 @@ def _opened(path: Path) -> Iterator[BinaryIO]:
             yield cast(BinaryIO, igzip.IGzipFile(fileobj=file)) if is_gzip else file  # type: ignore[no-untyped-call]
     except EOFError as error:
         raise _truncated(path) from error
-    except (gzip.BadGzipFile, isal_zlib.error) as error:
+    except (igzip.BadGzipFile, isal_zlib.error) as error:  # type: ignore[misc]
         raise PlainruleError(f"{path}: its compressed data are damaged ({error})\n  help: copy it again") from error
     except OSError as error:
         raise PlainruleError(f"{path}: cannot be read: {error.strerror}") from error

@@ -33,7 +33,7 @@ def count_labels(image: Image) -> Census:
     at_edge: set[int] = set()
     runs = done = 0
     for piece in image.stored(max(1, _PIECE_VOXELS // (width * height))):
-        stored, lengths = _runs(piece)
+        stored, lengths = runs_of(piece)
         labels = image.as_labels(stored)
         ids, which = np.unique(labels, return_inverse=True)
         voxels.update(dict(zip(ids.tolist(), np.bincount(which, lengths).astype(np.int64).tolist(), strict=True)))
@@ -43,7 +43,7 @@ def count_labels(image: Image) -> Census:
         slab = piece.reshape(-1, height, width)
         faces = [slab[:, 0], slab[:, -1], slab[:, :, 0], slab[:, :, -1]]
         faces += [slab[end - done] for end in (0, depth - 1) if done <= end < done + len(slab)]
-        at_edge.update(image.as_labels(_runs(np.concatenate([face.ravel() for face in faces]))[0]).tolist())
+        at_edge.update(image.as_labels(runs_of(np.concatenate([face.ravel() for face in faces]))[0]).tolist())
         done += len(slab)
     del voxels[0]
     if not voxels:
@@ -55,11 +55,11 @@ def count_labels(image: Image) -> Census:
 
 def read_labels(image: Image) -> Array:
     """The label id of every voxel."""
-    stored, lengths = _runs(image.read_stored().ravel(order="F"))
+    stored, lengths = runs_of(image.read_stored().ravel(order="F"))
     return np.repeat(image.as_labels(stored), lengths).reshape(image.grid.shape, order="F")
 
 
-def _runs(stored: Array) -> tuple[Array, Array]:
+def runs_of(stored: Array) -> tuple[Array, Array]:
     """The value and the length of each run of equal numbers."""
     # Comparing the bits spares swapping the bytes of an MGZ file, and makes NaN equal to itself.
     bits = stored.view(f"u{stored.itemsize}" if stored.itemsize <= 8 else f"V{stored.itemsize}")

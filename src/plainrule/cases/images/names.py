@@ -25,6 +25,7 @@ MOST_BYTES = 4_000_000
 
 _ID = re.compile(r"\d{1,9}(?:\.0+)?")
 _FSL_LABEL = re.compile(r'<label [^<>]*?index="(\d{1,9})"[^<>]*>([^<]+)</label>')
+_COMMENT = re.compile(r"#(?![0-9a-fA-F]{6}$)")  # A colour is no comment.
 _ID_HEADINGS = ("index", "id", "label_id", "number", "value", "label")
 _NAME_HEADINGS = ("name", "label", "label_name", "region", "roi")
 _DKT_LACKS = {1001, 1032, 1033, 2001, 2032, 2033}
@@ -135,8 +136,8 @@ def _fsl_entries(path: Path) -> Iterator[tuple[int, int, str]]:
 
 
 def _entries(path: Path) -> Iterator[tuple[int, int, str]]:
-    rows = [(line, cells) for line, cells in read_rows(path, MOST_BYTES) if not cells[0].startswith("#")]
-    start, id_at, name_at = _layout(rows)
+    rows = [(line, cells) for line, cells in read_rows(path, MOST_BYTES) if not _COMMENT.match(cells[0])]
+    start, id_at, name_at = _layout(path, rows)
     for line, cells in rows[start:]:
         if len(cells) == 1:
             cells = cells[0].split()
@@ -148,9 +149,9 @@ def _entries(path: Path) -> Iterator[tuple[int, int, str]]:
         yield line, int(float(cells[id_at])), cells[name_at]
 
 
-def _layout(rows: list[Row]) -> tuple[int, int, int]:
+def _layout(path: Path, rows: list[Row]) -> tuple[int, int, int]:
     """The first row of labels, and the columns of ids and of names."""
-    for position, (_, cells) in enumerate(rows):
+    for position, (line, cells) in enumerate(rows):
         if _ID.fullmatch(cells[0]):
             return position, 0, 1
         headings = [cell.casefold() for cell in cells]
@@ -158,6 +159,8 @@ def _layout(rows: list[Row]) -> tuple[int, int, int]:
         names = [headings.index(heading) for heading in _NAME_HEADINGS if heading in headings]
         if ids and names and ids[0] != names[0]:
             return position + 1, ids[0], names[0]
+        if "index" in headings and len(headings) > 1 and not names:
+            raise PlainruleError(f"{path}:{line}: no column is headed `name`\n  help: head the regions' names so")
     return len(rows), 0, 1
 
 

@@ -54,5 +54,5 @@ def _scheme(atlas: str, numbering: str) -> Scheme:
 
 
 def _rows(atlas: str) -> list[dict[str, str]]:
-    text = (files("plainrule.cases.images") / "labels" / f"{atlas}.tsv").read_text(encoding="utf-8")
+    text = (files("plainrule.cases.images") / "numbering" / f"{atlas}.tsv").read_text(encoding="utf-8")
     return list(csv.DictReader(text.splitlines(), delimiter="\t"))

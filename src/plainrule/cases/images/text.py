@@ -20,6 +20,6 @@ def read_rows(path: Path, most_bytes: int) -> list[Row]:
             cells = next(csv.reader([line], delimiter=dividers[0], skipinitialspace=True)) if dividers else line.split()
         except csv.Error as error:
             raise PlainruleError(f"{path}:{number}: cannot be divided into cells ({error})") from error
-        if any(cells := [cell.strip() for cell in cells]):
+        if any(cells := [" ".join(cell.split()) for cell in cells]):
             rows.append((number, cells))
     return rows

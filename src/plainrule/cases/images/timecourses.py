@@ -56,7 +56,7 @@ def _table(path: Path) -> list[Row]:
     width = max(Counter(len(cells) for _, cells in rows).most_common(1), default=(0, 0))[0]
     is_heading = (len(cells) == width and 2 * sum(map(bool, cells)) > width for _, cells in rows)
     first = next((position for position, found in enumerate(is_heading) if found), len(rows))
-    table = rows[first : first + 1] + [row for row in rows[first + 1 :] if not re.match(r"#(?!N/A)", row[1][0])]
+    table = rows[first : first + 1] + [row for row in rows[first + 1 :] if not _is_comment(row[1], width)]
     if len(table) < 2:
         raise PlainruleError(f"{path}: holds no time courses\n  help: give one row a time point, one column a region")
     for line, cells in table:
@@ -66,6 +66,11 @@ def _table(path: Path) -> list[Row]:
                 "  help: the file may be truncated; copy it again"
             )
     return table
+
+
+def _is_comment(cells: list[str], width: int) -> bool:
+    # A spreadsheet's errors start with the same mark.
+    return cells[0].startswith("#") and (len(cells) != width or cells[0] == "#")
 
 
 def _is_measured(heading: str) -> bool:
