@@ -32,6 +32,10 @@ _SPELLINGS = {
     "fifth_ventricle": ["5th-Ventricle", "x5th-Ventricle"],
     "cerebral_white_matter": ["CerebralWhiteMatterVol", "CorticalWhiteMatterVol"],
     "sex": ["gender"],
+    "surface_holes": ["SurfaceHoles"],
+    **{f"{side}_surface_holes": [f"{short}SurfaceHoles"] for short, side in _SIDES.items()},
+    **{f"{side}_mean_thickness": [f"{short}_MeanThickness_thickness"] for short, side in _SIDES.items()},
+    **{f"{side}_white_surface_area": [f"{short}_WhiteSurfArea_area"] for short, side in _SIDES.items()},
     **{
         f"{side}_{name}": [f"{side}-{old}" for old in olds] for side in _SIDES.values() for name, olds in _SIDED.items()
     },

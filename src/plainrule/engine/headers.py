@@ -76,6 +76,7 @@ class Matcher:
 _ID_HEADERS = (
     *("case", "caseid", "id", "patientid", "participantid", "subjectid", "subid", "subjid", "scandirid", "scanid"),
     *("mrn", "ptid", "pid", "subject", "participant", "subj", "sub", "patientnumber", "patientno", "recordid"),
+    *("caseno", "casenumber", "patid", "mriid", "srcsubjectid", "eid", "rid", "patient"),
 )
 
 

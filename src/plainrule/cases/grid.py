@@ -1,0 +1,125 @@
+"""Finds the table in rows of cells: its header, its units and its decimal mark."""
+
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass
+from statistics import median_low
+from typing import Any, NamedTuple
+
+from plainrule.engine.case import DecimalMark
+from plainrule.engine.cells import BLANKS, cell_text, readings_of
+from plainrule.engine.headers import id_column
+from plainrule.errors import PlainruleError
+from plainrule.rules.syntax import Tool
+from plainrule.rules.units import unit_named
+
+MAX_COLUMNS = 50_000
+OPENING_ROWS = 100
+"""The header must be among this many rows that are not empty."""
+
+Row = Sequence[Any]
+
+
+class Block(NamedTuple):
+    """Rows of a file, each with the number that its user sees."""
+
+    numbers: Sequence[int]
+    rows: Sequence[Row]
+
+
+@dataclass(frozen=True, slots=True)
+class Grid:
+    """A table as its file holds it. The rows are unchecked, and can be walked only once."""
+
+    place: str
+    headers: Sequence[str]
+    blocks: Iterable[Block]
+    all_text: bool = False
+    decimal_mark: DecimalMark | None = None
+    units: Sequence[str | None] = ()
+    tool: Tool | None = None
+    id_position: int | None = None
+    """Where the ids stand, if the format says so."""
+    failures: tuple[str, ...] = ()
+    notes: tuple[str, ...] = ()
+
+
+def is_blank(cell: object) -> bool:
+    return cell is None or (isinstance(cell, str) and not cell.strip())
+
+
+def is_empty(row: Row) -> bool:
+    return all(map(is_blank, row))
+
+
+def is_number(cell: object) -> bool:
+    if not isinstance(cell, str):
+        return isinstance(cell, int | float)
+    readings, unit = readings_of(cell)
+    return bool(readings) and not unit_named(unit).is_label
+
+
+def header_position(rows: Sequence[Row], place: str) -> int:
+    """Which of a file's opening rows, none of them empty, is the header.
+
+    Titles and remarks fill fewer cells than the table's rows do, and the header holds words.
+
+    >>> header_position([["Memory clinic"], ["Year", "2026"], ["id", "age", "sex"], ["7", "72", "F"]], "")
+    2
+    """
+    if not rows:
+        raise PlainruleError(f"{place}: the file is empty")
+    if max(map(len, rows)) > MAX_COLUMNS:
+        raise PlainruleError(f"{place}: a table may have at most {MAX_COLUMNS:,} columns")
+    filled = [sum(not is_blank(cell) for cell in row) for row in rows]
+    usual = median_low(filled[len(rows) // 2 :])
+    fullest: int | None = None
+    for position, row in enumerate(rows):
+        names_ids = id_column(map(cell_text, row)) is not None
+        # The column of row names often has no header.
+        if filled[position] + (names_ids or is_blank(row[0])) >= usual and (names_ids or _is_words(row)):
+            return position
+        if filled[position] >= usual:
+            break
+        if _is_words(row) and filled[position] > (0 if fullest is None else filled[fullest] - 1):
+            fullest = position
+    if fullest is not None and filled[fullest] * 2 >= usual:
+        return fullest
+    if is_blank(row[0]) or (sum(map(is_number, row)) * 2 < filled[position] and not _same_kinds(rows[position:])):
+        return position
+    raise PlainruleError(f"{place}: no header row was found; the first row of a table must name its columns")
+
+
+def _is_words(row: Row) -> bool:
+    return not any(map(is_number, row))
+
+
+def _same_kinds(rows: Sequence[Row]) -> bool:
+    """Whether the first row has its numbers just where the second has, as two rows of data do."""
+    return len(rows) > 1 and list(map(is_number, rows[0])) == list(map(is_number, rows[1]))
+
+
+def units_in(row: Row) -> list[str | None]:
+    """The units in a row that holds nothing else, as is sometimes put under the header. Otherwise none."""
+    units = [cell_text(cell).strip("()[] ") or None for cell in row]
+    given = [unit for unit in units if unit]
+    known = [unit for unit in given if not unit_named(unit).is_label and not is_number(unit)]
+    return units if known == given and any(len(unit) > 1 for unit in known) else []
+
+
+def decimal_mark(headers: Sequence[str], rows: Sequence[Row]) -> DecimalMark | None:
+    """The mark that a table's columns of numbers prove, if they prove only one.
+
+    >>> decimal_mark(["a", "b"], [["3,400", "2,9"]]), decimal_mark(["a", "b"], [["3,400", "72"]])
+    (',', None)
+    """
+    ids, proven = id_column(headers), set[str]()
+    whole = [row for row in rows if len(row) >= len(headers)]
+    for header, column in zip(headers, zip(*whole, strict=False), strict=False):
+        texts = {cell for cell in column if isinstance(cell, str) and cell.strip().casefold() not in BLANKS}
+        marked = [text for text in texts if "," in text or "." in text]
+        if marked and header != ids and "version" not in header.casefold():
+            readings = (readings_of(text)[0] for text in marked if is_number(text))
+            marks = {mark for found in readings if len(found) == 1 for mark in found}
+            if marks - proven and sum(map(is_number, texts)) * 2 > len(texts):
+                proven |= marks
+    return "," if proven == {","} else "." if proven == {"."} else None

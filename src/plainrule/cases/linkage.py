@@ -1,0 +1,175 @@
+"""Joins sources on their ids, never on position."""
+
+import re
+from collections import Counter
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass, field, replace
+from pathlib import PurePath
+
+import numpy as np
+
+from plainrule.cases.source import TEXT, Source
+from plainrule.engine.batch import Batch, Rows, Sheet
+from plainrule.rules.names import spelling_key
+from plainrule.rules.problems import listed
+
+_DRESSING = re.compile(r"^sub-|/$|\.(?:nii|nii\.gz|mgz)$")
+_SHOWN = 3
+
+
+@dataclass(slots=True)
+class Remarks:
+    failures: list[str] = field(default_factory=list)
+    notes: list[str] = field(default_factory=list)
+
+
+def link(sources: Sequence[Source], remarks: Remarks, *, repeats: bool) -> Batch:
+    """One batch of all the cases. With `repeats`, an id may have several rows in one table, and each is a case."""
+    stacks = _stacked(sources)
+    if len(stacks) > 1:
+        remarks.failures += [
+            f"{stack.place}: has no id column, so it cannot be joined to the other inputs; name one with --id"
+            for stack in stacks
+            if stack.numbered
+        ]
+        stacks = [stack for stack in stacks if not stack.numbered]
+    if not repeats:
+        stacks = [stack if stack.numbered else _without_duplicates(stack, remarks) for stack in stacks]
+    return stacks[0].batch if len(stacks) == 1 else _joined(stacks, remarks)
+
+
+def rows_of(sheet: Sheet, size: int) -> Rows:
+    """The position in its batch of each of a sheet's rows."""
+    return np.arange(size) if sheet.cases is None else sheet.cases
+
+
+def _stacked(sources: Sequence[Source]) -> list[Source]:
+    """Tables with the same columns hold further cases, not further facts of the same cases."""
+    alike: dict[frozenset[str], list[Source]] = {}
+    for source in sources:
+        alike.setdefault(frozenset(spelling_key(own.header) for own in source.headings.values()), []).append(source)
+    return [_stack(group) if len(group) > 1 else group[0] for group in alike.values()]
+
+
+def _stack(group: list[Source]) -> Source:
+    ids, sheets, start = [], list[Sheet](), 0
+    names = [PurePath(source.place).name for source in group]
+    for source, name in zip(group, names, strict=True):
+        size, prefix = len(source.batch), name if names.count(name) == 1 else source.place
+        ids.append(np.strings.add(f"{prefix}-", source.batch.ids) if source.numbered else source.batch.ids)
+        sheets += [replace(sheet, cases=rows_of(sheet, size) + start) for sheet in source.batch.sheets]
+        start += size
+    return replace(
+        group[0],
+        place=f"{group[0].place} and {len(group) - 1} like it",
+        batch=Batch(np.concatenate(ids), tuple(sheets)),
+        refused=frozenset().union(*(source.refused for source in group)),
+    )
+
+
+def _positions(ids: Iterable[str]) -> dict[str, list[int]]:
+    positions: dict[str, list[int]] = {}
+    for position, name in enumerate(ids):
+        positions.setdefault(name, []).append(position)
+    return positions
+
+
+def _without_duplicates(source: Source, remarks: Remarks) -> Source:
+    batch = source.batch
+    # Sorted hashes show that no id repeats in a fraction of the memory that a set of them needs.
+    hashes = np.fromiter(map(hash, batch.ids), np.int64, len(batch))
+    order = np.sort(hashes)
+    suspects = np.flatnonzero(np.isin(hashes, order[1:][order[1:] == order[:-1]]))
+    twice = {name: suspects[at] for name, at in _positions(batch.ids[suspects].tolist()).items() if len(at) > 1}
+    keep = np.ones(len(batch), np.bool_)
+    for name, positions in twice.items():
+        keep[positions] = False
+        places = [batch.case(position).records[0].place for position in positions[:_SHOWN]]
+        places += [f"{len(positions) - _SHOWN} more"] if len(positions) > _SHOWN else []
+        remarks.failures.append(
+            f"case {name}: the same id is in {listed(places)}; remove all but one, or name a unique column with --id"
+        )
+    return replace(source, batch=batch.only(keep), refused=source.refused.union(twice))
+
+
+def _loose(name: str) -> str:
+    """What two spellings of an id share.
+
+    >>> _loose("sub-001"), _loose("0010001"), _loose("sub-A07")
+    ('1', '10001', 'A07')
+    """
+    bare = _DRESSING.sub("", name)
+    return (bare.lstrip("0") or "0") if bare.isdecimal() else bare
+
+
+def _respelled(source: Source, known: set[str], remarks: Remarks) -> dict[str, str]:
+    """The ids of a source that can only mean an id already known under another spelling."""
+    own = {*source.batch.ids.tolist(), *source.refused}
+    if own <= known or known <= own:
+        return {}
+    ours, theirs = Counter(map(_loose, own)), Counter(map(_loose, known))
+    others = {_loose(name): name for name in known - own}
+    near = {name: key for name in sorted(own - known) if (key := _loose(name)) in others}
+    found = {name: others[key] for name, key in near.items() if ours[key] == theirs[key] == 1}
+    if found:
+        name, other = next(iter(found.items()))
+        remarks.notes.append(f"{source.place}: joined {len(found):,} ids spelled another way, as `{name}` to `{other}`")
+    if unsure := [name for name in near if name not in found]:
+        remarks.notes.append(
+            f"{source.place}: {len(unsure):,} ids, such as `{unsure[0]}`, are ambiguous and not joined"
+        )
+    return found
+
+
+def _joined(sources: list[Source], remarks: Remarks) -> Batch:
+    known, refused, tables = set[str](), set[str](), list[dict[str, list[int]]]()
+    for source in sources:
+        spelling = _respelled(source, known, remarks)
+        tables.append(_positions(spelling.get(name, name) for name in source.batch.ids.tolist()))
+        unread = {spelling.get(name, name) for name in source.refused}
+        refused |= unread - tables[-1].keys()
+        known.update(tables[-1], unread)
+    ids, rows = list[str](), [list[int]() for _ in tables]
+    for name in dict.fromkeys(name for table in tables for name in table if name not in refused):
+        found = [table.get(name, [-1]) for table in tables]
+        repeating = [source.place for source, own in zip(sources, found, strict=True) if len(own) > 1]
+        if len(repeating) > 1:
+            message = f"the id repeats in {listed(repeating)}, so their rows cannot be paired; name a unique --id"
+            remarks.failures.append(f"case {name}: {message}")
+            continue
+        # What is known once of a person holds for each of their rows.
+        count = max(map(len, found))
+        ids += [name] * count
+        for taken, own in zip(rows, found, strict=True):
+            taken += own * (count // len(own))
+    _note_unmatched(sources, tables, refused, remarks)
+    sheets = (
+        _placed(sheet, len(source.batch), np.array(taken, np.intp))
+        for source, taken in zip(sources, rows, strict=True)
+        for sheet in source.batch.sheets
+    )
+    return Batch(np.array(ids, TEXT), tuple(sheets))
+
+
+def _note_unmatched(
+    sources: list[Source], tables: list[dict[str, list[int]]], refused: set[str], remarks: Remarks
+) -> None:
+    counts = Counter(name for table in tables for name in table)
+    for source, table in zip(sources, tables, strict=True):
+        if alone := [name for name in table if counts[name] == 1 and name not in refused]:
+            remarks.notes.append(
+                f"{source.place}: {len(alone):,} of {len(table):,} cases matched nothing in the other inputs, "
+                f"such as {listed(f'`{name}`' for name in alone[:_SHOWN])}"
+            )
+
+
+def _placed(sheet: Sheet, size: int, taken: Rows) -> Sheet:
+    """The sheet in a new batch, whose cases are those at `taken` in its own. -1 stands for none of them."""
+    own = rows_of(sheet, size)
+    row_of = np.full(size + 1, -1)
+    row_of[own] = np.arange(len(own))
+    cases = np.flatnonzero(row_of[taken] >= 0)
+    rows = row_of[taken[cases]]
+    numbers = None if sheet.row_numbers is None else sheet.row_numbers[rows]
+    columns = {header: cells[rows] for header, cells in sheet.columns.items()}
+    return replace(sheet, columns=columns, cases=cases, row_numbers=numbers)

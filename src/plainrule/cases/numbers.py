@@ -1,0 +1,62 @@
+"""Whether a column holds numbers, and which, when no rule file has declared it."""
+
+from collections import Counter
+from typing import NamedTuple
+
+import numpy as np
+
+from plainrule.cases.source import Cells
+from plainrule.engine.case import DecimalMark
+from plainrule.engine.cells import Meaning, Status, read_number
+from plainrule.engine.column_intake import Numbers, plain_numbers, read_distinct
+from plainrule.rules.units import convert, unit_named
+
+_NUMERIC_SHARE = 0.8
+
+
+class Column(NamedTuple):
+    """Cells read as numbers."""
+
+    values: Numbers
+    unit: str | None
+    strays: Cells
+    """Marks the cells that hold something, but no number in that unit."""
+
+    @property
+    def is_numeric(self) -> bool:
+        numbers, strays = np.count_nonzero(~np.isnan(self.values)), np.count_nonzero(self.strays)
+        return bool(numbers >= _NUMERIC_SHARE * (numbers + strays) or (strays == 1 and numbers > 1))
+
+
+def read_column(cells: Cells, decimal_mark: DecimalMark | None, unit: str | None) -> Column:
+    """The numbers in `unit`, or without one, in the unit that the cells name most often."""
+    values = plain_numbers(cells, decimal_mark).copy()
+    odd = np.flatnonzero(~np.isfinite(values))
+    readings: list[tuple[Meaning, str | None]] = []
+
+    def read(cell: object) -> Meaning:
+        readings.append(read_number(cell, decimal_mark))
+        return readings[-1][0]
+
+    codes, _ = read_distinct(cells[odd], read)
+    unit = unit or _usual_unit([own for _, own in readings], np.bincount(codes).tolist(), len(cells) - len(odd))
+    values[odd] = np.array([_in_unit(meaning.value, own, unit) for meaning, own in readings])[codes]
+    strays = np.zeros(len(cells), np.bool_)
+    strays[odd] = np.array([meaning.status is not Status.MISSING for meaning, _ in readings], np.bool_)[codes]
+    return Column(values, unit, strays & np.isnan(values))
+
+
+def _usual_unit(units: list[str | None], counts: list[int], plain: int) -> str | None:
+    """Bare numbers take the others' unit only when they are the fewer: one `2.9 mL` says nothing of `4200`."""
+    tally = Counter[str]()
+    for unit, count in zip(units, counts, strict=True):
+        # In a column, `1a` and `2d` are stages or grades.
+        if unit and (len(unit) > 1 or unit == "%") and (not unit_named(unit).is_label or "/" in unit):
+            tally[unit_named(unit).symbol] += count
+    return tally.most_common(1)[0][0] if tally.total() > plain else None
+
+
+def _in_unit(value: float, own: str | None, unit: str | None) -> float:
+    if not np.isfinite(value) or (own and unit_named(own).dimension != unit_named(unit).dimension):
+        return np.nan
+    return convert(value, unit_named(own), unit_named(unit)) if own and unit else np.nan if own else value

@@ -1,0 +1,91 @@
+"""What every reader is asked for, and what it gives back."""
+
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any, NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from plainrule.engine.batch import Batch
+from plainrule.engine.headers import split_header
+from plainrule.errors import PlainruleError
+from plainrule.rules.units import unit_named
+
+TEXT = np.dtypes.StringDType()
+Cells = NDArray[Any]
+
+
+class Heading(NamedTuple):
+    """A column's name, and a unit that its source implies although the name does not say it."""
+
+    name: str
+    unit: str | None = None
+
+    @property
+    def header(self) -> str:
+        """The column's header in a batch, from which the engine learns the unit."""
+        return f"{self.name} ({self.unit})" if self.unit and not stated_unit(self.name) else self.name
+
+
+def stated_unit(header: str) -> str | None:
+    """The unit in a header, if it is one that converts.
+
+    >>> stated_unit("Volume (mL)"), stated_unit("Volume (left)")
+    ('mL', None)
+    """
+    unit = split_header(header).unit
+    return None if unit_named(unit).is_label else unit
+
+
+@dataclass(frozen=True, slots=True)
+class Request:
+    wanted: Callable[[str], bool] | None = None
+    """Which headers to keep. None keeps all."""
+    id_column: str | None = None
+    rename: Mapping[str, str] = field(default_factory=dict)
+
+    def heading(self, name: str, unit: str | None = None) -> Heading:
+        """A renamed column keeps its unit."""
+        if name in self.rename:
+            return Heading(self.rename[name], stated_unit(name) or unit)
+        return Heading(name, unit)
+
+    def keeps(self, heading: Heading) -> bool:
+        return self.wanted is None or self.wanted(heading.header)
+
+
+@dataclass(frozen=True, slots=True)
+class Source:
+    """The cases of one table, or of all FreeSurfer subjects. Their ids may still repeat."""
+
+    place: str
+    batch: Batch
+    headings: Mapping[str, Heading]
+    """Every column, kept or not, by the name that the file gives it."""
+    id_header: str | None = None
+    numbered: bool = False
+    """The ids only count the rows, so they say nothing of any other source."""
+    refused: frozenset[str] = frozenset()
+    """The ids of cases that could not be read."""
+    failures: tuple[str, ...] = ()
+    notes: tuple[str, ...] = ()
+
+
+def read_bytes(path: Path, most_megabytes: int) -> bytes:
+    limit = most_megabytes * 10**6
+    try:
+        size = path.stat().st_size
+        if size <= limit:
+            # A pipe has no size.
+            with path.open("rb") as file:
+                data = file.read(size or limit + 1)
+            size = len(data)
+    except OSError as error:
+        raise PlainruleError(f"{path}: cannot be read: {error.strerror}") from error
+    if size > limit:
+        raise PlainruleError(f"{path}: is over {most_megabytes} MB, the limit for this kind of file")
+    if not size:
+        raise PlainruleError(f"{path}: the file is empty")
+    return data

@@ -1,0 +1,174 @@
+"""From the files and options that a user gives to the cases that a job works on."""
+
+from collections.abc import Callable, Iterable, Sequence
+from dataclasses import dataclass, replace
+from pathlib import Path
+
+import numpy as np
+
+from plainrule.cases.descriptions import Description, read_sidecar
+from plainrule.cases.details import is_detail
+from plainrule.cases.freesurfer import Subject
+from plainrule.cases.linkage import Remarks, link
+from plainrule.cases.reading import read_sources
+from plainrule.cases.source import TEXT, Request, Source
+from plainrule.engine.batch import Batch, Sheet
+from plainrule.engine.case import tool_named
+from plainrule.engine.cells import cell_text
+from plainrule.engine.headers import split_header
+from plainrule.errors import PlainruleError, UsageError
+from plainrule.rules.names import spelling_key
+from plainrule.rules.problems import suggest
+from plainrule.rules.syntax import Tool
+from plainrule.workflows.frames import Cohort, cohort_of
+from plainrule.workflows.progress import SILENT, Progress
+from plainrule.workflows.selection import Selection
+from plainrule.workflows.where import Where
+
+__all__ = ["Cohort", "Description", "Gathered", "gather", "read_cohort"]
+
+Inputs = Sequence[str | Path]
+Wanted = Callable[[str], bool] | None
+
+_SHOWN_FAILURES = 10
+
+
+@dataclass(frozen=True, slots=True)
+class Gathered:
+    batch: Batch
+    """The good cases, in order of first appearance."""
+    failures: list[str]
+    """A message for each row, subject or file that is not among them."""
+    headers: list[str]
+    """Every column that was seen, kept or not."""
+
+
+def gather(inputs: Inputs, selection: Selection, wanted: Wanted, progress: Progress = SILENT) -> Gathered:
+    """The cases in these inputs, with the columns that are `wanted`. Raises only if there is no case at all."""
+    if not (inputs or selection.values):
+        raise UsageError("there is nothing to read; name a table or a FreeSurfer subject, or give values with --set")
+    remarks = Remarks()
+    if inputs:
+        batch, sources = _read(inputs, selection, wanted, progress, remarks, repeats=False)
+    else:
+        batch, sources = Batch(np.array(["case"], TEXT), ()), []
+    headers = _headers(sources)
+    if selection.values:
+        batch = _with_values(batch, selection, wanted, remarks)
+    if selection.where and not inputs:
+        batch = Where(selection.where).apply(batch, list(selection.values), remarks)
+    _tell(remarks, progress)
+    return Gathered(batch, remarks.failures, list(dict.fromkeys([*headers, *selection.values])))
+
+
+def read_cohort(inputs: Inputs, selection: Selection, progress: Progress = SILENT) -> Cohort:
+    """Every column of these inputs, typed. An id may repeat in one table: each of its rows is then a case."""
+    if selection.values or not inputs:
+        raise UsageError("a cohort is read from tables or FreeSurfer subjects, and --set is for a single case")
+    remarks = Remarks()
+    batch, sources = _read(inputs, selection, None, progress, remarks, repeats=True)
+    said: dict[str, Description] = {}
+    for path in inputs:
+        try:
+            said |= {selection.rename.get(name, name): own for name, own in read_sidecar(Path(path)).items()}
+        except PlainruleError as error:
+            remarks.notes.append(str(error))
+    cohort = cohort_of(batch, sources, said, remarks)
+    _refuse_nothing(cohort.batch, remarks)
+    _tell(remarks, progress)
+    return cohort
+
+
+def _read(
+    inputs: Inputs, selection: Selection, wanted: Wanted, progress: Progress, remarks: Remarks, *, repeats: bool
+) -> tuple[Batch, list[Source]]:
+    def counted(subjects: Sequence[Subject]) -> Iterable[Subject]:
+        return progress.over(subjects, len(subjects), "subjects") if len(subjects) > 1 else subjects
+
+    stated = _stated_tool(selection)
+    where = Where(selection.where) if selection.where else None
+    needed = (lambda header: wanted(header) or bool(where.reads(header))) if wanted and where else wanted
+    request = Request(needed, selection.id_column, selection.rename)
+    sources, failures = read_sources(inputs, request, counted)
+    if sources and (rename := _as_spelled(selection, sources)) != dict(selection.rename):
+        sources, failures = read_sources(inputs, replace(request, rename=rename), counted)
+    remarks.failures += [*failures, *(failure for source in sources for failure in source.failures)]
+    remarks.notes += [note for source in sources for note in source.notes]
+    _check_id_column(selection.id_column, sources)
+    batch = link(sources, remarks, repeats=repeats)
+    _refuse_nothing(batch, remarks)
+    if stated:
+        batch = Batch(batch.ids, tuple(_measured_with(sheet, stated, remarks) for sheet in batch.sheets))
+    return where.apply(batch, _headers(sources), remarks) if where else batch, sources
+
+
+def _headers(sources: Sequence[Source]) -> list[str]:
+    return list(dict.fromkeys(heading.name for source in sources for heading in source.headings.values()))
+
+
+def _tell(remarks: Remarks, progress: Progress) -> None:
+    for note in dict.fromkeys(remarks.notes):
+        progress.note(note)
+
+
+def _refuse_nothing(batch: Batch, remarks: Remarks) -> None:
+    if not len(batch):
+        more = len(remarks.failures) - _SHOWN_FAILURES
+        lines = [*remarks.failures[:_SHOWN_FAILURES], *([f"and {more:,} more"] if more > 0 else [])]
+        raise PlainruleError("\n".join(lines) or "the inputs hold no case")
+
+
+def _as_spelled(selection: Selection, sources: Sequence[Source]) -> dict[str, str]:
+    """The renamings by exact header. Letter case, spacing and a unit are overlooked only if no header is exact."""
+    headers = list(dict.fromkeys(name for source in sources for name in source.headings))
+    rename = {}
+    for old, new in selection.rename.items():
+        near = [own for own in headers if spelling_key(old) in map(spelling_key, (own, split_header(own).stem))]
+        if not near:
+            raise UsageError(
+                f"--rename: there is no column `{old}`; {suggest(old, headers, 'write it as COLUMN=NAME')}"
+            )
+        rename |= dict.fromkeys([old] if old in near else near, new)
+    return rename
+
+
+def _check_id_column(asked: str | None, sources: Sequence[Source]) -> None:
+    headers = [*_headers(sources), *(name for source in sources for name in source.headings)]
+    if asked and sources and spelling_key(asked) not in map(spelling_key, headers):
+        raise UsageError(f"--id: there is no column `{asked}`; {suggest(asked, headers, 'name a header of the table')}")
+
+
+def _stated_tool(selection: Selection) -> Tool | None:
+    try:
+        return tool_named(selection.measured_with) if selection.measured_with else None
+    except PlainruleError as error:
+        raise UsageError(f"--measured-with: {error}") from error
+
+
+def _measured_with(sheet: Sheet, stated: Tool, remarks: Remarks) -> Sheet:
+    """What a file says of its tool wins. The option can only add a version to it."""
+    own = sheet.tool
+    if own is None:
+        return replace(sheet, tool=stated)
+    same = spelling_key(own.name) == spelling_key(stated.name)
+    if same and not own.version:
+        return replace(sheet, tool=replace(own, version=stated.version))
+    if not (same and (own.version or "").startswith(stated.version or "")):
+        remarks.notes.append(f'--measured-with "{stated}" does not apply where the input itself says {own}')
+    return sheet
+
+
+def _with_values(batch: Batch, selection: Selection, wanted: Wanted, remarks: Remarks) -> Batch:
+    # A case that could not be read may be the very one that the values were meant for.
+    if len(batch) > 1 or (remarks.failures and not selection.where):
+        held = f"the inputs hold {len(batch):,}" if len(batch) > 1 else f"not all was read ({remarks.failures[0]})"
+        raise UsageError(f"--set adds values to a single case, but {held}; join a table that has each case's values")
+    names = [name for name in selection.values if name.casefold() in ("case", "id")]
+    columns = {name: np.array([None], object) for name in selection.values if name not in names}
+    for name, cells in columns.items():
+        cells[0] = selection.values[name]
+        if wanted and not (wanted(name) or is_detail(name)):
+            remarks.notes.append(f"--set: nothing reads `{name}`; check its spelling")
+    given = cell_text(selection.values[names[0]]) if names else ""
+    sheet = Sheet("--set", columns, tool=_stated_tool(selection))
+    return Batch(np.array([given], TEXT) if given else batch.ids, (*batch.sheets, sheet))

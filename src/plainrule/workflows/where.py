@@ -1,0 +1,146 @@
+"""`--where`: a condition in the rule language over any columns, run by the engine."""
+
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import replace
+
+import numpy as np
+
+from plainrule.cases.linkage import Remarks
+from plainrule.cases.numbers import read_column
+from plainrule.cases.source import Cells, Heading, stated_unit
+from plainrule.engine.batch import Batch, Sheet
+from plainrule.engine.cells import BLANKS, CellReader, Status, cell_text
+from plainrule.engine.headers import Matcher
+from plainrule.engine.results import Coded, evaluate_batch
+from plainrule.engine.ruleset import RuleSet
+from plainrule.errors import PlainruleError, UsageError
+from plainrule.rules import syntax as s
+from plainrule.rules.names import identifier, spelling_key
+from plainrule.rules.parser import parse_condition
+from plainrule.rules.problems import RuleError, suggest
+
+_OPTION = "--where"
+_OTHER = "anything else"
+_DECISION = "where_outcome"
+_PAIRS = [CellReader(s.Input("pair", categories=pair)) for pair in (("female", "male"), ("yes", "no"))]
+
+Found = list[tuple[Sheet, str]]
+"""The columns that hold one name, each as its sheet and its header."""
+
+
+class Where:
+    def __init__(self, text: str) -> None:
+        self._text = text
+        self._loose = self._parsed(())
+        # Until the columns are known, `male` in `sex is male` could be a column too.
+        self._names = list(dict.fromkeys(term.name for term in _terms(self._loose) if isinstance(term, s.Name)))
+        self._matcher = Matcher(map(s.Input, self._names))
+
+    def reads(self, header: str) -> list[str]:
+        """The names in the condition that this column could hold."""
+        matched = [declared.name for declared, _ in self._matcher.match(header)]
+        return matched or [name for name in self._names if name == identifier(header)]
+
+    def apply(self, batch: Batch, headers: Sequence[str], remarks: Remarks) -> Batch:
+        found = {name: self._columns(name, batch) for name in self._names}
+        condition = self._parsed([name for name, own in found.items() if own and not _is_numeric(own)])
+        inputs, sheets = [], list[Sheet]()
+        for name in dict.fromkeys(term.name for term in _terms(condition) if isinstance(term, s.Name)):
+            if not found[name]:
+                remedy = suggest(name, map(identifier, headers), "a coded column is compared with its number")
+                raise UsageError(f"{_OPTION}: there is no column `{name}`; {remedy}")
+            declared, own = _declared(name, found[name], condition, remarks)
+            inputs.append(declared)
+            sheets += own
+        results = evaluate_batch(self._rules(inputs, condition), Batch(batch.ids, tuple(sheets)))
+        outcome = results.columns[_DECISION]
+        assert isinstance(outcome, Coded)
+        keep, unknown = (outcome.codes == outcome.texts.index(text) for text in ("kept", s.UNDETERMINED))
+        keep[list(results.clashes)] = unknown[list(results.clashes)] = False
+        remarks.failures += map(str, results.clashes.values())
+        if unknown.any():
+            remarks.notes.append(
+                f"{_OPTION} is unknown for {unknown.sum():,} of {len(batch):,} cases, which are left out"
+            )
+        if not keep.any():
+            raise PlainruleError("\n".join([f"no case meets {_OPTION} `{self._text}`", *remarks.notes]))
+        return batch.only(keep)
+
+    def _parsed(self, categorical: Sequence[str]) -> s.Condition:
+        try:
+            return parse_condition(self._text, categorical, _OPTION)
+        except RuleError as error:
+            raise UsageError(str(error)) from error
+
+    def _columns(self, name: str, batch: Batch) -> Found:
+        found = [(sheet, header) for sheet in batch.sheets for header in sheet.columns if name in self.reads(header)]
+        # `Jitter(%)` and `Jitter` may both be there, and then the name means the one that is spelled like it.
+        exact = {id(sheet) for sheet, header in found if spelling_key(header) == spelling_key(name)}
+        return [
+            (own, header) for own, header in found if id(own) not in exact or spelling_key(header) == spelling_key(name)
+        ]
+
+    def _rules(self, inputs: list[s.Input], condition: s.Condition) -> RuleSet:
+        rules = (s.Rule("where_holds", condition, "kept"), s.Rule("where_fails", None, "left_out"))
+        file = s.RuleFile(s.Header("where", "1.0.0"), (*inputs, s.Block(s.Kind.DECIDE, _DECISION, None, rules)))
+        try:
+            return RuleSet.written(file)
+        except RuleError as error:
+            raise UsageError("\n".join(f"{_OPTION}: {own.message}; {own.help}" for own in error.problems)) from error
+
+
+def _terms(term: s.Term) -> Iterator[s.Term]:
+    yield term
+    for child in s.children(term):
+        yield from _terms(child)
+
+
+def _is_numeric(found: Found) -> bool:
+    columns = [read_column(sheet.columns[header], sheet.decimal_mark, stated_unit(header)) for sheet, header in found]
+    return all(column.is_numeric for column in columns)
+
+
+def _declared(name: str, found: Found, condition: s.Condition, remarks: Remarks) -> tuple[s.Input, list[Sheet]]:
+    """The input for a name, and its columns under that name."""
+    terms = list(_terms(condition))
+    tests = [term for term in terms if isinstance(term, s.Membership) and term.subject.name == name]
+    named = list(dict.fromkeys(category for test in tests for category in test.categories))
+    compared = [term for term in terms if isinstance(term, s.Comparison) and s.Name(name) in _terms(term)]
+    if not compared and (not _is_numeric(found) or any(character.isalpha() for character in "".join(named))):
+        sorted_cells = _categorised(name, named, [sheet.columns[header] for sheet, header in found], remarks)
+        sheets = [replace(sheet, columns={name: cells}) for (sheet, _), cells in zip(found, sorted_cells, strict=True)]
+        return s.Input(name, categories=(*named, _OTHER, f"{_OTHER} too")), sheets
+    units = [
+        read_column(sheet.columns[header], sheet.decimal_mark, stated_unit(header)).unit for sheet, header in found
+    ]
+    units += [term.right.unit for term in compared if term.left == s.Name(name) and isinstance(term.right, s.Number)]
+    sheets = [
+        replace(sheet, columns={Heading(name, stated_unit(header)).header: sheet.columns[header]})
+        for sheet, header in found
+    ]
+    return s.Input(name, unit=next(filter(None, units), None)), sheets
+
+
+def _categorised(name: str, named: list[str], columns: list[Cells], remarks: Remarks) -> list[Cells]:
+    """Each cell as the category of the condition that it spells, as some other, or as blank."""
+    distinct = {cell for cells in columns for cell in cells.tolist() if cell == cell}
+    texts = {text for text in map(cell_text, distinct) if text.casefold() not in BLANKS}
+    key = _key(named, texts)
+    by_key = {key(category): category for category in named}
+    meaning = {
+        cell: by_key.get(key(text), _OTHER) for cell in distinct if (text := cell_text(cell)) in texts and key(text)
+    }
+    for absent in sorted(set(named) - set(meaning.values())):
+        remarks.notes.append(
+            f"{_OPTION}: `{name}` is never `{absent}`; {suggest(absent, sorted(texts)[:1000], 'check the spelling')}"
+        )
+    return [np.array([meaning.get(cell, "") for cell in cells.tolist()], object) for cells in columns]
+
+
+def _key(named: list[str], texts: set[str]) -> Callable[[str], str]:
+    """What two spellings of a category share. In a column of sexes, or of yes and no, other text is unknown."""
+    for reader in _PAIRS:
+        unread = [text for text in (*named, *texts) if reader.read(text).status is not Status.GIVEN]
+        if named and not set(unread) & set(named) and len(unread) * 2 <= len(texts):
+            return lambda text: "" if text in unread else str(reader.read(text).value)  # noqa: B023
+    return lambda text: text.casefold().replace("_", " ")
