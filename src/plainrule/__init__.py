@@ -10,16 +10,18 @@ if TYPE_CHECKING:
     from plainrule import models
     from plainrule.engine import RuleSet, Trace
     from plainrule.errors import PlainruleError
+    from plainrule.workflows.documents import render
     from plainrule.workflows.report import report
     from plainrule.workflows.rulesets import load, save
 
-__all__ = ["PlainruleError", "RuleSet", "Trace", "load", "models", "report", "save"]
+__all__ = ["PlainruleError", "RuleSet", "Trace", "load", "models", "render", "report", "save"]
 
 _HOMES = {
     "PlainruleError": "errors",
     "RuleSet": "engine",
     "Trace": "engine",
     "load": "workflows.rulesets",
+    "render": "workflows.documents",
     "report": "workflows.report",
     "save": "workflows.rulesets",
 }

@@ -1,6 +1,7 @@
 """The `plainrule` command, which finds its subcommands and turns errors into messages and exit codes."""
 
 import errno
+import re
 import sys
 from importlib import import_module
 from typing import Any
@@ -55,15 +56,19 @@ class _App(click.Group):
             if error.errno == errno.EPIPE:
                 raise
             complain(error)
-        ctx.exit(1)
+        raise SystemExit(1)
 
 
 def complain(error: Exception | str) -> None:
     """Tell the user what could not be done."""
     if isinstance(error, OSError) and error.strerror:
         error = f"{error.filename2 or error.filename or 'output'}: {error.strerror}"
-    # Cells and ids are the users' own text, which must not steer their terminal.
-    click.echo("".join(c if c.isprintable() or c == "\n" else "?" for c in str(error)), err=True)
+    say(str(error), err=True)
+
+
+def say(text: str, err: bool = False) -> None:
+    """Print text that may hold the users' own cells and ids, which must not steer their terminal."""
+    click.echo(re.sub(r"[\x00-\x08\x0b-\x1f\x7f-\x9f]", "?", text), err=err)
 
 
 @click.group(cls=_App, context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 110})

@@ -1,6 +1,8 @@
-"""Sets of cases as the bits of one integer, which combines a million of them in microseconds."""
+"""Sets of cases as bits, which combines a million of them in microseconds."""
 
+import operator
 from collections.abc import Iterable, Sequence
+from functools import reduce
 from typing import Any, TypeVar
 
 import numpy as np
@@ -11,20 +13,50 @@ from plainrule.engine.causes import Cases
 _T = TypeVar("_T")
 
 
+class Bits:
+    """A set of cases that is never changed once made. It combines with another, or with zero."""
+
+    __slots__ = ("words",)
+
+    def __init__(self, words: NDArray[np.int64]) -> None:
+        self.words = words
+
+    def __and__(self, other: "Bits | int") -> "Bits":
+        return Bits(self.words & (other.words if isinstance(other, Bits) else other))
+
+    def __or__(self, other: "Bits | int") -> "Bits":
+        return Bits(self.words | other.words) if isinstance(other, Bits) else self
+
+    def __xor__(self, other: "Bits | int") -> "Bits":
+        return Bits(self.words ^ other.words) if isinstance(other, Bits) else self
+
+    __rand__, __ror__, __rxor__ = __and__, __or__, __xor__
+
+    def __invert__(self) -> "Bits":
+        return Bits(~self.words)
+
+    def __bool__(self) -> bool:
+        return bool(self.words.any())
+
+
+def octets_for(size: int) -> NDArray[np.uint8]:
+    """Room for a bit a case, in whole words."""
+    return np.zeros((size + 63) // 64 * 8, np.uint8)
+
+
 def packed(mask: NDArray[np.bool_]) -> Cases:
-    return int.from_bytes(np.packbits(mask, bitorder="little").tobytes(), "little")
+    octets = octets_for(len(mask))
+    octets[: (len(mask) + 7) // 8] = np.packbits(mask)
+    return Bits(octets.view(np.int64))
 
 
 def unpacked(cases: Cases, size: int) -> NDArray[np.bool_]:
-    octets = np.frombuffer(cases.to_bytes((size + 7) // 8, "little"), np.uint8)
-    return np.unpackbits(octets, count=size, bitorder="little").view(np.bool_)
+    octets = cases.words.view(np.uint8) if isinstance(cases, Bits) else octets_for(size)
+    return np.unpackbits(octets, count=size).view(np.bool_)
 
 
 def union(sets: Iterable[Cases]) -> Cases:
-    together = 0
-    for cases in sets:
-        together |= cases
-    return together
+    return reduce(operator.or_, sets, 0)
 
 
 def positions(sets: Sequence[Cases], size: int) -> NDArray[np.signedinteger[Any]]:

@@ -1,12 +1,12 @@
 """Why a value is unknown, and which inputs would settle it.
 
-This is written once for both back ends. A set of cases is the bits of an integer, so one case is simply 0 or 1.
+This is written once for both back ends. A table has a bit for each case, and one case is simply 0 or 1.
 """
 
 from collections import defaultdict
 from collections.abc import Iterable, Mapping
 from enum import StrEnum
-from typing import NamedTuple, Protocol
+from typing import Any, NamedTuple, Protocol
 
 from plainrule.engine.cells import Status
 from plainrule.engine.plan import Gate, Plan
@@ -14,7 +14,14 @@ from plainrule.rules import syntax as s
 from plainrule.rules.checker import Step
 from plainrule.rules.operators import OPERATORS
 
-Cases = int
+
+class Cases(Protocol):
+    """A set of cases. Zero is the empty one."""
+
+    def __and__(self, other: Any, /) -> "Cases": ...
+    def __or__(self, other: Any, /) -> "Cases": ...
+    def __xor__(self, other: Any, /) -> "Cases": ...
+    def __invert__(self) -> "Cases": ...
 
 
 class Why(StrEnum):
@@ -55,7 +62,7 @@ class Evidence(Protocol):
 
 
 def withheld(name: str, plan: Plan, evidence: Evidence) -> Cases:
-    cases = 0
+    cases: Cases = 0
     for gate in plan.gates:
         if name in gate.withholds:
             cases |= evidence.everyone & ~evidence.truth(gate.requirement.when)[0]

@@ -2,7 +2,7 @@
 
 import math
 from collections import defaultdict
-from collections.abc import Callable
+from collections.abc import Callable, Collection, Mapping
 from dataclasses import dataclass, field
 from typing import Any
 
@@ -11,10 +11,11 @@ from numpy.typing import NDArray
 
 from plainrule.engine.batch import Batch, Sheet
 from plainrule.engine.case import DecimalMark
+from plainrule.engine.causes import Cases
 from plainrule.engine.cells import Meaning, Status
 from plainrule.engine.intake import Intake, Target
-
-Numbers = NDArray[np.float64]
+from plainrule.engine.plan import Plan
+from plainrule.engine.sweep import Cutoff, Numbers, cutoffs_on, sweep
 
 STATUSES = list(Status)
 GIVEN, MISSING = STATUSES.index(Status.GIVEN), STATUSES.index(Status.MISSING)
@@ -26,6 +27,8 @@ class InputColumn:
     """NaN wherever there is no usable value. This may be the caller's own array."""
     statuses: NDArray[np.int8] | None
     """Positions in STATUSES, or None when every value is usable."""
+    holding: Mapping[Cutoff, Cases] = field(default_factory=dict)
+    """Where some of the plan's cutoffs hold, if that was found on the way."""
 
 
 @dataclass(slots=True)
@@ -36,20 +39,21 @@ class Taken:
     """The cases for which two sources disagree."""
 
 
-def take_batch(batch: Batch, intake: Intake, names: list[str]) -> Taken:
+def take_batch(batch: Batch, intake: Intake, plan: Plan) -> Taken:
     taken = Taken()
     parts: defaultdict[str, list[tuple[Sheet, InputColumn]]] = defaultdict(list)
     for sheet in batch.sheets:
         unfit = intake.objections(sheet.tool)
         for header, cells in sheet.columns.items():
             for target in intake.targets(header):
-                column = _read(cells, target, sheet.decimal_mark)
+                cutoffs = cutoffs_on(target.name, plan) if sheet.cases is None else ()
+                column = _read(cells, target, sheet.decimal_mark, cutoffs)
                 parts[target.name].append((sheet, column))
                 if target.name in unfit:
                     objected = taken.objections.setdefault(unfit[target.name], np.zeros(len(batch), np.bool_))
                     rows = slice(None) if sheet.cases is None else sheet.cases
                     objected[rows] |= True if column.statuses is None else column.statuses != MISSING
-    for name in names:
+    for name in plan.inputs:
         whole = len(parts[name]) == 1 and parts[name][0][0].cases is None
         taken.inputs[name] = parts[name][0][1] if whole else _merged(parts[name], len(batch), taken.clashing)
     return taken
@@ -68,11 +72,14 @@ def _merged(parts: list[tuple[Sheet, InputColumn]], size: int, clashing: set[int
     return InputColumn(values, statuses)
 
 
-def _read(cells: NDArray[Any], target: Target, decimal_mark: DecimalMark | None) -> InputColumn:
+def _read(
+    cells: NDArray[Any], target: Target, decimal_mark: DecimalMark | None, cutoffs: Collection[Cutoff]
+) -> InputColumn:
     in_bulk = target.low <= target.high or cells.dtype.kind in "fiu"
     numbers = plain_numbers(cells, decimal_mark) if in_bulk else np.full(len(cells), np.nan)
-    if not len(numbers) or (target.low <= numbers.min() and numbers.max() <= target.high):
-        return InputColumn(numbers, None)
+    holding = sweep(numbers, target.low, target.high, cutoffs)
+    if holding is not None:
+        return InputColumn(numbers, None, holding)
     odd = np.flatnonzero(~((numbers >= target.low) & (numbers <= target.high)))
     values, statuses = numbers.copy(), np.full(len(cells), GIVEN, np.int8)
     codes, meanings = read_distinct(cells[odd], lambda cell: target.reader.read(cell, target.header_unit, decimal_mark))

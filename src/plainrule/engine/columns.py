@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping
 from functools import partial, reduce
+from operator import and_, or_
 from typing import assert_never
 
 import numpy as np
@@ -9,14 +10,14 @@ import numpy as np
 from plainrule.engine.bits import packed, union, unpacked
 from plainrule.engine.causes import Cases
 from plainrule.engine.cells import Status
-from plainrule.engine.column_intake import GIVEN, STATUSES, Numbers, Taken
+from plainrule.engine.column_intake import GIVEN, STATUSES, Taken
 from plainrule.engine.plan import Plan, name_of
 from plainrule.engine.rounding import DIGITS, rounded
 from plainrule.engine.single import apply
+from plainrule.engine.sweep import OPPOSITES, Numbers
 from plainrule.rules import syntax as s
 from plainrule.rules.operators import OPERATORS, RELATIONS
 
-_OPPOSITES = {s.Relation.ABOVE: s.Relation.AT_MOST, s.Relation.AT_LEAST: s.Relation.BELOW}
 _EXACT_POWERS = np.array([float(10**power) for power in range(23)])
 
 
@@ -25,12 +26,12 @@ class Columns:
 
     def __init__(self, plan: Plan, taken: Taken, size: int) -> None:
         self._plan, self._taken, self._size = plan, taken, size
-        self.everyone: Cases = (1 << size) - 1
+        self.everyone = packed(np.ones(size, np.bool_))
         self.numbers = {name: column.values for name, column in taken.inputs.items()}
         self.outcomes: dict[str, list[Cases]] = {}
         self.fired: dict[str, list[Cases]] = {}
         self._known = {name: self.everyone for name, column in taken.inputs.items() if column.statuses is None}
-        self._truths: dict[s.Condition, tuple[Cases, Cases]] = {}
+        self._tests: dict[s.Condition, tuple[Cases, Cases]] = {}
         self._objections = {reason: packed(mask) for reason, mask in taken.objections.items()}
         for name, step in plan.steps.items():
             if isinstance(step, s.Define):
@@ -41,24 +42,29 @@ class Columns:
                 self.numbers[name] = _rounded(self._total(step))
 
     def truth(self, condition: s.Condition | None) -> tuple[Cases, Cases]:
+        true, known = self._judged(condition)
+        return true, known ^ true
+
+    def _judged(self, condition: s.Condition | None) -> tuple[Cases, Cases]:
+        """Where the condition holds, and where it can be judged."""
         match condition:
             case None:
-                return self.everyone, 0
+                return self.everyone, self.everyone
             case s.Not():
-                return self.truth(condition.term)[::-1]
+                true, known = self._judged(condition.term)
+                return known ^ true, known
             case s.And() | s.Or():
-                trues, falses = zip(*map(self.truth, condition.terms), strict=True)
-                if isinstance(condition, s.And):
-                    return reduce(int.__and__, trues), union(falses)
-                return union(trues), reduce(int.__and__, falses)
-            case s.Comparison(relation=relation) if relation in _OPPOSITES:
-                opposite = s.Comparison(condition.left, _OPPOSITES[relation], condition.right, unit=condition.unit)
-                return self.truth(opposite)[::-1]
+                return self._junction(list(map(self._judged, condition.terms)), isinstance(condition, s.And))
             case _:
-                if condition not in self._truths:
-                    true, known = self._test(condition)
-                    self._truths[condition] = true, known ^ true
-                return self._truths[condition]
+                if condition not in self._tests:
+                    self._tests[condition] = self._test(condition)
+                return self._tests[condition]
+
+    def _junction(self, terms: list[tuple[Cases, Cases]], all_needed: bool) -> tuple[Cases, Cases]:
+        true = reduce(and_ if all_needed else or_, (true for true, _ in terms))
+        if all(known is self.everyone for _, known in terms):
+            return true, self.everyone
+        return true, true | reduce(or_ if all_needed else and_, (known ^ true for true, known in terms))
 
     def unknown(self, expression: s.Expression) -> Cases:
         if isinstance(expression, s.Name):
@@ -79,16 +85,21 @@ class Columns:
 
     def _known_for(self, name: str) -> Cases:
         if name not in self._known:
-            self._known[name] = self.everyone ^ packed(np.isnan(self.numbers[name]))
+            unknown = packed(np.isnan(self.numbers[name]))
+            self._known[name] = self.everyone ^ unknown if unknown else self.everyone
         return self._known[name]
 
     def _test(self, test: s.Comparison | s.Membership | s.Missing) -> tuple[Cases, Cases]:
-        """Where the test holds, and where it can be judged."""
         match test:
+            case s.Comparison(relation=relation) if relation in OPPOSITES:
+                return self._judged(s.Not(s.Comparison(test.left, OPPOSITES[relation], test.right, unit=test.unit)))
             case s.Comparison():
                 name, holds = name_of(test.left), RELATIONS[test.relation]
                 if isinstance(test.right, s.Number):
-                    return packed(holds(self.numbers[name], test.right.value)), self._known_for(name)
+                    column = self._taken.inputs.get(name)
+                    true = column.holding.get((test.relation, test.right.value)) if column else None
+                    true = packed(holds(self.numbers[name], test.right.value)) if true is None else true
+                    return true, self._known_for(name)
                 other = name_of(test.right)
                 known = self._known_for(name) & self._known_for(other)
                 return packed(holds(self.numbers[name], self.numbers[other])), known
@@ -143,17 +154,21 @@ class Columns:
         return _finite(total)
 
     def _decide(self, block: s.Block) -> None:
-        by_outcome = dict.fromkeys(block.categories, 0)
+        by_outcome: dict[str, Cases] = dict.fromkeys(block.categories, 0)
         # Cases for which every rule so far was false; and those where some were unknown, by their one outcome.
         clear, doubted = self.everyone, dict[str, Cases]()
         self.fired[block.name] = []
         for rule in block.rules:
             outcome = rule.outcome or ""
-            true, false = self.truth(rule.when)
+            true, known = self._judged(rule.when)
             reached = clear | doubted.pop(outcome) if outcome in doubted else clear
             fired = reached & true
             by_outcome[outcome] |= fired
             self.fired[block.name].append(fired)
+            if known is self.everyone and reached is clear and not doubted:
+                clear ^= fired
+                continue
+            false = known ^ true
             clear &= false
             doubted = {other: left for other, cases in doubted.items() if (left := cases & false)}
             if doubt := reached ^ fired ^ clear:
@@ -162,7 +177,7 @@ class Columns:
         self._known[block.name] = union(by_outcome.values())
 
     def _where(self, cases: Cases) -> np.typing.NDArray[np.bool_] | bool:
-        return True if cases == self.everyone else unpacked(cases, self._size)
+        return unpacked(cases, self._size) if cases ^ self.everyone else True
 
 
 def _operate(symbol: str, arguments: list[Numbers]) -> Numbers:

@@ -131,6 +131,10 @@ class Explanation:
             self._texts[name] = self._text(name)
         return self._texts[name]
 
+    def worked(self, formula: s.Expression) -> str:
+        """A formula with the case's numbers put in."""
+        return expression_text(formula, self._put_in)
+
     def unit(self, name: str) -> str | None:
         return (self._plan.inputs.get(name) or self._plan.steps[name]).unit
 
@@ -188,7 +192,7 @@ class Explanation:
             )
             worked = f"density of {first} over that of {second}, at {self.text(ratio.subject.name)}"
         elif value is not None and formula:
-            worked = expression_text(formula, self._put_in)
+            worked = self.worked(formula)
         elif value is not None and isinstance(step, s.Block) and step.kind is s.Kind.SCORE:
             points = [entry.points for entry in self.rules if entry.block is step and entry.points is not None]
             worked = " + ".join(map(short_number, points or [0.0])).replace("+ -", "- ")
@@ -272,7 +276,7 @@ class Explanation:
                 guard = isinstance(call, s.Call) and OPERATORS[call.function].guard
                 if guard and isinstance(call, s.Call) and guard(*map(self._evidence.compute, call.arguments)):
                     label, result = self._trace.rules.labels.name(name), short_number(self._evidence.compute(call))
-                    yield f"A guard acted in {label}: {expression_text(call, self._put_in)} was taken as {result}."
+                    yield f"A guard acted in {label}: {self.worked(call)} was taken as {result}."
 
     def _gaps(self) -> Iterator[str]:
         """An outcome can be settled while an input is absent or unusable. The reader should still be told."""

@@ -11,9 +11,10 @@ from numpy.typing import NDArray
 from plainrule.engine.batch import Batch, Sheet
 from plainrule.engine.bits import combinations, positions, unpacked
 from plainrule.engine.causes import Cases, causes_of, needs_of, withheld
-from plainrule.engine.column_intake import Numbers, take_batch
+from plainrule.engine.column_intake import take_batch
 from plainrule.engine.columns import Columns
 from plainrule.engine.intake import ClashError
+from plainrule.engine.sweep import Numbers
 from plainrule.rules import syntax as s
 
 if TYPE_CHECKING:
@@ -37,14 +38,14 @@ class Results(NamedTuple):
 
 def evaluate_batch(rules: RuleSet, batch: Batch) -> Results:
     plan, size = rules.plan, len(batch)
-    taken = take_batch(batch, rules.intake, list(plan.inputs))
+    taken = take_batch(batch, rules.intake, plan)
     found = Columns(plan, taken, size)
     columns: dict[str, Coded | Numbers] = {}
     reasons = {}
     for block in rules.decisions:
-        name, shown = block.name, found.everyone ^ withheld(block.name, plan, found)
-        columns[name] = _coded([s.UNDETERMINED, *block.categories], found.outcomes[name], shown, size)
-        columns[f"{name}_rule"] = _coded(["", *(rule.name for rule in block.rules)], found.fired[name], shown, size)
+        name, hidden = block.name, withheld(block.name, plan, found)
+        columns[name] = _coded([s.UNDETERMINED, *block.categories], found.outcomes[name], hidden, size)
+        columns[f"{name}_rule"] = _coded(["", *(rule.name for rule in block.rules)], found.fired[name], hidden, size)
         codes, causes = combinations(causes_of(name, plan, found), size)
         columns[f"{name}_needs"] = _merged(codes, (", ".join(needs_of(own)) for own in causes))
         reasons[f"{name}_reason"] = _merged(codes, map(rules.wording.reason, causes))
@@ -60,8 +61,8 @@ def evaluate_batch(rules: RuleSet, batch: Batch) -> Results:
     return Results(columns | reasons, clashes)
 
 
-def _coded(texts: list[str], sets: list[Cases], shown: Cases, size: int) -> Coded:
-    return Coded(positions([0, *(cases & shown for cases in sets)], size), texts)
+def _coded(texts: list[str], sets: list[Cases], hidden: Cases, size: int) -> Coded:
+    return Coded(positions([0, *((cases & ~hidden for cases in sets) if hidden else sets)], size), texts)
 
 
 def _merged(codes: NDArray[np.signedinteger[Any]], texts: Iterable[str]) -> Coded:

@@ -48,7 +48,7 @@ class RuleSet:
         return cls.parse(write(file), f"{file.header.name}.rules")
 
     def __reduce__(self) -> tuple[Callable[[str], RuleSet], tuple[str]]:
-        return RuleSet.parse, (self.text,)
+        return _unpickled, (self.text,)
 
     def __eq__(self, other: object) -> bool:
         return isinstance(other, RuleSet) and other.sha256 == self.sha256
@@ -98,3 +98,9 @@ class RuleSet:
                     partners[name].append(comparison.right.name)
                     partners[comparison.right.name].append(name)
         return dict(partners)
+
+
+@lru_cache(maxsize=8)
+def _unpickled(text: str) -> RuleSet:
+    """A worker is sent the same rule set with every task."""
+    return RuleSet.parse(text)

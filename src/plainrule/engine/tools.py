@@ -1,6 +1,7 @@
 """Holds the tool that made a measurement against the tool that a rule set was made for."""
 
 import re
+from collections.abc import Iterable
 
 from plainrule.rules.names import spelling_key
 from plainrule.rules.syntax import ANY_TOOL, Header, Input, Tool
@@ -35,8 +36,13 @@ def mismatch(needed: Tool, used: Tool | None) -> str | None:
     )
 
 
-def caution(needed: Tool, used: Tool) -> str | None:
-    """What a reader should know when the tool is the right one, but perhaps not in every respect."""
+def cautions(pairs: Iterable[tuple[Tool, Tool | None]]) -> list[str]:
+    """What a reader should know where the tool used is the one needed, but perhaps not in every respect."""
+    notes = (_caution(needed, used) for needed, used in pairs if used and not mismatch(needed, used))
+    return list(dict.fromkeys(filter(None, notes)))
+
+
+def _caution(needed: Tool, used: Tool) -> str | None:
     if needed.version and not used.version:
         return f"The version of {used.name} is not stated. The rules were made for version {needed.version}."
     if needed.version and used.version and not _same_version(needed.version, used.version):

@@ -64,8 +64,7 @@ class Trace:
         """What a reader should know about this case before relying on its result."""
         needed = self.rules.plan.tools
         pairs = [(needed[name], reading.record.tool) for name, reading in self.readings.items() if name in needed]
-        notes = (tools.caution(want, used) for want, used in pairs if used and not tools.mismatch(want, used))
-        return (*dict.fromkeys(filter(None, notes)), *self.explanation.cautions)
+        return (*tools.cautions(pairs), *self.explanation.cautions)
 
     @property
     def readings(self) -> Mapping[str, Reading]:
@@ -86,6 +85,9 @@ class Trace:
     def causes(self, name: str) -> tuple[Cause, ...]:
         """Why a value is unknown or withheld, if it is."""
         return () if self.number(name) is not None else tuple(causes_of(name, self.rules.plan, self.evidence))
+
+    def needs(self, name: str) -> tuple[str, ...]:
+        return needs_of(self.causes(name))
 
     def to_dict(self) -> dict[str, Any]:
         return trace_as_dict(self)

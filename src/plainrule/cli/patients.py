@@ -1,0 +1,135 @@
+"""Commands that apply rules to patients."""
+
+from __future__ import annotations
+
+import json
+from collections.abc import Iterable
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+import click
+
+from plainrule.cli import options
+from plainrule.cli.app import complain, say
+from plainrule.cli.terminal import Terminal
+from plainrule.workflows.selection import Selection
+
+if TYPE_CHECKING:
+    from plainrule.engine import Decision
+    from plainrule.workflows.decide import Deciding
+    from plainrule.workflows.report import Reports
+
+_MOST_FAILURES_SHOWN = 200
+_MOST_REASONS_SHOWN = 5
+
+
+@click.command(epilog="Example: plainrule demo -o demo")
+@click.option("-o", "--output", type=options.PATH, default="demo", show_default=True, metavar="DIR")
+def demo(output: Path) -> None:
+    """Write the report of a synthetic patient."""
+    from plainrule.workflows.demo import demo as run
+
+    _tell(run(output), as_json=False)
+
+
+@click.command(epilog="Example: plainrule report alzheimer-mtl subjects/bert --set age=72 -o out")
+@click.argument("rules")
+@click.argument("inputs", nargs=-1)
+@click.option("-o", "--output", type=options.PATH, required=True, metavar="DIR", help="Gets <case>.<format>.")
+@click.option("--format", "formats", multiple=True, metavar="LIST", help="Of html, pdf, json, txt. [default: html,pdf]")
+@options.selection(one_case=True)
+@click.option("--letterhead", type=options.PATH, help="An image, or a TOML file with name, lines and logo.")
+@click.option("--template", type=options.PATH, help="The clinic's own Jinja2 template for the HTML.")
+@click.option("--pdf-engine", type=click.Choice(["typst", "weasyprint"]), default="typst", show_default=True)
+@options.jobs
+@options.as_json
+def report(
+    rules: str, inputs: tuple[str, ...], formats: tuple[str, ...], selection: Selection, as_json: bool, **others: Any
+) -> None:
+    """Write a report for each case.
+
+    RULES is a rule file or the name of a rule set. Each INPUT is a table, a JSON file, a FreeSurfer subject or a
+    folder of subjects; several are joined on the case id.
+    """
+    from plainrule.workflows.report import report as run
+
+    chosen = [name.strip().lower() for name in ",".join(formats or ["html,pdf"]).split(",")]
+    _tell(run(rules, *inputs, formats=chosen, progress=Terminal(), **selection._asdict(), **others), as_json)
+
+
+@click.command(epilog='Example: plainrule decide alzheimer-mtl volumes.csv --measured-with "FreeSurfer" -o results.csv')
+@click.argument("rules")
+@click.argument("inputs", nargs=-1)
+@click.option("-o", "--output", type=options.PATH, metavar="FILE", help="A .csv or .tsv table, or traces with --json.")
+@options.as_json
+@options.selection(one_case=True)
+def decide(rules: str, inputs: tuple[str, ...], output: Path | None, as_json: bool, selection: Selection) -> None:
+    """Decide each case, giving a table or one trace a line.
+
+    RULES and INPUTS are as for `report`.
+    """
+    from plainrule.workflows.decide import decide as run
+    from plainrule.workflows.output import refuse_to_overwrite, replacing
+    from plainrule.workflows.spreadsheet import separator_for
+
+    as_json |= bool(output and output.suffix.lower() in (".json", ".jsonl"))
+    if output:
+        refuse_to_overwrite(output, rules, *inputs)
+    if output and not as_json:
+        separator_for(output)
+    deciding = run(rules, inputs, selection, Terminal())
+    if output and as_json:
+        with replacing(output) as file:
+            file.writelines(f"{trace.to_json()}\n".encode() for trace in deciding.traces())
+    elif output:
+        _write_table(deciding, output)
+    else:
+        for trace in deciding.traces():
+            if as_json:
+                print(trace.to_json())
+                continue
+            values = [] if trace.decisions else [f"{name} {trace.explanation.text(name)}" for name in trace.values]
+            say(f"{trace.case.id}: {'; '.join([*_outcomes(trace.decisions.items()), *values])}")
+            for caution in trace.cautions:
+                say(f"  caution: {caution}")
+    _finish(deciding.failures)
+
+
+def _write_table(deciding: Deciding, output: Path) -> None:
+    from plainrule.workflows.decide import tally
+    from plainrule.workflows.spreadsheet import write_table
+
+    columns = deciding.table()
+    write_table(columns, output)
+    for block in deciding.rules.decisions:
+        counts = tally(columns[block.name]).most_common()
+        say(f"{block.name}: {', '.join(f'{count} {outcome}' for outcome, count in counts)}")
+        for reason, count in tally(columns[f"{block.name}_reason"]).most_common(_MOST_REASONS_SHOWN):
+            say(f"  {count} undetermined: {reason}")
+    say(f"wrote {output}")
+
+
+def _outcomes(decisions: Iterable[tuple[str, Decision]]) -> list[str]:
+    return [
+        f"{name} is {decision.outcome}" + (f" by {decision.rule}" if decision.rule else f" ({decision.reason})")
+        for name, decision in decisions
+    ]
+
+
+def _tell(reports: Reports, as_json: bool) -> None:
+    for done in reports.written:
+        files = list(map(str, done.files))
+        if as_json:
+            outcomes = {name: decision.outcome for name, decision in done.decisions.items()}
+            print(json.dumps({"case": done.case, "outcomes": outcomes, "files": files}))
+        else:
+            say(f"{done.case}: {'; '.join(_outcomes(done.decisions.items()))}\n  wrote {', '.join(files)}")
+    _finish(reports.failures)
+
+
+def _finish(failures: list[str]) -> None:
+    for failure in failures[:_MOST_FAILURES_SHOWN]:
+        complain(failure)
+    if failures:
+        complain(f"{len(failures)} could not be read; the rest are done")
+        raise SystemExit(1)

@@ -1,0 +1,20 @@
+"""What a report says besides its trace."""
+
+from dataclasses import dataclass
+from datetime import datetime
+
+
+@dataclass(frozen=True, slots=True)
+class Particulars:
+    """With the trace, these fix every byte of a report. Each is text as it was given, or empty."""
+
+    created: datetime
+    name: str = ""
+    patient_id: str = ""
+    birth_date: str = ""
+    sex: str = ""
+    age: str = ""
+    scan_date: str = ""
+    accession: str = ""
+    segmentation_checked: str = ""
+    """Who looked at the segmentation, or "yes". Empty if nobody is known to have."""

@@ -1,0 +1,76 @@
+"""From a user's files to a decision on each case, as traces or as one table."""
+
+from collections import Counter
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+
+import numpy as np
+
+from plainrule.engine import RuleSet, Trace, tools
+from plainrule.engine.batch import Batch
+from plainrule.engine.results import Coded, evaluate_batch
+from plainrule.errors import PlainruleError
+from plainrule.workflows.patients import gather_patients
+from plainrule.workflows.progress import Progress
+from plainrule.workflows.rulesets import load
+from plainrule.workflows.selection import Selection
+from plainrule.workflows.spreadsheet import Columns
+
+
+@dataclass(frozen=True, slots=True)
+class Deciding:
+    """Cases that have been read and are ready to be decided. `failures` grows as bad ones are met."""
+
+    rules: RuleSet
+    batch: Batch
+    failures: list[str]
+    progress: Progress
+
+    def traces(self) -> Iterator[Trace]:
+        for case in self.progress.over(self.batch, len(self.batch), "cases"):
+            try:
+                yield self.rules.evaluate(case)
+            except PlainruleError as clash:
+                self.failures.append(str(clash))
+
+    def table(self) -> Columns:
+        """The columns of `decide -o`. A table has no room for cautions, so those about tools become notes."""
+        results = evaluate_batch(self.rules, self.batch)
+        self.failures.extend(map(str, results.clashes.values()))
+        for caution in self._tool_cautions():
+            self.progress.note(caution)
+        columns: Columns = {"case": self.batch.ids, **results.columns}
+        if not results.clashes:
+            return columns
+        rows = np.setdiff1d(np.arange(len(self.batch)), list(results.clashes))
+        return {
+            name: Coded(column.codes[rows], column.texts) if isinstance(column, Coded) else column[rows]
+            for name, column in columns.items()
+        }
+
+    def _tool_cautions(self) -> list[str]:
+        needed = self.rules.plan.tools
+        pairs = {
+            (needed[target.name], sheet.tool): None
+            for sheet in self.batch.sheets
+            for header in sheet.columns
+            for target in self.rules.intake.targets(header)
+            if target.name in needed
+        }
+        return tools.cautions(pairs)
+
+
+def decide(
+    rules: str | Path | RuleSet, inputs: Sequence[str | Path], selection: Selection, progress: Progress
+) -> Deciding:
+    loaded = load(rules)
+    gathered = gather_patients(loaded, inputs, selection, progress)
+    return Deciding(loaded, gathered.batch, list(gathered.failures), progress)
+
+
+def tally(column: object) -> Counter[str]:
+    """How often each text occurs in a column of results."""
+    assert isinstance(column, Coded)
+    counts = np.bincount(column.codes, minlength=len(column.texts)).tolist()
+    return Counter({text: count for text, count in zip(column.texts, counts, strict=True) if count and text})

@@ -1,0 +1,89 @@
+"""One trace as a document, in any of the formats."""
+
+import json
+from dataclasses import asdict, dataclass, fields
+from datetime import datetime
+from functools import cache, partial
+from pathlib import Path
+
+from plainrule.cases.details import details_of
+from plainrule.engine import Case, Trace
+from plainrule.errors import UsageError
+from plainrule.reports.document import Document
+from plainrule.reports.letterhead import Letterhead
+from plainrule.reports.patient import Particulars, patient_report
+from plainrule.rules.problems import listed
+from plainrule.workflows.output import now
+
+FORMATS = ("html", "pdf", "json", "txt")
+PDF_ENGINES = ("typst", "weasyprint")
+
+
+@dataclass(frozen=True, slots=True)
+class Style:
+    """Which documents to make, and how a clinic wants them to look."""
+
+    formats: tuple[str, ...] = ("html", "pdf")
+    letterhead: Letterhead | None = None
+    template: Path | None = None
+    pdf_engine: str = "typst"
+
+    def __post_init__(self) -> None:
+        if not self.formats or not set(self.formats) <= set(FORMATS):
+            raise UsageError(f"`{','.join(self.formats)}` is not a list of the formats {listed(FORMATS)}")
+        if self.pdf_engine not in PDF_ENGINES:
+            raise UsageError(f"the PDF engine is {listed(PDF_ENGINES, 'or')}, not `{self.pdf_engine}`")
+        if self.template and "pdf" in self.formats and self.pdf_engine == "typst":
+            raise UsageError("a template is HTML: add --pdf-engine weasyprint to print it, or ask for --format html")
+
+
+def particulars_of(case: Case, created: datetime) -> Particulars:
+    given = asdict(details_of(case))
+    return Particulars(
+        created, **{item.name: given[item.name] or "" for item in fields(Particulars) if item.name in given}
+    )
+
+
+def documents(trace: Trace, particulars: Particulars, style: Style) -> dict[str, bytes]:
+    """The report in each of the style's formats. Only the libraries that those need are imported."""
+    report = cache(partial(patient_report, trace, particulars))
+
+    @cache
+    def page() -> str:
+        from plainrule.reports.html import render_html
+
+        context = {"trace": trace.to_dict(), "patient": particulars} if style.template else None
+        return render_html(report(), style.letterhead, style.template, context)
+
+    def pdf() -> bytes:
+        if style.pdf_engine == "weasyprint":
+            from plainrule.reports.printing import print_html
+
+            return print_html(page())
+        from plainrule.reports.pdf import render_pdf
+
+        return render_pdf(report(), style.letterhead)
+
+    makers = {
+        "html": lambda: page().encode(),
+        "pdf": pdf,
+        "json": lambda: _json(trace, particulars),
+        "txt": lambda: _text(report(brief=True)),
+    }
+    return {name: makers[name]() for name in style.formats}
+
+
+def _json(trace: Trace, particulars: Particulars) -> bytes:
+    report = asdict(particulars) | {"created": particulars.created.isoformat()}
+    return json.dumps(trace.to_dict() | {"report": report}, indent=2).encode() + b"\n"
+
+
+def _text(document: Document) -> bytes:
+    from plainrule.reports.text import render_text
+
+    return render_text(document).encode()
+
+
+def render(trace: Trace, format: str = "pdf", *, created: datetime | None = None) -> bytes:
+    """The report on one trace. The same trace and time give the same bytes."""
+    return documents(trace, particulars_of(trace.case, created or now()), Style((format,)))[format]

@@ -1,0 +1,36 @@
+"""Gathers the cases that a rule set is to be applied to."""
+
+from collections.abc import Callable, Sequence
+from pathlib import Path
+
+from plainrule.engine import RuleSet
+from plainrule.errors import UsageError
+from plainrule.rules.problems import listed, suggest
+from plainrule.workflows.inputs import Gathered, gather
+from plainrule.workflows.progress import Progress
+from plainrule.workflows.selection import Selection
+
+_MOST_NAMED = 10
+
+
+def gather_patients(
+    rules: RuleSet,
+    inputs: Sequence[str | Path],
+    selection: Selection,
+    progress: Progress,
+    also: Callable[[str], bool] = lambda _: False,
+) -> Gathered:
+    """The columns that the rules read, and `also` some others. Says which inputs nothing gives."""
+    if not inputs and not selection.values:
+        raise UsageError("name a table, a JSON file or a FreeSurfer folder, or give the values with --set")
+    gathered = gather(inputs, selection, lambda header: rules.reads(header) or also(header), progress)
+    given = {
+        target.name for header in [*gathered.headers, *selection.values] for target in rules.intake.targets(header)
+    }
+    unread = [header for header in gathered.headers if not rules.reads(header)]
+    if absent := [name for name in rules.plan.inputs if name not in given]:
+        names = [f"`{name}`" for name in absent[:_MOST_NAMED]] + (["others"] if len(absent) > _MOST_NAMED else [])
+        remedy = "map a column with --rename COLUMN=NAME, or add to one case with --set NAME=VALUE"
+        close = suggest(absent[0], unread, "") if len(absent) == 1 else ""
+        progress.note(f"nothing gives {listed(names)}{f' ({close})' if close else ''}; {remedy}")
+    return gathered

@@ -1,0 +1,64 @@
+"""Writes columns as a table that a spreadsheet opens without running anything in it."""
+
+import re
+from collections.abc import Iterator
+from pathlib import Path
+from typing import Any
+
+from numpy.typing import NDArray
+
+from plainrule.engine.results import Coded
+from plainrule.errors import UsageError
+from plainrule.workflows.output import replacing
+
+Columns = dict[str, Coded | NDArray[Any]]
+"""Each is coded text, an array of text, or an array of numbers with NaN for a gap."""
+
+_SEPARATORS = {".csv": ",", ".tsv": "\t", ".txt": "\t", "": ","}
+_FORMULA = re.compile(r"(?!-[\d.]+$)\s*[=+\-@＝＋－＠]|[\t\r]")
+_NEEDS_CARE = re.compile(r'[",;\t\r\n]|^\s*[=+\-@＝＋－＠]')
+_ROWS_AT_ONCE = 50_000
+
+
+def separator_for(path: Path) -> str:
+    if path.suffix.lower() not in _SEPARATORS:
+        raise UsageError(f"{path}: a table is written as .csv or .tsv, which any spreadsheet opens")
+    return _SEPARATORS[path.suffix.lower()]
+
+
+def write_table(columns: Columns, path: Path) -> None:
+    separator = separator_for(path)
+    with replacing(path) as file:
+        file.write((separator.join(map(text_cell, columns)) + "\n").encode())
+        for cells in cells_by_block(columns):
+            file.write(("\n".join(map(separator.join, zip(*cells, strict=True))) + "\n").encode())
+
+
+def cells_by_block(columns: Columns) -> Iterator[list[list[str]]]:
+    escaped = {
+        name: Coded(column.codes, list(map(text_cell, column.texts))) if isinstance(column, Coded) else column
+        for name, column in columns.items()
+    }
+    first = next(iter(escaped.values()))
+    for start in range(0, len(first.codes if isinstance(first, Coded) else first), _ROWS_AT_ONCE):
+        yield [_cells(column, slice(start, start + _ROWS_AT_ONCE)) for column in escaped.values()]
+
+
+def _cells(column: Coded | NDArray[Any], rows: slice) -> list[str]:
+    if isinstance(column, Coded):
+        return list(map(column.texts.__getitem__, column.codes[rows].tolist()))
+    if column.dtype.kind in "fiu":
+        return [repr(number) if number == number else "" for number in column[rows].tolist()]
+    return list(map(text_cell, column[rows].tolist()))
+
+
+def text_cell(text: str) -> str:
+    """Text that cannot be taken for a formula. Numbers never come this way, so they keep their minus signs.
+
+    >>> text_cell("=cmd()"), text_cell("a, b")
+    ("'=cmd()", '"a, b"')
+    """
+    if not _NEEDS_CARE.search(text):
+        return text
+    text = f"'{text}" if _FORMULA.match(text) else text
+    return '"{}"'.format(text.replace('"', '""')) if re.search(r'[",;\t\r\n]', text) else text
