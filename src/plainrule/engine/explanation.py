@@ -253,14 +253,14 @@ class Explanation:
                 yield from self._checks(term)
 
     def _close_calls(self) -> Iterator[str]:
-        label = self._trace.rules.labels.name
+        label = self._trace.rules.labels.mention
         for decision, changes in self.changes.items():
             for change in changes:
                 if change.within_error and isinstance(change.to, float):
                     cutoff = with_unit(short_number(change.to), self.unit(change.name))
                     yield (
                         f"Close call: {label(change.name)} is {self.text(change.name)}, within measurement error of "
-                        f"the cutoff at {cutoff}. A repeat measurement could change the {label(decision).lower()}."
+                        f"the cutoff at {cutoff}. A repeat measurement could change the {label(decision)}."
                     )
 
     def _guards(self) -> Iterator[str]:
@@ -275,7 +275,7 @@ class Explanation:
             for call in s.walk(*filter(None, formulas)):
                 guard = isinstance(call, s.Call) and OPERATORS[call.function].guard
                 if guard and isinstance(call, s.Call) and guard(*map(self._evidence.compute, call.arguments)):
-                    label, result = self._trace.rules.labels.name(name), short_number(self._evidence.compute(call))
+                    label, result = self._trace.rules.labels.mention(name), short_number(self._evidence.compute(call))
                     yield f"A guard acted in {label}: {self.worked(call)} was taken as {result}."
 
     def _gaps(self) -> Iterator[str]:

@@ -70,7 +70,11 @@ class Matcher:
         return [(declared, unit) for declared in self._find(stem)] if unit else []
 
     def _find(self, spelling: str) -> list[Input]:
-        return self._by_spelling.get(spelling_key(spelling)) or self._by_structure.get(_structure_key(spelling), [])
+        found = self._by_spelling.get(spelling_key(spelling)) or self._by_structure.get(_structure_key(spelling), [])
+        # Columns such as `T` and `t` can only be told apart by the exact spelling after `from`.
+        if any(declared.column == spelling for declared in found):
+            return [declared for declared in found if declared.column in (spelling, None)]
+        return found
 
 
 _ID_HEADERS = (

@@ -63,9 +63,14 @@ class Wording:
             return name
         return (self._plan.inputs.get(name) or self._plan.steps[name]).label or spoken(name).capitalize()
 
+    def mention(self, name: str) -> str:
+        """A name as it stands in the middle of a sentence. Acronyms and eponyms keep their capitals."""
+        text = self.name(name)
+        return text[0].lower() + text[1:] if self._labelled and re.match(r"[A-Z][a-z]+(?:[ ,-]|$)", text) else text
+
     def leaf(self, leaf: s.Name | s.Number | s.Probability) -> str:
         if isinstance(leaf, s.Name):
-            return self.name(leaf.name)
+            return self.mention(leaf.name)
         if isinstance(leaf, s.Number) and self._labelled:
             return with_unit(number_text(leaf.value), leaf.unit)
         return leaf_text(leaf)
@@ -83,7 +88,7 @@ class Wording:
         missing = [cause for cause in causes if cause.why is Why.INPUT and cause.detail == Status.MISSING]
         clauses = [self._cause(cause, value_of or self.name) for cause in causes if cause not in missing]
         if missing:
-            names = listed(self.name(cause.name) for cause in missing)
+            names = listed(self.mention(cause.name) for cause in missing)
             clauses.append(f"{names} {'is' if len(missing) == 1 else 'are'} missing")
         return clauses
 
@@ -96,7 +101,7 @@ class Wording:
             case Why.NOT_FINITE:
                 return f"{self.name(cause.name)} cannot be computed: {cause.detail}"
             case Why.NO_RULE:
-                return f"no rule of {self.name(cause.name)} applies"
+                return f"no rule for {self.mention(cause.name)} applies"
             case Why.NOT_MET | Why.UNCONFIRMED:
                 required = next(gate.requirement for gate in self._plan.gates if gate.requirement.name == cause.name)
                 verdict = "is not so" if cause.why is Why.NOT_MET else "could not be confirmed"

@@ -6,7 +6,7 @@ from plainrule.workflows.report import Reports, report
 
 _PATIENT = {
     "case": "synthetic-001",
-    "patient name": "Synthetic patient (not a real person)",
+    "patient name": "Synthetic Patient",
     "birth date": "1950-03-14",
     "scan date": "2026-05-20",
     "accession number": "SYN-000001",

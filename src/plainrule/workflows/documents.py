@@ -1,7 +1,7 @@
 """One trace as a document, in any of the formats."""
 
 import json
-from dataclasses import asdict, dataclass, fields
+from dataclasses import asdict, dataclass
 from datetime import datetime
 from functools import cache, partial
 from pathlib import Path
@@ -38,10 +38,9 @@ class Style:
 
 
 def particulars_of(case: Case, created: datetime) -> Particulars:
-    given = asdict(details_of(case))
-    return Particulars(
-        created, **{item.name: given[item.name] or "" for item in fields(Particulars) if item.name in given}
-    )
+    details = details_of(case)
+    given = {name: text for name, text in asdict(details).items() if text}
+    return Particulars(created, **given | {"segmentation_checked": bool(details.is_checked)})
 
 
 def documents(trace: Trace, particulars: Particulars, style: Style) -> dict[str, bytes]:

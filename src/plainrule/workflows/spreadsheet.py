@@ -15,8 +15,8 @@ Columns = dict[str, Coded | NDArray[Any]]
 """Each is coded text, an array of text, or an array of numbers with NaN for a gap."""
 
 _SEPARATORS = {".csv": ",", ".tsv": "\t", ".txt": "\t", "": ","}
-_FORMULA = re.compile(r"(?!-[\d.]+$)\s*[=+\-@＝＋－＠]|[\t\r]")
-_NEEDS_CARE = re.compile(r'[",;\t\r\n]|^\s*[=+\-@＝＋－＠]')
+_FORMULA = re.compile(r"(?!-[\d.]+$)\s*[=+\-@\uff1d\uff0b\uff0d\uff20]|[\t\r]")
+_NEEDS_CARE = re.compile(r'[",;\t\r\n]|^\s*[=+\-@\uff1d\uff0b\uff0d\uff20]')
 _ROWS_AT_ONCE = 50_000
 
 

@@ -25,10 +25,12 @@ def workings(trace: Trace) -> Section:
     origins = defaultdict(list)
     for reading in explanation.inputs.values():
         if reading.origin:
-            origins[reading.origin + (f" ({reading.tool})" if reading.tool else "")].append(labels.name(reading.name))
-    text = " ".join(f"{listed(names)}: {origin}." for origin, names in origins.items())
+            origins[reading.origin + (f" ({reading.tool})" if reading.tool else "")].append(
+                labels.mention(reading.name)
+            )
+    text = " ".join(f"{origin}: {listed(names)}." for origin, names in origins.items())
     blocks: list[Block] = [Table(columns, rows)] if rows else []
-    return Section("Calculations and inputs", blocks + ([Paragraph(text, True, "Read from.")] if text else []))
+    return Section("Calculations and inputs", blocks + ([Paragraph(text, True, "Read from")] if text else []))
 
 
 def use_and_limits(trace: Trace) -> Section:

@@ -44,7 +44,7 @@ def _verdict(trace: Trace, block: s.Block) -> Verdict:
 
 def _undetermined(trace: Trace, name: str) -> Verdict:
     labels = trace.rules.labels
-    needs = [labels.name(need) for need in trace.needs(name)]
+    needs = [labels.mention(need) for need in trace.needs(name)]
     settle = f" Needed to settle it: {listed(needs)}." if needs else ""
     text = f"{why_unknown(trace, name)}{settle} This is not a normal result."
     return Verdict("Undetermined", text, "undetermined", labels.name(name))
@@ -65,16 +65,14 @@ def _prevalence(trace: Trace) -> str:
 
 def cautions(trace: Trace, particulars: Particulars) -> Iterator[Notice | Paragraph]:
     items = [*trace.cautions, *trace.rules.file.header.cautions]
-    checker = particulars.segmentation_checked
-    if _is_segmented(trace) and not checker:
-        items.append(
-            "Nobody is recorded as having looked at the segmentation. Check it before relying on these values."
-        )
+    holes = f" FreeSurfer mended {particulars.surface_holes} surface defects." if particulars.surface_holes else ""
+    if _is_segmented(trace) and not particulars.segmentation_checked:
+        items.append(f"Nobody is recorded as having looked at the segmentation: check it first.{holes}")
     if items:
         yield Notice("Cautions", items)
-    if checker:
-        by = "" if checker.casefold() == "yes" else f" by {checker}"
-        yield Paragraph(f"The segmentation was looked at{by}.", small=True)
+    if particulars.segmentation_checked:
+        by = f" by {particulars.checked_by}" if particulars.checked_by else ""
+        yield Paragraph(f"The segmentation was looked at{by}.{holes}", small=True)
 
 
 def _is_segmented(trace: Trace) -> bool:

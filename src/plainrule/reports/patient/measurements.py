@@ -35,7 +35,7 @@ def measurement_table(trace: Trace) -> Table:
         shown = [name, pairs[name], totals[name]] if name in pairs else [None, None, name] if pairs else [name]
         cells = [_cell(trace, own, own in flagged) if own else "" for own in shown]
         rows.append(Row([label, *cells], "strong" if name in deciding and name in rules.computed else "plain"))
-    titles = ("Left", "Right", "Total") if pairs else ("Value",)
+    titles = ("Left", "Right", "Total or value") if pairs else ("Value",)
     return Table([Column("Measurement", width=2.3), *(Column(title, "right") for title in titles)], rows)
 
 

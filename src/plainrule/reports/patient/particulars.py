@@ -16,5 +16,6 @@ class Particulars:
     age: str = ""
     scan_date: str = ""
     accession: str = ""
-    segmentation_checked: str = ""
-    """Who looked at the segmentation, or "yes". Empty if nobody is known to have."""
+    segmentation_checked: bool = False
+    checked_by: str = ""
+    surface_holes: str = ""

@@ -5,7 +5,7 @@ from plainrule.engine.explanation import State
 from plainrule.engine.wording import short_number, spoken, with_unit
 from plainrule.reports.document import Figure, Section
 from plainrule.reports.figures import Contribution, Density, Marker, contributions, densities
-from plainrule.reports.patient.prose import amount, citations, sentence
+from plainrule.reports.patient.prose import amount, capitalised, citations
 from plainrule.rules import syntax as s
 from plainrule.rules.likelihood import value_at_ratio
 
@@ -29,8 +29,7 @@ def pictures(trace: Trace) -> list[Section]:
 def _densities(trace: Trace, ratio: s.Likelihood) -> Figure:
     name, explanation = ratio.subject.name, trace.explanation
     first, second = (
-        Density(sentence(spoken(group.group)).removesuffix("."), group.mean.value, group.sd.value)
-        for group in ratio.densities
+        Density(capitalised(spoken(group.group)), group.mean.value, group.sd.value) for group in ratio.densities
     )
     cutoff = _cutoff(trace, ratio)
     return densities(

@@ -8,14 +8,18 @@ from plainrule.reports.document import Tone
 from plainrule.rules import syntax as s
 
 
+def capitalised(text: str) -> str:
+    """The text as it starts a line. A word such as `pH` or `eTIV` is left alone."""
+    return text[:1].upper() + text[1:] if not text[1:2].isupper() else text
+
+
 def sentence(text: str) -> str:
-    text = text.strip()
-    return text[:1].upper() + text[1:] + ("" if text.endswith((".", "!", "?", ".)")) else ".")
+    return capitalised(text) + ("" if text.endswith((".", "!", "?", ".)")) else ".")
 
 
 def outcome_label(block: s.Block, outcome: str) -> str:
     label = next((declared.label for declared in block.outcomes if declared.name == outcome), None)
-    return label or sentence(spoken(outcome)).removesuffix(".")
+    return label or capitalised(spoken(outcome))
 
 
 def outcome_tone(block: s.Block, outcome: str | None) -> Tone:

@@ -7,7 +7,7 @@ from plainrule.engine.explanation import Check, RuleEntry, State
 from plainrule.engine.sensitivity import Change
 from plainrule.engine.wording import filled, short_number, spoken, with_unit
 from plainrule.reports.document import Block, Bullets, Card, Cell, Column, Paragraph, Row, Section, Table, Tone
-from plainrule.reports.patient.prose import amount, citations, outcome_label, outcome_tone, sentence
+from plainrule.reports.patient.prose import amount, capitalised, citations, outcome_label, outcome_tone, sentence
 from plainrule.rules import syntax as s
 from plainrule.rules.problems import listed
 
@@ -70,7 +70,7 @@ def _score(trace: Trace, block: s.Block, entries: Sequence[RuleEntry]) -> Card:
     rows = []
     for entry in entries:
         rule, cited = entry.rule, citations(trace, entry.rule.cites)
-        when = [sentence(_against(trace, check)) for check in entry.checks]
+        when = list(dict.fromkeys(sentence(_against(trace, check)) for check in entry.checks))
         worked = [f"Adds {trace.explanation.worked(rule.adds)}."] if rule.adds and s.names_in(rule.adds) else []
         support = [_evidence(trace, entry)] if rule.support else []
         detail = " ".join([*when, *worked, *support]) or sentence(_unconditional(entry))
@@ -89,7 +89,7 @@ def _checks(trace: Trace, condition: s.Condition | None, checks: Sequence[Check]
         rows.append(
             Row(
                 [
-                    Cell(trace.rules.labels.condition(check.test), note),
+                    Cell(capitalised(trace.rules.labels.condition(check.test)), note),
                     Cell(trace.explanation.text(check.name), _other_side(trace, check)),
                     Cell(margin, "within error", "undetermined") if check.within_error else margin,
                     f"±{amount(check.error, check.unit)}" if check.error else "",
@@ -114,11 +114,18 @@ def _other_side(trace: Trace, check: Check) -> str:
 
 
 def _against(trace: Trace, check: Check) -> str:
-    value = " ".join(filter(None, [trace.explanation.text(check.name), _other_side(trace, check)]))
-    margin = f", margin {amount(check.margin, check.unit, signed=True)}" if check.margin is not None else ""
+    """A test as a statement that is true of this patient, whether or not the test holds."""
+    labels = trace.rules.labels
+    subject, value = labels.mention(check.name), trace.explanation.text(check.name)
+    if check.holds is None:
+        return f"it cannot be told whether {labels.condition(check.test)}"
+    true = check.test if check.holds else check.test.term if isinstance(check.test, s.Not) else s.Not(check.test)
+    if not isinstance(check.value, float) or check.cutoff is None:
+        return f"{subject} is {value}" if check.value is not None else labels.condition(true)
     close = ", within measurement error" if check.within_error else ""
-    verdict = {True: "", False: "not so: ", None: "cannot be judged: "}[check.holds]
-    return f"{trace.rules.labels.condition(check.test)} ({verdict}it is {value}{margin}{close})"
+    margin = check.margin is not None and f"margin {amount(check.margin, check.unit, signed=True)}{close}"
+    notes = ", ".join(filter(None, [_other_side(trace, check), margin]))
+    return f"{subject} is {value}, which{labels.condition(true).removeprefix(subject)} ({notes})"
 
 
 def _change(trace: Trace, block: s.Block, change: Change) -> str:
@@ -126,7 +133,7 @@ def _change(trace: Trace, block: s.Block, change: Change) -> str:
     to = spoken(change.to) if isinstance(change.to, str) else with_unit(short_number(change.to), unit)
     by = f" ({amount(change.by, unit, signed=True)})" if change.by else ""
     relation = change.relation.replace("is", "were", 1)
-    name = trace.rules.labels.name(change.name)
+    name = trace.rules.labels.mention(change.name)
     return f"If {name} {relation} {to}{by}, the outcome would be “{outcome_label(block, change.outcome)}”."
 
 
@@ -154,6 +161,6 @@ def _other_rules(trace: Trace) -> Iterator[Row]:
             continue
         unknown = entry.state is State.UNKNOWN
         telling = [check for check in entry.checks if check.holds is (None if unknown else False)] or entry.checks
-        why = sentence(entry.note) if entry.note else " ".join(sentence(_against(trace, check)) for check in telling)
+        why = " ".join(map(sentence, [entry.note] if entry.note else [_against(trace, check) for check in telling]))
         status = Cell("Not judged", tone="undetermined") if unknown else "Not fired"
         yield Row([entry.rule.name, status, why], "muted" if entry.note and not unknown else "plain")
