@@ -1,1 +1,33 @@
-"""Frames and arrays give a rule set."""
+"""Frames and arrays give a rule set. Each name is imported when first used, since scikit-learn is slow to load."""
+
+from importlib import import_module
+from typing import TYPE_CHECKING, Any
+
+if TYPE_CHECKING:
+    from plainrule.models.cohort.description import Description
+    from plainrule.models.compiling import compile
+    from plainrule.models.learners.auto import Auto
+    from plainrule.models.learners.chain import DecisionChain
+    from plainrule.models.learners.likelihood import LikelihoodRatio
+    from plainrule.models.learners.score import Score
+
+__all__ = ["Auto", "DecisionChain", "Description", "LikelihoodRatio", "Score", "compile"]
+
+_HOMES = {
+    "Auto": "learners.auto",
+    "DecisionChain": "learners.chain",
+    "Description": "cohort.description",
+    "LikelihoodRatio": "learners.likelihood",
+    "Score": "learners.score",
+    "compile": "compiling",
+}
+
+
+def __getattr__(name: str) -> Any:
+    if name not in _HOMES:
+        raise AttributeError(f"module 'plainrule.models' has no attribute {name!r}")
+    return getattr(import_module(f"plainrule.models.{_HOMES[name]}"), name)
+
+
+def __dir__() -> list[str]:
+    return __all__

@@ -1,0 +1,37 @@
+"""Finds the numbers that stand for "not recorded"."""
+
+import numpy as np
+from numpy.typing import NDArray
+
+SURE_CODES = (-99999, -9999, -999, -888, -777, -99)
+_SMALL_NEGATIVE_CODES = (-88, -77, -9, -8, -7)
+_LARGE_CODES = (777, 888, 999, 8888, 9999, 99999, 999999)
+_ALL = (*SURE_CODES, *_SMALL_NEGATIVE_CODES, *_LARGE_CODES, -1, 99)
+
+
+def missing_codes(values: NDArray[np.float64]) -> list[int]:
+    """The usual codes that occur in a column, and that lie too far from its other values to be measurements.
+
+    >>> missing_codes(np.array([71, 64, -999, 99, 88.0])), missing_codes(np.array([-1, 0, 1, 2, 99.0]))
+    ([-999], [99])
+    """
+    suspect = np.isin(values, _ALL)
+    if not suspect.any():
+        return []
+    rest = values[~suspect & np.isfinite(values)]
+    codes, counts = np.unique(values[suspect].astype(int), return_counts=True)
+    if not len(rest):
+        return [code for code in codes.tolist() if code in SURE_CODES]
+    return [code for code, count in zip(codes.tolist(), counts.tolist(), strict=True) if _is_code(code, count, rest)]
+
+
+def _is_code(code: int, count: int, rest: NDArray[np.float64]) -> bool:
+    low, high = float(rest.min()), float(rest.max())
+    if code == -1:
+        return low >= 2
+    if code == 99:
+        return high <= 40 and not (rest % 1).any()
+    if code in _SMALL_NEGATIVE_CODES:
+        return low >= 0
+    nearest = low if code < 0 else high
+    return nearest / code < (0.95 if count > 2 else 0.75)

@@ -1,0 +1,154 @@
+"""Turns a column into the input that would read it, and reads it as the engine will."""
+
+import re
+from collections import Counter
+from dataclasses import dataclass, replace
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from numpy.typing import NDArray
+
+from plainrule.engine.cells import BLANKS, CellReader, Status, cell_text, read_number
+from plainrule.engine.column_intake import plain_numbers, read_distinct
+from plainrule.models.cohort.codes import missing_codes
+from plainrule.models.cohort.description import Description, is_age, is_date, is_id, is_sex, label_of, name_and_unit
+from plainrule.rules import syntax as s
+from plainrule.rules.phrases import number_text
+from plainrule.rules.units import unit_named
+
+Floats = NDArray[np.float64]
+
+MOST_CATEGORIES = 50
+_LEAST_SHARE_OF_NUMBERS = 0.8
+_LONGEST_CATEGORY = 60
+_OLDEST_YEARS = 120
+_SAMPLED_CELLS = 500
+_DATE = re.compile(r"\d{4}-\d\d(-\d\d.*)?|\d{1,4}[/.-](\d{1,2}|[a-z]{3})[/.-]\d{2,4}\b.*|\d\d?:\d\d(:\d\d)?", re.I)
+
+
+@dataclass(frozen=True, slots=True, eq=False)
+class Column:
+    """A predictor. `values` holds numbers or the positions of categories, and NaN where there is none."""
+
+    header: str
+    declared: s.Input
+    values: Floats
+    unreadable: int = 0
+    """How many cells hold something that is neither a value nor a gap."""
+
+
+@dataclass(frozen=True, slots=True)
+class Unusable:
+    header: str
+    reason: str
+
+
+def read_column(header: str, cells: "pd.Series[Any]", description: Description) -> Column | Unusable:
+    """The column as a predictor, whose input has no name yet, or the reason why it can be none."""
+    if is_id(header):
+        return Unusable(header, "an identifier")
+    if is_date(header) or cells.dtype.kind == "M" or _holds_dates(cells):
+        return Unusable(header, "a date")
+    stem, unit = name_and_unit(header)
+    blank = s.Input("", description.label or label_of(stem), description.unit or unit, tool=description.tool)
+    if isinstance(cells.dtype, pd.CategoricalDtype):
+        description = replace(description, categorical=True)
+    column = _typed(header, cells.to_numpy(), blank, description)
+    if isinstance(column, Unusable):
+        return column
+    known = column.values[~np.isnan(column.values)]
+    if not len(known):
+        return Unusable(header, "empty")
+    return column if np.ptp(known) else Unusable(header, "constant")
+
+
+def _holds_dates(cells: "pd.Series[Any]") -> bool:
+    if cells.dtype.kind in "fiub":
+        return False
+    texts = [text for text in map(cell_text, cells.dropna().iloc[:_SAMPLED_CELLS]) if text.casefold() not in BLANKS]
+    return sum(bool(_DATE.fullmatch(text)) for text in texts) > len(texts) / 2
+
+
+def _typed(header: str, cells: NDArray[Any], blank: s.Input, description: Description) -> Column | Unusable:
+    stated_gaps = tuple((code, None) for code, meaning in description.levels.items() if _is_blank(meaning))
+    numbers = _numbers(header, cells, replace(blank, codes=stated_gaps))
+    known = numbers.values[~np.isnan(numbers.values)]
+    mostly_numbers = len(known) >= _LEAST_SHARE_OF_NUMBERS * (len(known) + numbers.unreadable)
+    # A sidecar may name only the ends of a scale, which is then still a number.
+    named = [read_number(code)[0].value for code, meaning in description.levels.items() if not _is_blank(meaning)]
+    coded = description.categorical or is_sex(header) or np.isin(known, named or (0, 1)).all()
+    if mostly_numbers and not coded:
+        return numbers
+    return _categories(header, cells, replace(numbers.declared, unit=None), description)
+
+
+def _numbers(header: str, cells: NDArray[Any], declared: s.Input) -> Column:
+    values = np.array(plain_numbers(cells, None))
+    odd = np.flatnonzero(~np.isfinite(values))
+    if not declared.unit and cells.dtype.kind not in "fiu":
+        units = Counter(read_number(cell)[1] for cell in cells[odd[:_SAMPLED_CELLS]])
+        known_units = (unit for unit, _ in units.most_common() if unit and not unit_named(unit).is_label)
+        declared = replace(declared, unit=next(known_units, None))
+    values[odd], unreadable = _read(cells[odd], declared)
+    stated = [read_number(code)[0].value for code, _ in declared.codes]
+    found = [code for code in missing_codes(values) if code not in stated]
+    values[np.isin(values, stated + found)] = np.nan
+    if is_age(header) and not declared.unit and not (values > _OLDEST_YEARS).any():
+        declared = replace(declared, unit="years")
+    codes = (*declared.codes, *((str(code), None) for code in found))
+    return Column(header, replace(declared, codes=codes), values, unreadable)
+
+
+def _categories(header: str, cells: NDArray[Any], declared: s.Input, description: Description) -> Column | Unusable:
+    counts = Counter[str]()
+    for cell, count in pd.Series(cells).value_counts().items():
+        counts[plain_text(cell)] += count
+    gaps = {plain_text(code).casefold() for code, _ in declared.codes}
+    texts = [text for text in counts if not _is_blank(text) and text.casefold() not in gaps]
+    filled = sum(counts[text] for text in texts)
+    scattered = len(texts) > max(4, filled / 3) or any(len(text) > _LONGEST_CATEGORY for text in texts)
+    if len(texts) > MOST_CATEGORIES or (scattered and not description.categorical):
+        return Unusable(header, f"free text or an identifier, with {len(texts)} different values")
+    levels = {plain_text(code).casefold(): cell_text(meaning) for code, meaning in description.levels.items()}
+    meant = {text: levels.get(text.casefold(), text) for text in texts}
+    usual = _usual_spellings(header, list(meant.values()))
+    coded = {text.casefold(): (text, usual[meant[text]]) for text in sorted(texts) if text.casefold() in levels}
+    categories = tuple(sorted(set(usual.values()), key=natural_order))
+    declared = replace(declared, categories=categories, codes=(*coded.values(), *declared.codes))
+    return Column(header, declared, *_read(cells, declared)) if categories else Unusable(header, "empty")
+
+
+def _usual_spellings(header: str, texts: list[str]) -> dict[str, str]:
+    """One spelling for each category: `F`, `f` and `Female` are all `female`."""
+    first: dict[str, str] = {}
+    usual = {text: first.setdefault(text.casefold(), text) for text in sorted(texts, reverse=True)}
+    for pair in (("female", "male"), ("no", "yes")):
+        reader = CellReader(s.Input("", categories=pair))
+        read = {text: pair[int(found.value)] for text in texts if (found := reader.read(text)).status is Status.GIVEN}
+        if len(set(read.values())) == 2 and (len(read) == len(usual) or is_sex(header)):
+            return usual | read
+    return usual
+
+
+def _read(cells: NDArray[Any], declared: s.Input) -> tuple[Floats, int]:
+    codes, meanings = read_distinct(cells, CellReader(declared).read)
+    values = np.array([value if status is Status.GIVEN else np.nan for status, value in meanings])
+    faulty = np.array([status not in (Status.GIVEN, Status.MISSING) for status, _ in meanings], bool)
+    return values[codes], int(faulty[codes].sum())
+
+
+def _is_blank(text: str) -> bool:
+    return text.casefold() in BLANKS
+
+
+def plain_text(cell: object) -> str:
+    """A cell as text, in which `1.0` and `1` are the same."""
+    text = cell_text(cell)
+    return number_text(float(text)) if re.fullmatch(r"[+-]?[0-9]{1,15}(\.[0-9]+)?", text) else text
+
+
+def natural_order(text: str) -> tuple[float, str]:
+    """Sorts numbers by size, and then words."""
+    number, unit = read_number(text)
+    return (number.value if number.status is Status.GIVEN and not unit else np.inf, text.casefold())

@@ -1,0 +1,44 @@
+"""How well one column, alone, tells a class from the rest."""
+
+import numpy as np
+from numpy.typing import NDArray
+from scipy.stats import rankdata
+
+from plainrule.models.cohort.columns import Column, Floats
+
+Flags = NDArray[np.bool_]
+
+
+def auc(scores: Floats, positive: Flags) -> float:
+    """The chance that a positive row scores above a negative one, a tie counting half.
+
+    >>> auc(np.array([1, 2, 2, 3.0]), np.array([False, False, True, True]))
+    0.875
+    """
+    positives, negatives = int(positive.sum()), int((~positive).sum())
+    if not (positives and negatives):
+        return 0.5
+    return float((rankdata(scores)[positive].mean() - (positives + 1) / 2) / negatives)
+
+
+def category_rates(column: Column, positive: Flags) -> Floats:
+    """The share of positive rows in each category."""
+    known, size = ~np.isnan(column.values), len(column.declared.categories)
+    codes = column.values[known].astype(np.intp)
+    return np.bincount(codes, positive[known], size) / np.maximum(np.bincount(codes, minlength=size), 1)
+
+
+def strength(column: Column, positive: Flags) -> float:
+    """The AUC on the rows that have a value, in whichever direction is better."""
+    known = ~np.isnan(column.values)
+    scores = column.values[known]
+    if column.declared.categories:
+        scores = category_rates(column, positive)[scores.astype(np.intp)]
+    return 0.5 + abs(auc(scores, positive[known]) - 0.5)
+
+
+def usefulness(column: Column, positive: Flags) -> float:
+    """How far the AUC would rise above a half if every pair of rows with a gap were a tie."""
+    known = ~np.isnan(column.values)
+    covered = known[positive].sum() * known[~positive].sum() / max(1, int(positive.sum() * (~positive).sum()))
+    return float((strength(column, positive) - 0.5) * covered)

@@ -1,0 +1,120 @@
+"""A labelled cohort, as learners and validation take it."""
+
+import hashlib
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import dataclass, replace
+from functools import cached_property
+from typing import Any, Self
+
+import numpy as np
+import pandas as pd
+from numpy.typing import ArrayLike, NDArray
+from scipy.sparse import coo_array
+from scipy.sparse.csgraph import connected_components
+
+from plainrule.engine.cells import BLANKS, cell_text
+from plainrule.errors import PlainruleError
+from plainrule.models.cohort.columns import Column, Floats, Unusable, read_column
+from plainrule.models.cohort.description import Description, names_a_person
+from plainrule.models.cohort.target import NO_LABEL, Target
+from plainrule.rules.problems import listed
+
+Integers = NDArray[np.intp]
+
+LEAST_PEOPLE_PER_CLASS = 5
+
+
+@dataclass(frozen=True, eq=False)
+class Study:
+    """Its columns are read only when asked for, so a fold's categories and codes come from its own rows."""
+
+    frame: pd.DataFrame
+    """The columns that may become predictors."""
+    target: Target
+    people: Integers
+    """Rows with the same number are never parted by a fold."""
+    descriptions: Mapping[str, Description]
+    headers: tuple[str, ...]
+    """Every header of the table, since an input must not read the wrong one."""
+    sha256: str
+
+    @classmethod
+    def of(cls, table: pd.DataFrame, target: Target, people: Integers, descriptions: Mapping[str, Description]) -> Self:
+        """The table's labelled rows."""
+        content = pd.util.hash_pandas_object(table, index=False).to_numpy().astype("<u8").tobytes()
+        digest = hashlib.sha256(content + target.codes.astype("<i8").tobytes()).hexdigest()
+        whole = cls(table, target, people, descriptions, tuple(table.columns), digest)
+        labelled = target.codes != NO_LABEL
+        return whole if labelled.all() else whole.rows(labelled)
+
+    def __len__(self) -> int:
+        return len(self.people)
+
+    def rows(self, rows: NDArray[Any]) -> Self:
+        return replace(self, frame=self.frame.iloc[rows], target=self.target.rows(rows), people=self.people[rows])
+
+    def only(self, headers: Iterable[str]) -> Self:
+        return replace(self, frame=self.frame[list(headers)])
+
+    @cached_property
+    def _read(self) -> list[Column | Unusable]:
+        return [self.read(header) for header in self.frame.columns]
+
+    def read(self, header: str) -> Column | Unusable:
+        return read_column(header, self.frame[header], self.descriptions.get(header, Description()))
+
+    @cached_property
+    def columns(self) -> list[Column]:
+        return [column for column in self._read if isinstance(column, Column)]
+
+    @property
+    def unusable(self) -> list[Unusable]:
+        return [column for column in self._read if isinstance(column, Unusable)]
+
+    def arrays(self) -> tuple[Floats, list[int]]:
+        """The predictors' values, rows by columns, and the number of categories of each, 0 for a number."""
+        values = np.array([column.values for column in self.columns]).T
+        return values, [len(column.declared.categories) for column in self.columns]
+
+    @property
+    def head_count(self) -> int:
+        return len(np.unique(self.people))
+
+    def check_learnable(self) -> None:
+        for code, own in enumerate(self.target.classes):
+            count = len(np.unique(self.people[self.target.codes == code]))
+            if count < LEAST_PEOPLE_PER_CLASS:
+                raise PlainruleError(
+                    f"too few cases: `{self.target.header}` is {listed(own.labels, 'or')} in {count} independent "
+                    f"case{'' if count == 1 else 's'}, and each class needs at least {LEAST_PEOPLE_PER_CLASS}; "
+                    "add cases, leave that class out, or merge classes by naming the positive labels"
+                )
+        if not self.columns:
+            reasons = listed(f"`{column.header}` is {column.reason}" for column in self.unusable[:5])
+            raise PlainruleError(f"no column is left to learn from{reasons and ': '}{reasons}")
+
+
+def person_columns(table: pd.DataFrame) -> list[str]:
+    """The columns, such as `subject`, which show that some rows are of one person."""
+    named = (header for header in table.columns if names_a_person(header))
+    return [header for header in named if LEAST_PEOPLE_PER_CLASS < table[header].nunique() < table[header].count()]
+
+
+def link_rows(size: int, keys: Sequence[ArrayLike]) -> Integers:
+    """A number for each row, shared by rows that agree in any key. A blank agrees with nothing.
+
+    >>> link_rows(4, [["a", "a", "b", ""], [1, 2, 2, 3]]).tolist()
+    [0, 0, 0, 1]
+    """
+    rows, firsts = [np.arange(size)], [np.arange(size)]
+    for key in keys:
+        if np.shape(key) != (size,):
+            raise PlainruleError(f"{np.size(key)} groups were given for {size} rows; give one for each row")
+        texts = pd.Series([cell_text(cell).casefold() for cell in np.asarray(key, object).tolist()])
+        _, first, codes = np.unique(pd.factorize(texts)[0], return_index=True, return_inverse=True)
+        filled = ~texts.isin(BLANKS).to_numpy()
+        rows.append(np.flatnonzero(filled))
+        firsts.append(first[codes][filled])
+    ends = np.concatenate(rows), np.concatenate(firsts)
+    links = coo_array((np.ones(len(ends[0])), ends), shape=(size, size))
+    return connected_components(links, directed=False)[1].astype(np.intp)

@@ -1,0 +1,137 @@
+"""The classes that a cohort's rows belong to."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from typing import Any, Self
+
+import numpy as np
+import pandas as pd
+from numpy.typing import ArrayLike, NDArray
+
+from plainrule.engine.cells import BLANKS
+from plainrule.errors import PlainruleError
+from plainrule.models.cohort.codes import SURE_CODES
+from plainrule.models.cohort.columns import natural_order, plain_text
+from plainrule.models.cohort.description import Description, in_sentence, label_of
+from plainrule.rules.problems import listed
+from plainrule.rules.syntax import UNDETERMINED
+
+MOST_CLASSES = 20
+NO_LABEL = -1
+
+_NO_LABELS = BLANKS | {UNDETERMINED, "unknown", "999", "9999", *map(str, SURE_CODES)}
+_YES, _NO = {"1", "yes", "y", "true", "t", "positive", "pos", "present"}, {"0", "no", "n", "false", "f", "absent"}
+_HEALTHY = {"control", "controls", "healthy", "normal", "benign", "negative", "neg", "nondemented", "well", "none"}
+_HEALTHY |= {"hc", "cn", "nc", "td", "tdc", "ctl", "ctrl"}
+_ILL = {"patient", "patients", "case", "disease", "diseased", "ill", "sick", "abnormal", "malignant"}
+_VAGUE = {"class", "label", "target", "y", "status", "outcome", "group", "dx", "diagnosis", "severity", "result"}
+
+
+@dataclass(frozen=True, slots=True)
+class Class:
+    outcome: str
+    """Its name in the rule file."""
+    phrase: str
+    """Its name inside a sentence."""
+    labels: tuple[str, ...]
+    """The labels of the table that belong to it."""
+
+
+@dataclass(frozen=True, slots=True, eq=False)
+class Target:
+    """Of two classes, the second is the positive one."""
+
+    header: str
+    classes: tuple[Class, ...]
+    codes: NDArray[np.intp]
+    """Each row's position in `classes`, or NO_LABEL."""
+    illness_known: bool = False
+    """Whether the positive class is known to be the ill one, and was not merely the last."""
+
+    @property
+    def binary(self) -> bool:
+        return len(self.classes) == 2
+
+    @property
+    def counts(self) -> NDArray[np.intp]:
+        return np.bincount(self.codes, minlength=len(self.classes))
+
+    @property
+    def prevalence(self) -> float:
+        """The share of the positive class, to the digits that a rule file states."""
+        share = float(self.counts[-1] / len(self.codes))
+        return round(share, 2 - int(np.ceil(np.log10(min(share, 1 - share)))))
+
+    def rows(self, rows: NDArray[Any]) -> Self:
+        return replace(self, codes=self.codes[rows])
+
+
+def read_target(header: str, cells: ArrayLike, positive: Sequence[object], description: Description) -> Target:
+    """The classes in a column. With `positive`, there are two: those labels, and all the others."""
+    codes, labels = labels_in(cells)
+    _check_labels(header, labels)
+    wanted = [_find(plain_text(value), labels, header) for value in positive]
+    ill = list(dict.fromkeys(wanted)) or _ill_label(labels)
+    if len(ill) == len(labels):
+        raise PlainruleError(f"every label of `{header}` is named as positive; leave out that of the controls")
+    sets = [[label for label in labels if label not in ill], ill] if ill else [[label] for label in labels]
+    position = [next(at for at, own in enumerate(sets) if label in own) for label in labels]
+    classes = _classes(sets, description.label or label_of(header), description)
+    return Target(header, classes, np.array([*position, NO_LABEL])[codes], illness_known=bool(ill))
+
+
+def labels_in(cells: ArrayLike) -> tuple[NDArray[np.intp], list[str]]:
+    """Each row's position among the distinct labels, or NO_LABEL, and those labels. Letter case does not count."""
+    codes, distinct = pd.factorize(np.asarray(cells))
+    texts = [plain_text(cell) for cell in distinct.tolist()]
+    spelt = {text.casefold(): text for text in reversed(texts) if text.casefold() not in _NO_LABELS}
+    labels = sorted(spelt.values(), key=natural_order)
+    position = {label.casefold(): at for at, label in enumerate(labels)}
+    return np.array([*(position.get(text.casefold(), NO_LABEL) for text in texts), NO_LABEL])[codes], labels
+
+
+def _check_labels(header: str, labels: list[str]) -> None:
+    if len(labels) < 2:
+        found = f"only one class, `{labels[0]}`" if labels else "no labels"
+        raise PlainruleError(f"`{header}` holds {found}; a cohort needs cases of at least two classes")
+    if len(labels) > MOST_CLASSES:
+        raise PlainruleError(
+            f"`{header}` holds {len(labels)} different values, and the limit is {MOST_CLASSES} classes; "
+            "name a column of diagnoses as the target"
+        )
+
+
+def _find(value: str, labels: list[str], header: str) -> str:
+    found = next((label for label in labels if label.casefold() == value.casefold()), None)
+    if found is None:
+        raise PlainruleError(f"`{header}` is never `{value}`; it is {listed(labels, 'or')}")
+    return found
+
+
+def _ill_label(labels: list[str]) -> list[str]:
+    """Of two labels, the one that plainly stands for the illness."""
+    if len(labels) == 2:
+        for ill, well in (labels, labels[::-1]):
+            flags = ill.casefold() in _YES and well.casefold() in _NO | {"-1"}
+            if flags or ill.casefold() in _ILL or well.casefold() in _HEALTHY:
+                return [ill]
+    return []
+
+
+def _classes(sets: list[list[str]], subject: str, description: Description) -> tuple[Class, ...]:
+    levels = {plain_text(code).casefold(): meaning for code, meaning in description.levels.items()}
+    subject = in_sentence(subject)
+
+    def phrase(labels: list[str]) -> str:
+        meanings = list(dict.fromkeys(levels.get(label.casefold(), label) for label in labels))
+        in_words = all(len(meaning) > 1 and meaning[0].isalpha() for meaning in meanings)
+        text = listed((in_sentence(meaning).replace("_", " ") if in_words else meaning for meaning in meanings), "or")
+        return text if in_words else f"{subject} {text}"
+
+    phrases, outcomes = list(map(phrase, sets)), [labels[0] for labels in sets]
+    flags = len(sets) == 2 and outcomes[0].casefold() in _NO and outcomes[1].casefold() in _YES
+    if any(len(labels) > 1 for labels in sets):
+        outcomes = ["negative", "positive"]
+    elif flags and not levels and subject.casefold() not in _VAGUE:
+        phrases = [f"no {subject}", subject]
+    return tuple(map(Class, outcomes, phrases, map(tuple, sets)))

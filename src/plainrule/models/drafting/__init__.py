@@ -1,0 +1,1 @@
+"""The parts that every learned rule file shares."""

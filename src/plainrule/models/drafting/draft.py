@@ -1,0 +1,150 @@
+"""A learner's logic, and the whole rule file that is built around it."""
+
+from collections import Counter
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import dataclass, field, replace
+from importlib.metadata import version
+
+import numpy as np
+
+from plainrule.engine.tools import tool_needed
+from plainrule.engine.wording import with_unit
+from plainrule.models.cohort.columns import Column
+from plainrule.models.cohort.description import in_sentence, is_age
+from plainrule.models.cohort.naming import named_inputs
+from plainrule.models.cohort.study import Study
+from plainrule.models.cohort.target import Target
+from plainrule.models.drafting.numbers import plausible_range, significant
+from plainrule.models.validation.results import PREDICTION, PROBABILITY, Contender, Sketch
+from plainrule.rules import syntax as s
+from plainrule.rules.phrases import number_text
+from plainrule.rules.problems import listed
+
+_VERSION = version("plainrule")
+_RESULTS = (PROBABILITY, PREDICTION, *(f"{PREDICTION}_{suffix}" for suffix in ("rule", "needs", "reason")))
+
+
+@dataclass(frozen=True, slots=True, eq=False)
+class Inputs:
+    """The columns that a rule file reads, declared."""
+
+    columns: tuple[Column, ...]
+    statements: tuple[s.Input, ...]
+    """One for each column, and then any that only keep a similar header from being misread."""
+
+    @staticmethod
+    def of(columns: Iterable[Column], study: Study, reserved: Iterable[str] = ()) -> "Inputs":
+        """`reserved` holds the names that the logic will define."""
+        own = tuple(replace(column, declared=_with_range(column)) for column in dict.fromkeys(columns))
+        return Inputs(own, tuple(named_inputs(own, study.headers, [*_RESULTS, *reserved])))
+
+    def __getitem__(self, column: Column) -> s.Input:
+        return self.statements[[own.header for own in self.columns].index(column.header)]
+
+
+@dataclass(frozen=True, slots=True, eq=False)
+class Draft:
+    family: str
+    method: str
+    """One sentence on how the logic was learned."""
+    inputs: Inputs
+    logic: tuple[s.Statement, ...]
+    size: int
+    """How many conditions and weights a reader has to follow."""
+    settings: Mapping[str, object] = field(default_factory=dict)
+    """What the learner chose for itself."""
+    selection: Mapping[str, float] = field(default_factory=dict)
+    """For a learner that resamples, the share of samples on which each header was selected."""
+    sketch: Sketch | None = None
+    contenders: tuple[Contender, ...] = ()
+
+
+def rule_file(draft: Draft, study: Study, settings: Mapping[str, object]) -> s.RuleFile:
+    """The draft with its header and inputs. It has no examples and no validation figures yet."""
+    target = study.target
+    subject = target.classes[1].phrase if target.binary else listed((own.phrase for own in target.classes), "or")
+    counts = listed(f"{count} {own.phrase}" for own, count in zip(target.classes, target.counts, strict=True))
+    stated = ", ".join(f"{key.replace('_', ' ')} {_setting(value)}" for key, value in settings.items())
+    origin = {"method": draft.method, "settings": stated, "target": target.header}
+    if target.binary:
+        origin["positive"] = ", ".join(target.classes[1].labels)
+    origin |= {"cohort": f"{len(study)} cases: {counts}", "data": f"sha256 {study.sha256}"}
+    header = s.Header(
+        "learned",
+        "1.0.0",
+        title=f"Prediction of {subject}",
+        use=f"Estimates whether a case would be labelled {subject}, in people like those of the cohort it was "
+        "learned from. It does not make a diagnosis.",
+        cautions=("For research use only. This rule set has not been clinically validated.", *_emptiness(draft)),
+        limits=tuple(_ages(study)),
+        prevalence=s.Number(significant(100 * target.prevalence, 10), "%") if target.binary else None,
+        origin=(*origin.items(), ("software", f"plainrule {_VERSION}")),
+    )
+    header, inputs = _with_tools(header, draft.inputs.statements)
+    return s.RuleFile(header, (*inputs, *draft.logic))
+
+
+def decision(target: Target, rules: Iterable[s.Rule]) -> s.Block:
+    tones = (s.Tone.NORMAL, s.Tone.ABNORMAL) if target.illness_known else (None,) * len(target.classes)
+    outcomes = [
+        s.Outcome(own.outcome, f"Favours {own.phrase}", tone) for own, tone in zip(target.classes, tones, strict=True)
+    ]
+    ordered = outcomes[::-1] if target.binary else outcomes
+    return s.Block(s.Kind.DECIDE, PREDICTION, "Prediction", tuple(rules), tuple(ordered))
+
+
+def probability(target: Target, *branches: s.Branch) -> s.Define:
+    return s.Define(PROBABILITY, f"Probability of {target.classes[1].phrase}", None, branches)
+
+
+def all_of(conditions: Sequence[s.Condition]) -> s.Condition | None:
+    return s.And(tuple(conditions)) if len(conditions) > 1 else next(iter(conditions), None)
+
+
+def literal(text: str) -> str:
+    """Text for a `say` line, in which braces would otherwise ask for a value."""
+    return text.replace("{", "{{").replace("}", "}}")
+
+
+def spoken_name(declared: s.Input) -> str:
+    return literal(in_sentence(declared.label or declared.name))
+
+
+def spoken_number(value: float, unit: str | None) -> str:
+    return literal(with_unit(number_text(value), unit))
+
+
+def _with_range(column: Column) -> s.Input:
+    if column.declared.categories:
+        return column.declared
+    is_human_age = is_age(column.header) and column.declared.unit == "years" and np.nanmin(column.values) >= 0
+    low, high = (0, max(120, np.nanmax(column.values))) if is_human_age else plausible_range(column.values)
+    return replace(column.declared, plausible=(s.Number(float(low)), s.Number(float(high))))
+
+
+def _with_tools(header: s.Header, inputs: Sequence[s.Input]) -> tuple[s.Header, list[s.Input]]:
+    """The commonest tool moves to the header, and each input names its own only where that differs."""
+    needs = [tool_needed(replace(own, tool=None), replace(header, tool=own.tool)) for own in inputs]
+    header = replace(header, tool=next((tool for tool, _ in Counter(filter(None, needs)).most_common()), None))
+    bare = [replace(own, tool=None) for own in inputs]
+    return header, [
+        own if tool_needed(own, header) == need else replace(own, tool=need or s.ANY_TOOL)
+        for own, need in zip(bare, needs, strict=True)
+    ]
+
+
+def _emptiness(draft: Draft) -> list[str]:
+    return [] if draft.inputs.columns else ["No measurement helped, so this rule set gives everyone the same answer."]
+
+
+def _ages(study: Study) -> Iterable[str]:
+    for column in study.columns:
+        if is_age(column.header) and column.declared.unit == "years":
+            low, high = np.floor(np.nanmin(column.values)), np.ceil(np.nanmax(column.values))
+            yield f"Learned on people aged {low:g} to {high:g}. Nothing is known of how it does at other ages."
+
+
+def _setting(value: object) -> str:
+    if isinstance(value, bool):
+        return "yes" if value else "no"
+    return " + ".join(map(str, value)) if isinstance(value, list | tuple) else str(value)

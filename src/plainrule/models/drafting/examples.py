@@ -1,0 +1,47 @@
+"""Constructed cases that pin a learned file's answers, so that a later edit which changes one is noticed."""
+
+from collections.abc import Iterator
+from dataclasses import replace
+
+import numpy as np
+
+from plainrule.engine import RuleSet
+from plainrule.engine.examples import example_case
+from plainrule.models.cohort.columns import Column, Floats
+from plainrule.models.cohort.study import Study
+from plainrule.models.drafting.draft import Inputs
+from plainrule.models.drafting.numbers import to_precision
+from plainrule.rules import syntax as s
+
+
+def with_examples(rules: RuleSet, inputs: Inputs, study: Study) -> RuleSet:
+    examples = [_answered(example, rules) for example in _cases(inputs, study) if example.given]
+    return RuleSet.written(replace(rules.file, statements=(*rules.file.statements, *examples)))
+
+
+def _cases(inputs: Inputs, study: Study) -> Iterator[s.Example]:
+    given: tuple[s.Given, ...] = ()
+    for code, own in enumerate(study.target.classes):
+        rows = study.target.codes == code
+        given = tuple(s.Given(inputs[column].name, _typical(column, column.values[rows])) for column in inputs.columns)
+        yield s.Example(f"Synthetic: values typical of {own.phrase}", given, ())
+    if given:
+        yield s.Example(f"Synthetic: the same without {given[0].name}", given[1:], ())
+
+
+def _typical(column: Column, values: Floats) -> s.Number | str:
+    """The commonest category, or the mean of the middle half, rounded."""
+    known = np.sort(
+        values[~np.isnan(values)] if not np.isnan(values).all() else column.values[~np.isnan(column.values)]
+    )
+    if column.declared.categories:
+        return column.declared.categories[np.bincount(known.astype(np.intp)).argmax()]
+    quarter = len(known) // 4
+    precision = max(float(np.nanstd(column.values)) / 2, 0 if (known % 1).any() else 1)
+    return s.Number(to_precision(known[quarter : len(known) - quarter].mean(), precision), column.declared.unit)
+
+
+def _answered(example: s.Example, rules: RuleSet) -> s.Example:
+    decisions = rules.evaluate(example_case(example, rules)).decisions
+    expected = (s.Expectation(name, own.outcome, rule=own.rule, needs=own.needs) for name, own in decisions.items())
+    return replace(example, expectations=tuple(expected))

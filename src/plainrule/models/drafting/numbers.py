@@ -1,0 +1,47 @@
+"""Numbers as short as the data allow."""
+
+import math
+from decimal import ROUND_CEILING, ROUND_FLOOR, Decimal
+
+import numpy as np
+
+from plainrule.models.cohort.columns import Floats
+
+_LARGEST_RATING = 200
+
+
+def to_precision(value: float, precision: float) -> float:
+    """Round to the largest power of ten that is no larger than `precision`.
+
+    >>> to_precision(6712.4, 25), to_precision(0.000123456, 4e-6)
+    (6710.0, 0.000123)
+    """
+    return round(float(value), -math.floor(math.log10(precision))) + 0.0
+
+
+def significant(value: float, digits: int) -> float:
+    return float(f"{value:.{digits}g}") + 0.0
+
+
+def plausible_range(values: Floats) -> tuple[float, float]:
+    """A range that holds a far sicker patient than any of these, yet shuts out a slip of a thousandfold.
+
+    A rating, or a measurement that comes near zero, may be zero. Any other may not: that is a failed measurement.
+
+    >>> plausible_range(np.array([2100.5, 3400, 4650])), plausible_range(np.array([14, 27, 30.0]))
+    ((100.0, 50000.0), (0.0, 300.0))
+    """
+    low, middle, high = np.nanquantile(values, [0, 0.5, 1]).tolist()
+    if low < 0:
+        reach = 10 * (high - low)
+        return _one_digit(low - reach, ROUND_FLOOR), _one_digit(max(0, high + reach), ROUND_CEILING)
+    rating = high <= _LARGEST_RATING and not (values[~np.isnan(values)] % 1).any()
+    # A long tail, as of a hormone level, can reach much further in a sicker patient.
+    factor = min(100, max(10, high / middle)) if middle else 100
+    floor = 0.0 if rating or low < high / 5 else _one_digit(low / 20, ROUND_FLOOR)
+    return floor, _one_digit(high * factor, ROUND_CEILING)
+
+
+def _one_digit(value: float, rounding: str) -> float:
+    exact = Decimal(repr(value))
+    return float(exact.quantize(Decimal(1).scaleb(exact.adjusted()), rounding)) + 0.0

@@ -1,0 +1,1 @@
+"""Measures written rule sets on cases that had no part in them."""

@@ -1,0 +1,89 @@
+"""Runs a written rule set on a table, and holds what it answered."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from typing import Any, Self
+
+import numpy as np
+import pandas as pd
+from numpy.typing import NDArray
+
+from plainrule.engine import RuleSet
+from plainrule.engine.batch import Batch, Sheet
+from plainrule.engine.results import Coded, evaluate_batch
+from plainrule.models.cohort.columns import Floats
+from plainrule.models.cohort.study import Integers
+from plainrule.models.validation.results import PREDICTION, PROBABILITY
+
+NO_ANSWER = -1
+
+Results = Mapping[str, Coded | Floats]
+
+
+def run(rules: RuleSet, frame: pd.DataFrame) -> Results:
+    """The columns of `decide -o`, for a table that was measured with the tools that the rule set names."""
+    sheets = tuple(
+        Sheet(f"column `{header}`", {header: frame[header].to_numpy()}, tool=rules.plan.tools.get(targets[0].name))
+        for header in frame.columns
+        if (targets := rules.intake.targets(header))
+    )
+    results = evaluate_batch(rules, Batch(np.asarray(frame.index), sheets))
+    for clash in results.clashes.values():
+        raise clash
+    return results.columns
+
+
+@dataclass(frozen=True, slots=True, eq=False)
+class Answers:
+    classes: Integers
+    """For each row, the position of the class that it was given, or NO_ANSWER."""
+    scores: Floats
+    """Rows by classes, higher where a class is likelier, and NaN where unknown."""
+    reasons: NDArray[np.object_]
+    are_probabilities: bool = True
+
+    @classmethod
+    def of(cls, rules: RuleSet, results: Results, meanings: Mapping[str, int], decision: str = PREDICTION) -> Self:
+        """`meanings` gives the class of each outcome. An outcome that it lacks counts as no answer."""
+        outcomes, fired, reasons = (_coded(results[decision + suffix]) for suffix in ("", "_rule", "_reason"))
+        classes = np.array([meanings.get(text, NO_ANSWER) for text in outcomes.texts])[outcomes.codes]
+        why = np.array(reasons.texts, object)[reasons.codes]
+        neither = np.array([f"the outcome is {text}" for text in outcomes.texts], object)[outcomes.codes]
+        why = np.where((classes == NO_ANSWER) & (why == ""), neither, why)
+        count = max(meanings.values()) + 1
+        if count == 2 and PROBABILITY in rules.computed:
+            chance = np.asarray(results[PROBABILITY])
+            return cls(classes, np.column_stack([1 - chance, chance]), why)
+        if count == 2 and len(ratios := rules.checked.logic.likelihoods) == 1:
+            ratio = np.asarray(results[ratios[0].name])
+            return cls(classes, np.column_stack([-ratio, ratio]), why, are_probabilities=False)
+        return cls(classes, _rule_probabilities(rules, decision, meanings, count)[fired.codes], why)
+
+    @classmethod
+    def joined(cls, parts: Sequence[Self], rows: Sequence[Integers]) -> Self:
+        """The answers of several folds, back in the order of the cohort."""
+        whole = cls(
+            np.concatenate([part.classes for part in parts]),
+            np.concatenate([part.scores for part in parts]),
+            np.concatenate([part.reasons for part in parts]),
+        )
+        return whole.rows(np.argsort(np.concatenate(rows)))
+
+    def rows(self, rows: NDArray[Any]) -> Self:
+        return type(self)(self.classes[rows], self.scores[rows], self.reasons[rows], self.are_probabilities)
+
+
+def _coded(column: Coded | Floats) -> Coded:
+    assert isinstance(column, Coded)
+    return column
+
+
+def _rule_probabilities(rules: RuleSet, decision: str, meanings: Mapping[str, int], count: int) -> Floats:
+    """The probabilities that each rule states, after a row of NaN for "no rule"."""
+    block = next(block for block in rules.decisions if block.name == decision)
+    table = np.full((len(block.rules) + 1, count), np.nan)
+    for row, rule in zip(table[1:], block.rules, strict=True):
+        stated = [(meanings[outcome], share) for outcome, share in rule.probabilities if outcome in meanings]
+        if total := sum(share for _, share in stated):
+            row[:] = np.bincount(*zip(*stated, strict=True), minlength=count) / total
+    return table

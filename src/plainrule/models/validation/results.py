@@ -1,0 +1,152 @@
+"""What validation finds, as plain values. Reports import these, so nothing here needs a numerical library."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+
+PREDICTION = "prediction"
+PROBABILITY = "probability"
+
+Curve = tuple[tuple[float, float], ...]
+
+
+@dataclass(frozen=True, slots=True)
+class Estimate:
+    """A figure with its 95% interval."""
+
+    value: float
+    low: float
+    high: float
+
+
+@dataclass(frozen=True, slots=True)
+class Figures:
+    """Each is taken on the cases that got an answer, and is None where it is not defined."""
+
+    cases: int
+    undetermined: Estimate
+    accuracy: Estimate | None
+    accuracy_of_all: Estimate
+    """With every undetermined case counted as wrong."""
+    sensitivity: Estimate | None = None
+    specificity: Estimate | None = None
+    positive_predictive_value: Estimate | None = None
+    negative_predictive_value: Estimate | None = None
+    positive_likelihood_ratio: Estimate | None = None
+    negative_likelihood_ratio: Estimate | None = None
+    auc: Estimate | None = None
+
+
+@dataclass(frozen=True, slots=True)
+class ClassResult:
+    """One row of the confusion matrix, and the class's figures against all the others."""
+
+    name: str
+    answers: tuple[int, ...]
+    """How many of its cases were given each class, and last how many were undetermined."""
+    figures: Figures
+
+
+@dataclass(frozen=True, slots=True)
+class Subgroup:
+    factor: str
+    name: str
+    figures: Figures
+
+
+@dataclass(frozen=True, slots=True)
+class Baseline:
+    """A simple rival, on the cases that the model answered. `lead` is the model's figure less the rival's."""
+
+    name: str
+    detail: str
+    accuracy: Estimate | None
+    auc: Estimate | None
+    measure: str
+    lead: Estimate
+
+    @property
+    def beaten(self) -> bool:
+        return self.lead.low > 0
+
+    @property
+    def verdict(self) -> str:
+        verb = "beats" if self.beaten else "does not clearly beat" if self.lead.value > 0 else "does not beat"
+        return f"The model {verb} {self.name} ({self.detail}) in {self.measure}."
+
+
+@dataclass(frozen=True, slots=True)
+class CalibrationBin:
+    predicted: float
+    observed: Estimate
+    cases: int
+
+
+@dataclass(frozen=True, slots=True)
+class Assessment:
+    """How a model's answers compare with the labels. Of two classes, the second is the positive one."""
+
+    method: str
+    people: int
+    figures: Figures
+    classes: tuple[ClassResult, ...]
+    baselines: tuple[Baseline, ...]
+    subgroups: tuple[Subgroup, ...]
+    reasons: tuple[tuple[str, int], ...]
+    """Why cases were undetermined, and how many for each reason."""
+    roc: Curve = ()
+    calibration: tuple[CalibrationBin, ...] = ()
+    net_benefit: Curve = ()
+
+
+@dataclass(frozen=True, slots=True)
+class Sketch:
+    """A tree, to be drawn. `answer` labels the branch that leads here, and a leaf has the position of its class."""
+
+    text: str
+    answer: str = ""
+    branches: tuple[Sketch, ...] = ()
+    outcome: int | None = None
+
+
+@dataclass(frozen=True, slots=True)
+class Contender:
+    """A family of learners on the folds that chose among them. The chosen one's figure flatters it."""
+
+    family: str
+    size: float
+    measure: str
+    merit: float
+    standard_error: float
+    chosen: bool = False
+
+
+@dataclass(frozen=True, slots=True)
+class Feature:
+    header: str
+    label: str
+    in_model: bool
+    share_of_folds: float | None
+    share_of_samples: float | None
+    """Of the bootstrap samples that a tree's selection drew from the whole cohort."""
+
+
+@dataclass(frozen=True, slots=True)
+class Review:
+    """What became of a table's rows and columns on the way in."""
+
+    cases: int
+    classes: tuple[tuple[str, int], ...]
+    notes: tuple[str, ...]
+    cautions: tuple[str, ...]
+
+
+@dataclass(frozen=True, slots=True)
+class Findings:
+    """All that a model card says beyond what is in the rule file."""
+
+    review: Review
+    assessment: Assessment | None
+    features: tuple[Feature, ...] = ()
+    sketch: Sketch | None = None
+    contenders: tuple[Contender, ...] = ()
