@@ -1,0 +1,100 @@
+"""Holds the reloaded rule file against the model."""
+
+from collections.abc import Iterator
+
+import numpy as np
+import pandas as pd
+from numpy.typing import NDArray
+
+from plainrule.engine import RuleSet
+from plainrule.errors import PlainruleError
+from plainrule.models.compiling.boundaries import closed_in
+from plainrule.models.compiling.classes import Classes
+from plainrule.models.compiling.features import Features
+from plainrule.models.compiling.fitted import Fitted
+from plainrule.models.compiling.scaling import Numbers
+from plainrule.models.compiling.translation import ESTIMATE, Translation
+from plainrule.models.validation.results import PREDICTION
+from plainrule.rules import syntax as s
+
+_TWELVE_DIGITS = 1e-11
+_HALVINGS = 20
+"""Near enough to a class boundary to show a misplaced one, and far enough that rounding does not choose the side."""
+_PAIRS = 200
+
+
+def boundary_probes(fitted: Fitted, features: Features) -> Numbers:
+    """Rows on both sides of the boundaries between classes, found between rows that the model tells apart."""
+    pool = np.concatenate([features.filled, features.drawn(_PAIRS)])
+    labels = fitted.ask("predict", pool)
+    first, second = np.random.default_rng(0).integers(len(pool), size=(2, 50 * _PAIRS))
+    differing = np.flatnonzero(labels[first] != labels[second])[:_PAIRS]
+    first, second = first[differing], second[differing]
+
+    def holds(rows: Numbers) -> NDArray[np.bool_]:
+        return np.asarray(fitted.ask("predict", features.snapped(rows)) == labels[first])
+
+    return features.snapped(closed_in(holds, pool[first], pool[second], _HALVINGS))
+
+
+def check_agreement(
+    rules: RuleSet,
+    fitted: Fitted,
+    features: Features,
+    classes: Classes | None,
+    translation: Translation,
+    probes: Numbers,
+) -> None:
+    """Raise unless the rules give the model's answers. Only a row with a gap may be undetermined."""
+    used = features.read_by(translation.statements)
+    for table, rows, place in (
+        (features.frame, features.rows, "row {} of the data"),
+        (features.as_frame(probes), probes, "constructed row {}, beside a cutoff or guard"),
+    ):
+        if not len(rows):
+            continue
+        results = rules.evaluate_table(table)
+        complete = ~np.isnan(rows[:, used]).any(axis=1)
+        rows = np.where(np.isnan(rows), features.typical, rows)
+        rounding = translation.rounding(rows)
+        compared = (
+            _classes(results, fitted, rows, classes, rounding)
+            if classes
+            else _estimates(results, fitted, rows, rounding)
+        )
+        for name, expected, agrees in compared:
+            unknown = (results[name].isna() | (results[name] == s.UNDETERMINED)).to_numpy()
+            if len(wrong := np.flatnonzero(~agrees & (complete | ~unknown))):
+                found = s.UNDETERMINED if unknown[wrong[0]] else results[name].iloc[wrong[0]]
+                raise PlainruleError(
+                    f"the rule file would not agree with the `{fitted.description}`: on {place.format(wrong[0] + 1)}, "
+                    f"`{name}` is {found} and the model gives {expected[wrong[0]]} ({len(wrong)} of {len(rows)} rows "
+                    "differ); the model may hang on the last bit of a number, so fit a simpler one"
+                )
+
+
+_Compared = tuple[str, NDArray[np.generic], NDArray[np.bool_]]
+"""A column of the results, what the model gives for it, and where the two agree."""
+
+
+def _estimates(results: pd.DataFrame, fitted: Fitted, rows: Numbers, rounding: Numbers) -> Iterator[_Compared]:
+    expected = np.ravel(fitted.ask("predict", rows))
+    yield ESTIMATE, expected, _close(results[ESTIMATE].to_numpy(), expected, rounding)
+
+
+def _classes(
+    results: pd.DataFrame, fitted: Fitted, rows: Numbers, classes: Classes, rounding: Numbers
+) -> Iterator[_Compared]:
+    shares = fitted.ask("predict_proba", rows)
+    expected = pd.Index(fitted.final.classes_).get_indexer(fitted.ask("predict", rows))
+    found = pd.Index(classes.outcomes).get_indexer(pd.Index(results[PREDICTION].astype(str)))
+    near_tie = (found >= 0) & (shares.max(axis=1) - shares[np.arange(len(rows)), found] < rounding)
+    yield PREDICTION, np.array(classes.outcomes)[expected], (found == expected) | near_tie
+    for position, name in classes.probabilities.items():
+        yield name, shares[:, position], _close(results[name].to_numpy(), shares[:, position], rounding + 1e-10)
+
+
+def _close(found: Numbers, expected: Numbers, rounding: Numbers) -> NDArray[np.bool_]:
+    with np.errstate(invalid="ignore"):
+        near = np.abs(found - expected) <= _TWELVE_DIGITS * np.abs(expected) + rounding
+    return np.where(np.isfinite(expected), near, np.isnan(found))

@@ -1,0 +1,100 @@
+"""The model's columns, as numbers and as the inputs of a rule file."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from plainrule.engine.headers import Matcher
+from plainrule.models.cohort.naming import fresh_name
+from plainrule.models.cohort.study import Study
+from plainrule.models.cohort.target import Target
+from plainrule.models.compiling.fitted import Fitted
+from plainrule.models.compiling.frames import model_column, model_frame
+from plainrule.models.compiling.scaling import Numbers, Step, scaled_formula
+from plainrule.models.compiling.translation import ESTIMATE, LOG_ODDS, commented
+from plainrule.models.drafting.draft import Inputs
+from plainrule.models.validation.results import PREDICTION, PROBABILITY
+from plainrule.rules import syntax as s
+from plainrule.rules.names import identifier
+
+
+class Features:
+    """`rows` has NaN for each gap, and `filled` has the column's typical value there."""
+
+    def __init__(self, fitted: Fitted, data: Any) -> None:
+        self.steps = fitted.steps
+        self.frame = model_frame(fitted, data).rename(columns=str)
+        columns = [model_column(header, self.frame[header]) for header in self.frame.columns]
+        unlabelled = Target("", (), np.zeros(len(self.frame), np.intp))
+        self.study = Study(self.frame, unlabelled, np.arange(len(self.frame)), {}, tuple(self.frame.columns), "")
+        declared = Inputs.of(columns, self.study, (ESTIMATE, LOG_ODDS))
+        self.columns, self.inputs = declared.columns, declared.statements
+        self._taken = [ESTIMATE, LOG_ODDS, PREDICTION, PROBABILITY, *(own.name for own in self.inputs)]
+        self._tables = {at: self.new_name(f"{own.name} number") for at, own in enumerate(self.inputs) if own.categories}
+        self._truths = np.array([bool(own.categories) for own in self.inputs])
+        ends = [[end.value for end in own.plausible] if own.plausible else [0.0, 1.0] for own in self.inputs]
+        self.low, self.high = np.array(ends, np.float64).T
+        self.rows = np.column_stack([column.values for column in columns])
+        self.typical = self.snapped(np.nanmedian(self.rows, axis=0))
+        self.filled = np.where(np.isnan(self.rows), self.typical, self.rows)
+
+    def new_name(self, text: str) -> str:
+        """A name for a computed value that nothing else in the file has."""
+        self._taken.append(fresh_name(identifier(text), self._taken))
+        return self._taken[-1]
+
+    def number_name(self, column: int) -> str:
+        return self._tables.get(column, self.inputs[column].name)
+
+    def formula(self, column: int, steps: Sequence[Step]) -> s.Expression:
+        return scaled_formula(self.number_name(column), self.inputs[column].unit, steps, column)
+
+    def read_by(self, statements: Sequence[s.Computed]) -> list[int]:
+        """The columns that the statements read."""
+        read = _names_read(statements)
+        return [at for at, own in enumerate(self.inputs) if read & {own.name, self.number_name(at)}]
+
+    def declarations(self, statements: Sequence[s.Computed], probes: Numbers) -> list[s.Input | s.Table]:
+        """The inputs that the statements read, with ranges that reach every probe, and each truth as a number."""
+        used, read = self.read_by(statements), _names_read(statements)
+        inputs = [_reaching(self.inputs[at], probes[:, at]) for at in used]
+        matcher, reason = Matcher(inputs), "Not used. Declared so that its column is not taken for another."
+        similar = [
+            replace(self.inputs[at], comments=commented("input", reason))
+            for at in sorted(set(range(len(self.inputs))) - set(used))
+            if matcher.match(self.columns[at].header)
+        ]
+        tables = [_as_number(self.inputs[at], name) for at, name in self._tables.items() if name in read]
+        return [*inputs, *similar, *tables]
+
+    def drawn(self, count: int) -> Numbers:
+        """Seeded rows from all over the plausible ranges."""
+        return self.snapped(np.random.default_rng(0).uniform(self.low, self.high, (count, len(self.inputs))))
+
+    def snapped(self, rows: Numbers) -> Numbers:
+        """The rows with 0 or 1 in each column of truths."""
+        return np.where(self._truths, rows > 0.5, rows)
+
+    def as_frame(self, rows: Numbers) -> pd.DataFrame:
+        frame = pd.DataFrame(rows, columns=self.frame.columns)
+        return frame.astype(dict.fromkeys(frame.columns[self._truths], bool))
+
+
+def _names_read(statements: Sequence[s.Computed]) -> set[str]:
+    return set(s.names_in(*(term for statement in statements for term in s.terms_of(statement))))
+
+
+def _reaching(declared: s.Input, values: Numbers) -> s.Input:
+    if not declared.plausible or not len(values):
+        return declared
+    low, high = declared.plausible
+    ends = replace(low, value=min(low.value, values.min())), replace(high, value=max(high.value, values.max()))
+    return replace(declared, plausible=ends)
+
+
+def _as_number(declared: s.Input, name: str) -> s.Table:
+    rows = tuple(s.Row((truth,), s.Number(float(value))) for value, truth in enumerate(declared.categories))
+    return s.Table(name, f"{declared.label or declared.name}, as a number", None, (s.Name(declared.name),), rows)
