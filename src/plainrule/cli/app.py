@@ -23,6 +23,7 @@ COMMANDS = {
         "show": "rulefiles:show",
         "format": "rulefiles:format_rules",
         "check": "check:check",
+        "diff": "diff:diff",
     },
 }
 _HOMES = {name: home for commands in COMMANDS.values() for name, home in commands.items()}

@@ -1,23 +1,75 @@
 """The `check` command."""
 
+import json
+from pathlib import Path
+
 import click
 
+from plainrule.cli import options
 from plainrule.cli.app import complain
-from plainrule.errors import PlainruleError
+from plainrule.errors import PlainruleError, UsageError
+
+time_limit = click.option(
+    "--seconds",
+    type=click.IntRange(1, 86_400),
+    default=20,
+    metavar="N",
+    show_default=True,
+    help='How long to search. What is left is "not proved".',
+)
+
+
+def say(text: str) -> None:
+    """Print text that quotes users' files, which must not steer the terminal."""
+    click.echo("".join(c if c.isprintable() or c == "\n" else "?" for c in text))
 
 
 @click.command(epilog="Example: plainrule check mine.rules")
 @click.argument("rules", nargs=-1, required=True)
-def check(rules: tuple[str, ...]) -> None:
-    """Check rule files and run their own examples."""
-    from plainrule.workflows.check import check as check_one
+@click.option("--strict", is_flag=True, help="Also fail on advice that would stop a release.")
+@click.option(
+    "--write-examples",
+    "output",
+    type=options.PATH,
+    metavar="FILE",
+    help="Save the rules with examples for every rule and both sides of every cutoff, and check that file.",
+)
+@time_limit
+@options.as_json
+def check(rules: tuple[str, ...], strict: bool, output: Path | None, seconds: int, as_json: bool) -> None:
+    """Check rule files: run their examples, and find rules that can never fire."""
+    from plainrule.reports.audit_data import review_as_dict
+    from plainrule.reports.audit_text import review_details, review_summary
+    from plainrule.workflows import check as workflow
 
+    if output:
+        rules = (_with_examples(rules, output, seconds),)
     failed = False
     for name in rules:
         try:
-            passed = check_one(name)
-            click.echo(f"{name}: ok, {passed.examples} example{'' if passed.examples == 1 else 's'} passed")
+            review = workflow.check(name, seconds)
         except (PlainruleError, OSError) as error:
             complain(error)
+            if as_json:
+                click.echo(json.dumps({"file": name, "passed": False, "clean": False, "error": str(error)}))
             failed = True
+            continue
+        failed |= not (review.clean if strict else review.passed)
+        if as_json:
+            click.echo(json.dumps({"file": name, **review_as_dict(review)}))
+        else:
+            if review.remarks:
+                complain(review_details(review) + "\n")
+            say(f"{name}: {review_summary(review, strict)}")
     raise SystemExit(int(failed))
+
+
+def _with_examples(rules: tuple[str, ...], output: Path, seconds: int) -> str:
+    from plainrule.workflows.check import write_examples
+
+    if len(rules) > 1:
+        raise UsageError("--write-examples takes one rule set")
+    if lacking := write_examples(rules[0], output, seconds):
+        more = f"; and {len(lacking) - 5:,} more" if len(lacking) > 5 else ""
+        complain(f"note: no case was found where {'; '.join(lacking[:5])}{more}")
+    return str(output)

@@ -1,24 +1,20 @@
 """Checking a rule file."""
 
-from dataclasses import dataclass
 from pathlib import Path
 
+from plainrule.audit.analysis import review, with_examples
+from plainrule.audit.results import SECONDS, Review
 from plainrule.engine import RuleSet
-from plainrule.engine.examples import failed_examples
-from plainrule.rules import RuleError
-from plainrule.rules.syntax import Example
-from plainrule.workflows.rulesets import load
+from plainrule.workflows.rulesets import load, save
 
 
-@dataclass(frozen=True, slots=True)
-class Passed:
-    rules: RuleSet
-    examples: int
+def check(rules: str | Path | RuleSet, seconds: float = SECONDS) -> Review:
+    """Run a file's examples and analyse its logic. Raises RuleError only if the file cannot be run at all."""
+    return review(load(rules), seconds)
 
 
-def check(rules: str | Path | RuleSet) -> Passed:
-    """Check syntax, types and units, and run the file's own examples. Raises RuleError with all that fails."""
-    loaded = load(rules)
-    if failures := list(failed_examples(loaded)):
-        raise RuleError(failures, loaded.checked.written, loaded.checked.location)
-    return Passed(loaded, len(loaded.file.all(Example)))
+def write_examples(rules: str | Path | RuleSet, output: Path, seconds: float = SECONDS) -> list[str]:
+    """Save the rule set with examples for its rules and cutoffs. Returns those for which no case was found."""
+    extended, lacking = with_examples(load(rules), seconds)
+    save(extended, output)
+    return lacking

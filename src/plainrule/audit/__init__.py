@@ -1,0 +1,1 @@
+"""What an auditor asks: is a rule set sound, what does a new version change, and who was told what."""

@@ -1,0 +1,141 @@
+"""Which rules can fire: a case for each one that can, and the reason for each one that cannot."""
+
+from collections.abc import Iterator
+from functools import cached_property
+
+from plainrule.audit.proof.doubles import after, before
+from plainrule.audit.proof.prover import Prover
+from plainrule.audit.proof.space import Point, Traces, middling
+from plainrule.audit.proof.theory import Undecided
+from plainrule.audit.results import Concern, Remark
+from plainrule.engine import RuleSet, Trace
+from plainrule.engine.examples import example_case
+from plainrule.engine.plan import name_of
+from plainrule.rules import syntax as s
+from plainrule.rules.problems import Problem
+
+Place = tuple[str, int]
+"""A block, and the position of a rule in it."""
+LONGER = "allow more time with --seconds, or simplify the formula"
+
+_SAMPLES = 30
+_GUESSES = 4
+
+
+def blocks_of(rules: RuleSet) -> list[s.Block]:
+    return [step for step in rules.plan.steps.values() if isinstance(step, s.Block)]
+
+
+def fires(trace: Trace, block: s.Block, position: int) -> bool:
+    if block.kind is s.Kind.DECIDE:
+        return trace.evidence.fired.get(block.name) == position and not trace.is_withheld(block.name)
+    return holds(trace, block, position)
+
+
+def holds(trace: Trace, block: s.Block, position: int) -> bool:
+    return trace.evidence.holds(block.rules[position].when) is True and not trace.is_withheld(block.name)
+
+
+def fired_in(trace: Trace) -> Iterator[Place]:
+    for block in blocks_of(trace.rules):
+        positions = (
+            [trace.evidence.fired.get(block.name, 0)] if block.kind is s.Kind.DECIDE else range(len(block.rules))
+        )
+        yield from ((block.name, position) for position in positions if fires(trace, block, position))
+
+
+class Reach:
+    def __init__(self, prover: Prover) -> None:
+        self.prover, self.rules, self.encoding = prover, prover.space.rulesets[0], prover.encodings[0]
+        traces = (self.rules.evaluate(example_case(one, self.rules)) for one in self.rules.file.all(s.Example))
+        self.by_examples = {place for trace in traces for place in fired_in(trace)}
+
+    @cached_property
+    def _sampled(self) -> dict[Place, Point]:
+        samples = reversed(list(self.prover.samples(_SAMPLES)))
+        return {place: point for point, (trace,) in samples for place in fired_in(trace)}
+
+    def guess(self, block: s.Block, position: int) -> Point | None:
+        """A case that fires the rule, if one turns up without the solver."""
+        if (block.name, position) in self._sampled:
+            return self._sampled[block.name, position]
+        space = self.prover.space
+        conditions = [*(gate.requirement.when for gate in self.rules.plan.gates), block.rules[position].when]
+        cells = self._meeting(conditions)
+        for attempt in range(_GUESSES if self.prover.seconds_left > 0 else 0):
+            point = (space.draw(self.prover.chance) if attempt else space.typical).having(cells)
+            if space.confirms(point, lambda traces: fires(traces[0], block, position)):
+                return point
+        return None
+
+    def find(self, block: s.Block, position: int) -> Point | Undecided:
+        goal = self.prover.theory.both(self.encoding.fired[block.name][position], self.encoding.shown(block.name))
+        return self.prover.find(goal, lambda traces: fires(traces[0], block, position))
+
+    def _meeting(self, conditions: list[s.Condition | None]) -> dict[str, float | str]:
+        """Values for the inputs that the conditions simply test against a cutoff or a category."""
+        axes, cells = self.prover.space.axes, dict[str, float | str]()
+        ranges: dict[str, tuple[float, float]] = {}
+        for test in (term for one in conditions for term in (one.terms if isinstance(one, s.And) else [one])):
+            if isinstance(test, s.Membership) and test.subject.name in axes:
+                cells[test.subject.name] = test.categories[0]
+            elif isinstance(test, s.Comparison) and isinstance(test.right, s.Number) and name_of(test.left) in axes:
+                name, cutoff = name_of(test.left), test.right.value
+                low, high = ranges.get(name) or (axes[name].marks[0], axes[name].marks[-1])
+                if test.relation not in (s.Relation.BELOW, s.Relation.AT_MOST):
+                    low = max(low, after(cutoff) if test.relation is s.Relation.ABOVE else cutoff)
+                if test.relation not in (s.Relation.ABOVE, s.Relation.AT_LEAST):
+                    high = min(high, before(cutoff) if test.relation is s.Relation.BELOW else cutoff)
+                ranges[name] = low, high
+        return cells | {name: middling(low, high) for name, (low, high) in ranges.items() if low <= high}
+
+
+def unreachable(reach: Reach) -> Iterator[Remark]:
+    withheld: set[str] = set()
+    for gate in reach.rules.plan.gates:
+        required = gate.requirement
+        if reach.prover.impossible(reach.encoding.truth(required.when).true):
+            withheld |= gate.withholds
+            problem = Problem(required.span, f"no case can meet the requirement `{required.name}`", "correct it")
+            yield Remark(Concern.NEVER_MET, required.name, problem)
+    rules = [(block, at) for block in blocks_of(reach.rules) for at in range(len(block.rules))]
+    doubtful = [
+        (block, at)
+        for block, at in rules
+        if block.name not in withheld and (block.name, at) not in reach.by_examples and not reach.guess(block, at)
+    ]
+    for block, position in doubtful:
+        rule, found = block.rules[position], reach.find(block, position)
+        if found is Undecided.IMPOSSIBLE:
+            yield _why_not(reach, block, position)
+        elif found is Undecided.NOT_PROVED:
+            problem = Problem(rule.span, f"not proved that rule `{rule.name}` can fire", f"add an example, {LONGER}")
+            yield Remark(Concern.NOT_PROVED, f"{block.name}.{rule.name}", problem)
+
+
+def _why_not(reach: Reach, block: s.Block, position: int) -> Remark:
+    prover, rule = reach.prover, block.rules[position]
+    subject, true = f"{block.name}.{rule.name}", reach.encoding.truth(rule.when).true
+
+    def applies(traces: Traces) -> bool:
+        return holds(traces[0], block, position)
+
+    found = prover.find(prover.theory.both(true, reach.encoding.shown(block.name)), applies)
+    if isinstance(found, Undecided):
+        reason = "its condition holds for no plausible case"
+        if found is Undecided.NOT_PROVED:
+            reason = "its condition never holds, or earlier rules take all its cases"
+        elif not prover.impossible(true):
+            reason += " that meets the requirements"
+        problem = Problem(rule.span, f"rule `{rule.name}` can never fire: {reason}", "correct the rule or remove it")
+        return Remark(Concern.NEVER_FIRES, subject, problem)
+
+    def taker(traces: Traces) -> int | None:
+        return traces[0].evidence.fired.get(block.name)
+
+    earlier = taker(prover.space.run(found) or ())
+    point = prover.tidy(found, lambda traces: applies(traces) and taker(traces) == earlier)
+    such_as = "" if earlier is None else f", such as `{block.rules[earlier].name}`"
+    message = f"rule `{rule.name}` can never fire: it is hidden by earlier rules{such_as}"
+    problem = Problem(rule.span, message, "move it up or remove it" if rule.when else "remove it")
+    return Remark(Concern.HIDDEN, subject, problem, prover.space.witness(point))

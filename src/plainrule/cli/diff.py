@@ -1,0 +1,66 @@
+"""The `diff` command."""
+
+import json
+from pathlib import Path
+
+import click
+
+from plainrule.cli import options
+from plainrule.cli.app import complain
+from plainrule.cli.check import say, time_limit
+from plainrule.cli.terminal import Terminal
+from plainrule.errors import UsageError
+from plainrule.workflows.selection import AS_GIVEN, Selection
+
+
+@click.command(epilog="Example: plainrule diff old.rules new.rules --cohort clinic.csv -o audit.pdf")
+@click.argument("old")
+@click.argument("new")
+@click.option("--cohort", multiple=True, type=options.PATH, metavar="INPUT", help="List the cases that change.")
+@options.selection()
+@click.option("--target", metavar="COLUMN", help="The cohort's diagnoses, for sensitivity and specificity.")
+@click.option("--positive", multiple=True, metavar="VALUE", help="A diagnosis that counts as ill.")
+@click.option("--outcome", multiple=True, metavar="OUTCOME", help="An outcome that calls a case ill.")
+@click.option("-o", "--output", type=options.PATH, metavar="FILE", help="Write an audit report, .html or .pdf.")
+@time_limit
+@options.as_json
+def diff(
+    old: str,
+    new: str,
+    cohort: tuple[Path, ...],
+    selection: Selection,
+    target: str | None,
+    positive: tuple[str, ...],
+    outcome: tuple[str, ...],
+    output: Path | None,
+    seconds: int,
+    as_json: bool,
+) -> None:
+    """Say what a new version changes, and for whom.
+
+    Exits with 0 only if the two are proved to behave the same.
+    """
+    from plainrule.reports.audit_data import difference_as_dict
+    from plainrule.reports.audit_text import difference_text
+    from plainrule.workflows import diff as workflow
+    from plainrule.workflows.output import refuse_to_overwrite
+
+    if (positive or outcome) and not target:
+        raise UsageError("--positive and --outcome need --target")
+    if not cohort and (target or selection != AS_GIVEN):
+        raise UsageError("--target, --measured-with, --id, --rename and --where need --cohort")
+    if output:
+        if output.suffix.lower() not in workflow.REPORT_SUFFIXES:
+            raise UsageError(f"the name of the audit report, {output}, must end in .html or .pdf")
+        refuse_to_overwrite(output, old, new, *cohort)
+    difference = workflow.diff(old, new, seconds)
+    if cohort:
+        truth = workflow.Truth(target, positive, outcome) if target else None
+        difference = workflow.on_cohort(difference, cohort, selection, truth, Terminal())
+    if output:
+        workflow.write_report(difference, output)
+    say(json.dumps(difference_as_dict(difference)) if as_json else difference_text(difference))
+    unreadable = difference.impact.unreadable if difference.impact else ()
+    for failure in unreadable[:10]:
+        complain(failure)
+    raise SystemExit(int(bool(unreadable) or not difference.equivalent))

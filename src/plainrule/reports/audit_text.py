@@ -1,0 +1,171 @@
+"""What `check` and `diff` find, in words: short enough for a terminal, whatever the size of the file."""
+
+from collections.abc import Iterator, Sequence
+from itertools import groupby
+
+from plainrule.audit.results import (
+    AccuracyChange,
+    ChangedCase,
+    Concern,
+    Difference,
+    Effect,
+    Impact,
+    Remark,
+    Review,
+    Shift,
+    Value,
+    Verdict,
+)
+from plainrule.engine.wording import short_number
+from plainrule.rules.syntax import UNDETERMINED
+
+_SHOWN_FAULTS, _SHOWN_ADVICE, _SHOWN_NAMES, _SHOWN_LINES = 10, 3, 6, 20
+_TOLD_TOGETHER = {
+    Concern.NO_EVIDENCE: "no evidence for",
+    Concern.NO_EXAMPLE: "no example fires",
+    Concern.NO_RANGE: "no plausible range for",
+    Concern.UNUSED_INPUT: "unused input:",
+}
+HEADINGS = {
+    Effect.INTERFACE: "Changes to what is read or given out",
+    Effect.LOGIC: "Changes to the logic",
+    Effect.WORDING: "Changes to the wording",
+}
+
+
+def counted(count: int, thing: str) -> str:
+    return f"{count:,} {thing}{'' if count == 1 else 's'}"
+
+
+def review_summary(review: Review, strict: bool) -> str:
+    unproved = sum(remark.concern is Concern.NOT_PROVED for remark in review.remarks)
+    advice = len(review.remarks) - len(review.faults) - unproved
+    if not review.passed:
+        parts = [f"failed, {counted(len(review.faults), 'fault')}"]
+    else:
+        verdict = "not ready for release" if strict and not review.clean else "no fault found" if unproved else "ok"
+        parts = [f"{verdict}, {counted(review.examples, 'example')} passed"]
+    parts += [f"{unproved:,} not proved"] if unproved else []
+    return ", ".join(parts + ([f"{counted(advice, 'point')} of advice"] if advice else []))
+
+
+def review_details(review: Review) -> str:
+    parts = []
+    for concern, group in groupby(review.remarks, lambda remark: remark.concern):
+        remarks = list(group)
+        if concern in _TOLD_TOGETHER:
+            names = ", ".join(_at_most([f"`{remark.subject}`" for remark in remarks], _SHOWN_NAMES))
+            start = f"{review.rules.checked.location}: advice: {_TOLD_TOGETHER[concern]}"
+            parts.append(f"{start} {names}\n  help: {remarks[0].problem.help}")
+            continue
+        shown = _SHOWN_FAULTS if concern.is_fault else _SHOWN_ADVICE
+        parts += [_remark(remark, review) for remark in remarks[:shown]]
+        if len(remarks) > shown:
+            parts.append(f"and {len(remarks) - shown:,} more of the kind `{concern}`; --json lists them")
+    return "\n\n".join(parts)
+
+
+def _remark(remark: Remark, review: Review) -> str:
+    checked, problem = review.rules.checked, remark.problem
+    text = problem.describe(checked.written, checked.location)
+    if not remark.concern.is_fault:
+        text = text.replace(problem.message, f"advice: {problem.message}", 1)
+    return f"{text}\n  case: {remark.witness.text}" if remark.witness else text
+
+
+def conclusion(difference: Difference) -> tuple[str, str]:
+    """A headline, and the sentence that backs it."""
+    if difference.verdict is Verdict.NOT_PROVED:
+        return "Not proved", "No case was found that gives another result, but one could not be ruled out."
+    if difference.verdict is Verdict.EQUIVALENT:
+        proved = "Proved: every possible case gets the same decisions, findings and values."
+        return "Same behaviour", proved if difference.edits else "The two files have the same content."
+    if difference.ways:
+        return "Behaviour changed", f"Results can change in {counted(len(difference.ways), 'way')}."
+    return "Behaviour changed", "The two versions do not read the same inputs or give out the same results."
+
+
+def value_texts(shift: Shift) -> tuple[str, str]:
+    """Both values, with enough digits to tell them apart."""
+
+    def text(value: Value, other: Value) -> str:
+        if isinstance(value, float):
+            between = [value / 2 + other / 2] if isinstance(other, float) else []
+            return short_number(value, between)
+        return value or UNDETERMINED
+
+    return text(shift.old, shift.new), text(shift.new, shift.old)
+
+
+def shift_text(shift: Shift) -> str:
+    return "{}: {} -> {}".format(shift.subject, *value_texts(shift))
+
+
+def gravest_first(impact: Impact) -> list[ChangedCase]:
+    """Cases whose outcome changes come before those where only a finding or a value does."""
+    return sorted(impact.changed, key=lambda case: case.shifts[0].subject not in impact.outcomes)
+
+
+def impact_summary(impact: Impact) -> str:
+    outcomes = sum(case.shifts[0].subject in impact.outcomes for case in impact.changed)
+    text = f"The outcome changes for {outcomes:,} of {counted(impact.cases, 'case')}."
+    if others := len(impact.changed) - outcomes:
+        text += f" For {others:,} more, only a finding or a value changes."
+    return text + (f" {len(impact.unreadable):,} could not be read." if impact.unreadable else "")
+
+
+def accuracy_rows(change: AccuracyChange) -> list[tuple[str, str, str, str]]:
+    """Each measure, with its old value, its new value and the difference."""
+
+    def row(name: str, old: int, new: int, total: int) -> tuple[str, str, str, str]:
+        if not total:
+            return name, "no cases", "no cases", ""
+        before, after = (f"{100 * count / total:.1f} % ({count:,} of {total:,})" for count in (old, new))
+        return name, before, after, f"{100 * (new - old) / total:+.1f} points"
+
+    old, new = change.old, change.new
+    return [
+        row("Sensitivity", old.true_positives, new.true_positives, old.positives),
+        row("Specificity", old.true_negatives, new.true_negatives, old.negatives),
+        row("Undetermined", old.undetermined, new.undetermined, old.positives + old.negatives),
+    ]
+
+
+def accuracy_basis(change: AccuracyChange) -> str:
+    calls = " or ".join(change.outcomes)
+    return f"A case is called positive when {change.decision} is {calls}. Undetermined is never counted as right."
+
+
+def difference_text(difference: Difference) -> str:
+    sides = (("old", difference.old), ("new", difference.new))
+    parts = ["\n".join(f"{side}: {rules.name} {rules.version} ({rules.sha256[:12]})" for side, rules in sides)]
+    for effect, heading in HEADINGS.items():
+        parts += _listing(heading, [f"{one.subject}: {one.text}" for one in difference.edits if one.effect is effect])
+    ways = [f"{shift_text(way.shift)}\n    case: {way.witness.text}" for way in difference.ways]
+    parts += _listing("How results can change", ways)
+    parts += _listing("Neither shown nor ruled out", difference.unproved)
+    parts += impact_text(difference.impact) if difference.impact else ()
+    return "\n\n".join([*parts, "{}. {}".format(*conclusion(difference))])
+
+
+def impact_text(impact: Impact) -> Iterator[str]:
+    yield impact_summary(impact)
+    for decision, table in impact.outcomes.items():
+        lines = [f"{count:>7,}  {old} -> {new}" for (old, new), count in sorted(table.items())]
+        yield from _listing(f"{decision}, old against new", lines)
+    if impact.accuracy:
+        lines = ["{}: {} -> {}, {}".format(*row) for row in accuracy_rows(impact.accuracy)]
+        yield from _listing("Against the labels", [*lines, accuracy_basis(impact.accuracy)])
+    cases = [
+        f"{case.id}  {'; '.join(_at_most(list(map(shift_text, case.shifts)), 3))}" for case in gravest_first(impact)
+    ]
+    yield from _listing("Cases that change", cases)
+
+
+def _listing(heading: str, lines: Sequence[str]) -> list[str]:
+    shown = _at_most(lines, _SHOWN_LINES, "; --json lists them")
+    return ["\n  ".join([f"{heading}:", *shown])] if lines else []
+
+
+def _at_most(items: Sequence[str], limit: int, hint: str = "") -> list[str]:
+    return [*items[:limit], *([f"and {len(items) - limit:,} more{hint}"] if len(items) > limit else [])]
