@@ -8,7 +8,7 @@ import pandas as pd
 from pandas.api.types import infer_dtype
 
 from plainrule.errors import PlainruleError
-from plainrule.models.cohort.columns import Column, Floats, read_column
+from plainrule.models.cohort.columns import Column, read_column
 from plainrule.models.cohort.description import Description, label_of, name_and_unit
 from plainrule.models.compiling.fitted import Fitted
 from plainrule.rules import syntax as s
@@ -45,7 +45,7 @@ def model_column(header: str, cells: "pd.Series[Any]") -> Column:
     kind = infer_dtype(cells.astype(object) if isinstance(cells.dtype, pd.CategoricalDtype) else cells)
     if kind not in ("floating", "integer", "mixed-integer-float", "boolean", "empty"):
         raise PlainruleError(f"the column `{header}` does not hold numbers; give the data as the model was given it")
-    values: Floats = cells.astype("Float64").to_numpy(np.float64, na_value=np.nan)
+    values = np.asarray(cells.astype("Float64").to_numpy(np.float64, na_value=np.nan), np.float64)
     values = np.where(np.isfinite(values), values, np.nan)
     if np.isnan(values).all():
         raise PlainruleError(f"the column `{header}` has no values; give the cases that the model was fitted on")
