@@ -17,7 +17,10 @@ COMMANDS = {
         "report": "patients:report",
         "decide": "patients:decide",
     },
-    "For researchers": {},
+    "For researchers": {
+        "learn": "learn:learn",
+        "validate": "validate:validate",
+    },
     "For authors and auditors": {
         "list": "rulefiles:list_rules",
         "show": "rulefiles:show",

@@ -37,6 +37,9 @@ class Column:
     unreadable: int = 0
     """How many cells hold something that is neither a value nor a gap."""
 
+    def rows(self, rows: NDArray[Any]) -> "Column":
+        return replace(self, values=self.values[rows])
+
 
 @dataclass(frozen=True, slots=True)
 class Unusable:

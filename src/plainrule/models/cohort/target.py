@@ -53,6 +53,11 @@ class Target:
         return len(self.classes) == 2
 
     @property
+    def meanings(self) -> dict[str, int]:
+        """The position of the class that each outcome stands for."""
+        return {own.outcome: code for code, own in enumerate(self.classes)}
+
+    @property
     def counts(self) -> NDArray[np.intp]:
         return np.bincount(self.codes, minlength=len(self.classes))
 

@@ -98,6 +98,12 @@ class Assessment:
     calibration: tuple[CalibrationBin, ...] = ()
     net_benefit: Curve = ()
 
+    @property
+    def is_no_better_than_chance(self) -> bool:
+        """With a rare illness, a useful test can be less accurate than the majority class, so the AUC counts too."""
+        ranks = self.figures.auc is not None and self.figures.auc.low > 0.5
+        return bool(self.baselines) and not (ranks or self.baselines[0].beaten)
+
 
 @dataclass(frozen=True, slots=True)
 class Sketch:

@@ -1,0 +1,108 @@
+"""The `learn` command, with one subcommand for each family of learners."""
+
+from collections.abc import Callable
+from dataclasses import fields
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+import click
+
+from plainrule.cli import options
+from plainrule.cli.options import Command
+from plainrule.models.learners.families import FAMILIES, Family, Setting
+from plainrule.workflows.selection import Selection
+
+if TYPE_CHECKING:
+    from plainrule.workflows.learn_card import ModelCard
+
+_SHARE = click.FloatRange(0, 1, min_open=True)
+_Option = Callable[[Command], Command]
+
+LABELS: list[_Option] = [
+    click.option("--target", required=True, metavar="COLUMN", help="The column of diagnoses."),
+    click.option("--positive", multiple=True, metavar="VALUES", help="The patients' label, or several: 1,2,3."),
+    click.option("--group", metavar="COLUMN", help="Rows that share this count as one case. `subject` always does."),
+    click.option("--codes", multiple=True, metavar="TEXT", help='What codes mean: "Gender: 1=male, 0=female".'),
+]
+_PREDICTORS: list[_Option] = [
+    click.option("--use", multiple=True, metavar="NAMES", help='Only these columns, patterns or groups: "age,var_*".'),
+    click.option("--exclude", multiple=True, metavar="NAMES", help="Never these columns, patterns or groups."),
+    click.option("--categorical", multiple=True, metavar="NAMES", help="Columns whose numbers are codes."),
+    click.option("--region-groups", multiple=True, type=options.PATH, help="A file with groups of your own."),
+]
+_FITTING: list[_Option] = [
+    click.option("--allow-gaps", is_flag=True, help="Write what to do without a measurement, instead of declining."),
+    click.option("--sensitivity", type=_SHARE, metavar="SHARE", help="Set the cutoff to reach this, such as 0.9."),
+    click.option("--specificity", type=_SHARE, metavar="SHARE", help="Set the cutoff to reach this, such as 0.9."),
+    click.option("--miss-cost", type=float, metavar="N", help="Set the cutoff as if a miss cost N false alarms."),
+    click.option("--folds", type=int, default=5, metavar="N", help="Folds of validation; 0 skips it. [default: 5]"),
+    click.option("--name", help="The rule set's name. [default: TARGET-FAMILY, or the parent's]"),
+    click.option("--parent", metavar="RULES", help="The rule set that this one revises."),
+    click.option("--note", metavar="TEXT", help="Why it was revised."),
+    click.option("--card", default="html", metavar="FORMATS", help="Of html, pdf and json, or none. [default: html]"),
+]
+
+
+def with_options(command: Command, *decorators: _Option) -> Command:
+    for decorator in reversed(decorators):
+        command = decorator(command)
+    return command
+
+
+def print_card(card: "ModelCard", written: list[Path], as_json: bool) -> None:
+    from plainrule.reports.card.summary import summary
+
+    lines = [card.to_json()] if as_json else [*summary(card.rules, card.findings), *(f"Wrote {own}" for own in written)]
+    for line in lines:
+        click.echo(line if as_json else "".join(own if own.isprintable() else "?" for own in line))
+
+
+def _option(setting: Setting) -> _Option:
+    flag = setting.name.replace("_", "-")
+    if setting.kind == "switch":
+        return click.option(f"--{flag}/--no-{flag}", default=None, help=setting.help)
+    if setting.kind == "count":
+        return click.option(f"--{flag}", type=click.IntRange(min=1), metavar="N", help=setting.help)
+    return click.option(f"--{flag}", multiple=True, metavar="NAMES", help=setting.help)
+
+
+def _command(family: Family) -> click.Command:
+    def run(
+        cohort: tuple[Path, ...], output: Path, card: str, as_json: bool, selection: Selection, **rest: Any
+    ) -> None:
+        from plainrule.cli.terminal import Terminal
+        from plainrule.workflows import learn as job
+        from plainrule.workflows.learn_cohort import Question
+
+        question, revision = (
+            kind(**{own.name: rest.pop(own.name) for own in fields(kind)}) for kind in (Question, job.Revision)
+        )
+        folds, seed, jobs = (rest.pop(name) for name in ("folds", "seed", "jobs"))
+        method = job.Method(family.name, {key: own for key, own in rest.items() if own is not None}, folds, seed, jobs)
+        cards = job.card_paths(output, [form.strip().lower() for form in card.split(",")], cohort, revision.parent)
+        learned = job.learn(cohort, question, method, revision, selection, Terminal())
+        job.save_with_cards(learned, output, cards)
+        print_card(learned, [output, *cards.values()], as_json)
+
+    callback = with_options(
+        run,
+        click.argument("cohort", nargs=-1, required=True, type=options.PATH),
+        click.option(
+            "-o", "--output", required=True, type=options.PATH, metavar="FILE.rules", help="The file to write."
+        ),
+        *LABELS,
+        *_PREDICTORS,
+        *map(_option, family.settings),
+        *_FITTING,
+        *(options.seed, options.jobs, options.as_json, options.selection()),
+    )
+    example = f"Example: plainrule learn {family.name} cohort.csv --target dementia {family.example} -o dementia.rules"
+    return click.command(family.name, help=family.summary, short_help=family.summary, epilog=example)(callback)
+
+
+learn = click.Group(
+    "learn",
+    [_command(family) for family in FAMILIES.values()],
+    help="Learn a rule file from a cohort, with a model card.",
+    epilog="Example: plainrule learn score cohort.csv --target dementia -o dementia.rules",
+)

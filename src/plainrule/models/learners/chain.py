@@ -1,0 +1,186 @@
+"""A decision chain: a C4.5 tree learned by Itani's procedure, with each leaf written as a named rule."""
+
+import math
+from collections import Counter
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, replace
+from itertools import count
+
+import numpy as np
+
+from plainrule.errors import UsageError
+from plainrule.models.additive.terms import Flags
+from plainrule.models.c45 import CodedTable, Leaf, Tree, fit_tree, learn_tree, search_leaf_sizes
+from plainrule.models.c45.leaf_size import LEAF_SIZES
+from plainrule.models.cohort.description import capitalised
+from plainrule.models.cohort.study import Study
+from plainrule.models.drafting import draft as parts
+from plainrule.models.drafting.draft import Draft, Inputs, literal, spoken_name, spoken_number
+from plainrule.models.drafting.operating import OperatingPoint
+from plainrule.models.drafting.paths import Bounds, Path, Region, branch_bounds, overlap, paths, ways_round_gaps
+from plainrule.models.learners.base import Classifier
+from plainrule.models.validation.results import PREDICTION, Sketch
+from plainrule.rules import syntax as s
+from plainrule.rules.names import identifier
+from plainrule.rules.problems import listed
+
+_SELECTED = "on the measurements that CFS chose in at least a quarter of 20 bootstrap samples (Itani et al. 2019)"
+_GAPS_ALLOWED = "# A case without a measurement goes the way that most of the cohort went."
+_GAPS_BRIDGED = "# From here on, a rule is reached only when a measurement is unknown and could not change the outcome."
+
+
+class DecisionChain(Classifier):
+    """`leaf_size` is the fewest cases in a leaf; by default the best from 5 to 20. `select=False` skips CFS."""
+
+    several_classes = True
+
+    def __init__(
+        self,
+        leaf_size: int | None = None,
+        select: bool = True,
+        *,
+        positive: object = None,
+        allow_gaps: bool = False,
+        sensitivity: float | None = None,
+        specificity: float | None = None,
+        miss_cost: float | None = None,
+        random_state: int = 0,
+    ) -> None:
+        self.leaf_size, self.select = leaf_size, select
+        self.positive, self.allow_gaps, self.random_state = positive, allow_gaps, random_state
+        self.sensitivity, self.specificity, self.miss_cost = sensitivity, specificity, miss_cost
+
+    def draft(self, study: Study) -> Draft:
+        tree, leaf_size, frequencies = self._grow(study)
+        leaves = list(paths(tree))
+        inputs = Inputs.of((study.columns[column] for path in leaves for column in path.region), study)
+        writer = _Writer(study, inputs, self.allow_gaps)
+        outcomes = writer.outcomes(leaves, self.operating_point)
+        rules = writer.leaf_rules(leaves, outcomes)
+        size = sum(len(path.region) for path in leaves)
+        block = parts.decision(study.target, [*rules, *([] if self.allow_gaps else writer.gap_rules(tree, outcomes))])
+        logic: list[s.Statement] = [replace(block, comments=(s.Comment(_GAPS_ALLOWED, "decide"),) * self.allow_gaps)]
+        if study.target.binary:
+            chance = s.Probability(study.target.classes[1].outcome, s.Name(PREDICTION))
+            logic.append(parts.probability(study.target, s.Branch(None, chance)))
+        return Draft(
+            "tree",
+            f"C4.5 decision tree, {_SELECTED if self.select else 'on all the measurements'}.",
+            inputs,
+            tuple(logic),
+            size,
+            settings={"leaf_size": leaf_size},
+            selection=dict(zip((column.header for column in study.columns), frequencies, strict=False)),
+            sketch=writer.sketch(tree, iter(zip(rules, outcomes, strict=True))),
+        )
+
+    def _grow(self, study: Study) -> tuple[Tree, int, Sequence[float]]:
+        if self.leaf_size is not None and self.leaf_size < 1:
+            raise UsageError(f"a leaf holds at least 1 case, not {self.leaf_size}")
+        table = CodedTable.of(*study.arrays(), study.target.codes, len(study.target.classes))
+        sizes, seed = [self.leaf_size] if self.leaf_size else LEAF_SIZES, self.random_state
+        if self.select:
+            learned = learn_tree(table, sizes, groups=study.people, seed=seed)
+            return learned.tree, learned.search.best, learned.frequencies
+        size = self.leaf_size or search_leaf_sizes(table, groups=study.people, seed=seed).best
+        return fit_tree(table, size), size, ()
+
+
+@dataclass(frozen=True, slots=True, eq=False)
+class _Writer:
+    study: Study
+    inputs: Inputs
+    allow_gaps: bool
+
+    def outcomes(self, leaves: Sequence[Path], point: OperatingPoint) -> list[int]:
+        """Each leaf's class: its commonest, unless the researcher has moved the cutoff."""
+        if not point.is_stated:
+            return [int(np.argmax(path.weights)) for path in leaves]
+        chances = np.full(len(self.study), np.nan)
+        for path in leaves:
+            chances[self._rows(path.region)] = _shares(path.weights)[1]
+        cutoff = point.probability_cutoff(chances, self.study.target.codes == 1)
+        return [int(_shares(path.weights)[1] >= cutoff) for path in leaves]
+
+    def leaf_rules(self, leaves: Sequence[Path], outcomes: Sequence[int]) -> list[s.Rule]:
+        rules, numbers = [], Counter[str]()
+        for path, outcome in zip(leaves, outcomes, strict=True):
+            codes = self.study.target.codes[self._rows(path.region)]
+            agreeing, phrase = int((codes == outcome).sum()), self.study.target.classes[outcome].phrase
+            seen = f"In the cohort, {agreeing} of {len(codes)} such cases were labelled {literal(phrase)}."
+            if path.is_empty or not len(codes):
+                seen = "The cohort had no such case, so the answer is that of the most similar ones."
+            name = identifier(phrase).rstrip("_")
+            numbers[name] += 1
+            rule = self._rule(f"{name}_{numbers[name]}", path, outcome, seen)
+            rules.append(replace(rule, support=(agreeing, len(codes)) if len(codes) else None))
+        return rules
+
+    def gap_rules(self, tree: Tree, outcomes: Sequence[int]) -> list[s.Rule]:
+        leaves, rules = list(paths(tree)), list[s.Rule]()
+        for outcome in sorted(set(outcomes)):
+            name = identifier(self.study.target.classes[outcome].phrase).rstrip("_")
+            for region in ways_round_gaps(tree, [own == outcome for own in outcomes]):
+                weights = np.sum([path.weights for path in leaves if overlap(path.region, region)], axis=0)
+                closing = "No value of an unknown measurement could change this outcome."
+                rule_name = f"{name}_despite_gap_{len(rules) + 1}"
+                rules.append(self._rule(rule_name, Path(region, tuple(weights)), outcome, closing))
+        return [replace(rule, comments=(s.Comment(_GAPS_BRIDGED, "rule"),) * (not at)) for at, rule in enumerate(rules)]
+
+    def sketch(self, tree: Tree, leaves: Iterator[tuple[s.Rule, int]], answer: str = "") -> Sketch:
+        if isinstance(tree, Leaf):
+            rule, outcome = next(leaves)
+            support = "{} of {}".format(*rule.support) if rule.support else "no cases"
+            return Sketch(f"{capitalised(self.study.target.classes[outcome].phrase)}: {support}", answer, (), outcome)
+        declared = self._declared(tree.column)
+        branches = (
+            self.sketch(branch, leaves, _in_words(bounds, declared).format())
+            for bounds, branch in zip(branch_bounds(tree), tree.branches, strict=True)
+        )
+        return Sketch(declared.label or declared.name, answer, tuple(branches))
+
+    def _rule(self, name: str, path: Path, outcome: int, closing: str) -> s.Rule:
+        tests, clauses = [], []
+        for column, bounds in path.region.items():
+            declared = self._declared(column)
+            tests += self._tests(bounds, declared)
+            gap = " or missing" * (self.allow_gaps and bounds.takes_gaps)
+            value = "" if gap or declared.categories else f" ({{{declared.name}}})"
+            clauses.append(f"{spoken_name(declared)}{value} is {_in_words(bounds, declared)}{gap}")
+        classes = self.study.target.classes
+        say = f"{capitalised(listed(clauses))}. {closing}" if clauses else closing
+        chances = tuple(zip((own.outcome for own in classes), _shares(path.weights), strict=True))
+        return s.Rule(name, parts.all_of(tests), classes[outcome].outcome, say=say, probabilities=chances)
+
+    def _tests(self, bounds: Bounds, declared: s.Input) -> list[s.Condition]:
+        tests, missing = bounds.tests(declared), s.Missing(s.Name(declared.name))
+        if self.allow_gaps and bounds.takes_gaps:
+            return [s.Or((s.And(tuple(tests)) if len(tests) > 1 else tests[0], missing))]
+        return [s.Not(missing), *tests] if self.allow_gaps else tests
+
+    def _rows(self, region: Region) -> Flags:
+        rows = np.ones(len(self.study), bool)
+        for column, bounds in region.items():
+            values = self.study.columns[column].values
+            gaps = np.isnan(values) & (self.allow_gaps and bounds.takes_gaps)
+            rows &= ((values > bounds.low) & (values <= bounds.high)) | gaps
+        return rows
+
+    def _declared(self, column: int) -> s.Input:
+        return self.inputs[self.study.columns[column]]
+
+
+def _in_words(bounds: Bounds, declared: s.Input) -> str:
+    if declared.categories:
+        return literal(declared.categories[int(bounds.high)].replace("_", " "))
+    ends = (("above", bounds.low), ("at most", bounds.high))
+    return " but ".join(f"{side} {spoken_number(end, declared.unit)}" for side, end in ends if math.isfinite(end))
+
+
+def _shares(weights: Sequence[float]) -> list[float]:
+    """Each class's share, as if two more cases were spread over the classes: no leaf is ever certain."""
+    shares = (np.array(weights) + 2 / len(weights)) / (sum(weights) + 2)
+    decimals = next(decimals for decimals in count(2) if shares.round(decimals).all())
+    rounded = shares.round(decimals)
+    rounded[shares.argmax()] += 1 - rounded.sum()
+    return [round(share, decimals) for share in rounded.tolist()]

@@ -1,0 +1,70 @@
+"""Cross-validation in which every choice is made again without the rows that it is tested on."""
+
+import time
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+
+import numpy as np
+from joblib import Parallel, cpu_count, delayed
+
+from plainrule.engine import RuleSet
+from plainrule.errors import PlainruleError
+from plainrule.models.cohort.study import Integers, Study
+from plainrule.models.cohort.target import Target
+from plainrule.models.learners.base import Learner
+from plainrule.models.validation.answers import Answers, Results, run
+
+# About what it costs to start processes and load the libraries in them.
+_START_UP_SECONDS = 4
+
+
+@dataclass(frozen=True, slots=True, eq=False)
+class Fold:
+    """The rule set learned without `rows`, and what it gave for them."""
+
+    rows: Integers
+    rules: RuleSet
+    results: Results
+    headers: tuple[str, ...]
+    size: int
+
+
+def deal(study: Study, folds: int, seed: int) -> list[Integers]:
+    """The held-out rows of each fold. People stay whole, and are dealt class by class, going by their rarest."""
+    _, person = np.unique(study.people, return_inverse=True)
+    stratum = np.full(person.max() + 1, len(study.target.classes))
+    np.minimum.at(stratum, person, np.argsort(np.argsort(study.target.counts, kind="stable"))[study.target.codes])
+    order = np.lexsort((np.random.default_rng(seed).random(len(stratum)), stratum))
+    fold_of_row = (np.argsort(order) % folds)[person]
+    return [np.flatnonzero(fold_of_row == fold) for fold in range(min(folds, len(stratum)))]
+
+
+def without(study: Study, rows: Integers) -> Study:
+    return study.rows(np.delete(np.arange(len(study)), rows))
+
+
+def run_fold(learner: Learner, study: Study, rows: Integers) -> Fold:
+    try:
+        learned = learner.learn(without(study, rows))
+    except PlainruleError as error:
+        raise PlainruleError(f"with one fold held out, {error}") from error
+    headers = tuple(column.header for column in learned.draft.inputs.columns)
+    return Fold(rows, learned.rules, run(learned.rules, study.frame.iloc[rows]), headers, learned.draft.size)
+
+
+def cross_validate(learner: Learner, study: Study, held_out: Sequence[Integers], jobs: int | None) -> Iterator[Fold]:
+    """The folds in order. Unless `jobs` is given, the first shows whether the rest are worth starting processes for."""
+    rest = list(held_out)
+    if jobs is None:
+        start = time.process_time()
+        yield run_fold(learner, study, rest.pop(0))
+        jobs = cpu_count() if (time.process_time() - start) * len(rest) > 2 * _START_UP_SECONDS else 1
+    # A copy leaves the columns already read behind, which would otherwise travel to every process.
+    bare = study.only(study.frame.columns)
+    parallel = Parallel(min(jobs, len(rest)), return_as="generator")
+    yield from parallel(delayed(run_fold)(learner, bare, rows) for rows in rest)
+
+
+def held_out_answers(folds: Sequence[Fold], target: Target) -> Answers:
+    parts = [Answers.of(fold.rules, fold.results, target.meanings) for fold in folds]
+    return Answers.joined(parts, [fold.rows for fold in folds])

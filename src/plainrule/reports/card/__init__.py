@@ -1,0 +1,5 @@
+"""The model card: how a rule set was learned and how well it did."""
+
+from plainrule.reports.card.document import model_card
+
+__all__ = ["model_card"]

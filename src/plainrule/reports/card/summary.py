@@ -1,0 +1,77 @@
+"""A card's figures in words, and the few lines of it that the terminal shows."""
+
+from collections.abc import Iterator
+
+from plainrule.engine import RuleSet
+from plainrule.models.validation.results import Assessment, Estimate, Findings
+from plainrule.rules.problems import listed
+
+NOT_DEFINED = "–"
+_SHOWN_REASONS = 3
+_LOW_SHARE = 0.5
+_MANY_UNDETERMINED = 0.1
+_FEW_CASES = 30
+
+
+def percent(share: Estimate | None) -> tuple[str, str]:
+    """A share and its interval. Only all or none is ever printed as 100% or 0%."""
+    if share is None:
+        return NOT_DEFINED, ""
+    return f"{_per_hundred(share.value)}%", f"{_per_hundred(share.low)} to {_per_hundred(share.high)}"
+
+
+def decimal(figure: Estimate | None) -> tuple[str, str]:
+    if figure is None:
+        return NOT_DEFINED, ""
+    value, low, high = (f"{own:.{2 if abs(own) < 10 else 0}f}" for own in (figure.value, figure.low, figure.high))
+    return value.replace("-", "−"), f"{low} to {high}".replace("-", "−")
+
+
+def with_interval(figure: tuple[str, str]) -> str:
+    return f"{figure[0]} ({figure[1]})" if figure[1] else figure[0]
+
+
+def key_figures(assessment: Assessment) -> dict[str, tuple[str, str]]:
+    found = assessment.figures
+    overall = {"Accuracy": percent(found.accuracy), "Undetermined": percent(found.undetermined)}
+    if len(assessment.classes) > 2:
+        return overall
+    own = {"Sensitivity": percent(found.sensitivity), "Specificity": percent(found.specificity)}
+    return own | {"AUC": decimal(found.auc)} | overall
+
+
+def weaknesses(assessment: Assessment) -> Iterator[str]:
+    """What the headline figures could hide."""
+    found = assessment.figures
+    if found.undetermined.value >= _MANY_UNDETERMINED:
+        yield (
+            f"{percent(found.undetermined)[0]} of the cases got no answer, and the figures are for the rest. "
+            f"With those counted as wrong, the accuracy is {percent(found.accuracy_of_all)[0]}."
+        )
+    for own in assessment.classes:
+        if (share := own.figures.sensitivity) and share.value < _LOW_SHARE:
+            yield f"It recognises only {percent(share)[0]} of the answered cases labelled {own.name}."
+    if 0 < (answered := sum(sum(own.answers[:-1]) for own in assessment.classes)) < _FEW_CASES:
+        yield f"The figures rest on only {answered} answered case{'s' * (answered > 1)}."
+
+
+def cohort_text(findings: Findings) -> str:
+    return f"{findings.review.cases:,} cases: {listed(f'{count:,} {name}' for name, count in findings.review.classes)}"
+
+
+def summary(rules: RuleSet, findings: Findings) -> Iterator[str]:
+    yield f"{rules.name} {rules.version} reads {listed(rules.plan.inputs) or 'no measurement'}"
+    yield cohort_text(findings)
+    if (assessment := findings.assessment) is None:
+        yield "Not validated."
+        return
+    yield f"{assessment.method} (95% intervals):"
+    yield from (f"  {label:<13} {with_interval(figure)}" for label, figure in key_figures(assessment).items())
+    yield from (f"    {count:,}: {reason}" for reason, count in assessment.reasons[:_SHOWN_REASONS])
+    yield from (baseline.verdict for baseline in assessment.baselines)
+    yield from weaknesses(assessment)
+
+
+def _per_hundred(share: float) -> str:
+    tries = (f"{100 * share:.{decimals}f}" for decimals in range(5))
+    return next((text for text in tries if float(text) not in (0, 100)), f"{100 * share:.0f}")

@@ -1,0 +1,152 @@
+"""Learning a rule file from a cohort, with its validation and its model card."""
+
+import re
+from collections import Counter
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field, replace
+from pathlib import Path
+from typing import Any
+
+from plainrule.engine import RuleSet
+from plainrule.errors import UsageError
+from plainrule.models.cohort.study import Study
+from plainrule.models.drafting.draft import Draft
+from plainrule.models.learners.base import Classifier
+from plainrule.models.learners.families import FAMILIES, Family
+from plainrule.models.validation.assessment import assess
+from plainrule.models.validation.folds import Fold, cross_validate, deal, held_out_answers
+from plainrule.models.validation.record import with_validation
+from plainrule.models.validation.results import Feature, Findings
+from plainrule.models.validation.strata import strata_of
+from plainrule.rules import syntax as s
+from plainrule.workflows.inputs import Inputs
+from plainrule.workflows.learn_card import CARD_FORMATS, ModelCard
+from plainrule.workflows.learn_cohort import Labelled, Question, labelled, read_whole, with_predictors
+from plainrule.workflows.output import refuse_to_overwrite, write_whole
+from plainrule.workflows.progress import SILENT, Progress
+from plainrule.workflows.rulesets import load
+from plainrule.workflows.selection import AS_GIVEN, Selection
+
+
+@dataclass(frozen=True, slots=True)
+class Method:
+    family: str
+    settings: Mapping[str, Any] = field(default_factory=dict)
+    """Parameters of the family's estimator."""
+    folds: int = 5
+    seed: int = 0
+    jobs: int | None = None
+
+
+@dataclass(frozen=True, slots=True)
+class Revision:
+    """What the new rule set is called, which one it revises, and why."""
+
+    name: str | None = None
+    parent: str | Path | None = None
+    note: str | None = None
+
+
+def learn(
+    inputs: Inputs,
+    question: Question,
+    method: Method,
+    revision: Revision | None = None,
+    selection: Selection = AS_GIVEN,
+    progress: Progress = SILENT,
+) -> ModelCard:
+    revision = revision or Revision()
+    _check(method, revision)
+    parent = load(revision.parent) if revision.parent else None
+    cohort = labelled(read_whole(inputs, selection, progress), question)
+    learner, covariates = _learner(FAMILIES[method.family], method, question, cohort)
+    study, review = with_predictors(cohort, question, covariates)
+    for note in (*review.notes, *review.cautions):
+        progress.note(note)
+    learned = learner.fit_study(study)
+    folds, assessment = list[Fold](), None
+    if method.folds:
+        held_out = deal(study, method.folds, method.seed)
+        folds = list(progress.over(cross_validate(learner, study, held_out, method.jobs), len(held_out), "folds"))
+        how = f"Nested {len(folds)}-fold cross-validation on the cohort it was learned from, {len(study):,} cases"
+        assessment = assess(how, study, held_out_answers(folds, study.target), held_out, strata_of(cohort.study))
+    header = _header(learned.rules.file.header, revision, parent, selection, method)
+    findings = Findings(
+        review, assessment, _features(study, learned.draft, folds), learned.draft.sketch, learned.draft.contenders
+    )
+    return ModelCard(
+        RuleSet.written(with_validation(replace(learned.rules.file, header=header), assessment)), findings, parent
+    )
+
+
+def card_paths(output: Path, formats: Sequence[str], inputs: Inputs, parent: str | Path | None) -> dict[str, Path]:
+    """Where the cards go, beside the rule file. Raises if anything given would be lost."""
+    if unknown := set(formats) - {*CARD_FORMATS, "none"}:
+        raise UsageError(f"--card: there is no format `{min(unknown)}`; choose from {', '.join(CARD_FORMATS)} and none")
+    if output.is_dir():
+        raise UsageError(f"{output} is a folder; name a file, such as {output / 'model.rules'}")
+    paths = {form: output.with_suffix(f".card.{form}") for form in formats if form != "none"}
+    for path in (output, *paths.values()):
+        refuse_to_overwrite(path, *inputs, *([parent] if parent else []))
+    return paths
+
+
+def save_with_cards(card: ModelCard, output: Path, cards: Mapping[str, Path]) -> None:
+    for path, content in {output: card.rules.text, **card.rendered(cards)}.items():
+        write_whole(path, content)
+
+
+def _check(method: Method, revision: Revision) -> None:
+    if method.folds == 1 or method.folds < 0:
+        raise UsageError("--folds is 2 or more, or 0 to skip validation")
+    if revision.name and not re.fullmatch(r"[A-Za-z0-9][\w.+-]*", revision.name):
+        raise UsageError("--name takes letters, digits and hyphens, such as memory-clinic-score")
+
+
+def _learner(family: Family, method: Method, question: Question, cohort: Labelled) -> tuple[Classifier, list[str]]:
+    """The estimator, and the columns that its settings name."""
+    settings, named = dict(method.settings), []
+    for own in family.settings:
+        if own.kind == "columns" and own.name in settings:
+            settings[own.name] = tuple(cohort.finder.many(settings[own.name], f"--{own.name.replace('_', '-')}"))
+            named += settings[own.name]
+    if family.takes_use_as and question.use:
+        barred = {*cohort.finder.many(question.exclude, "--exclude"), *cohort.set_aside, *named}
+        settings[family.takes_use_as] = tuple(
+            own for own in cohort.finder.many(question.use, "--use") if own not in barred
+        )
+    learner = family.load()(**settings, random_state=method.seed)
+    return learner, named
+
+
+def _header(
+    header: s.Header, revision: Revision, parent: RuleSet | None, selection: Selection, method: Method
+) -> s.Header:
+    if selection.where:
+        limit = f"Learned only on cases where {selection.where}."
+        header = replace(header, limits=(limit, *header.limits), origin=(*header.origin, ("where", selection.where)))
+    if parent:
+        major, minor, _ = parent.version.split(".")
+        revised = s.Parent(parent.name, parent.version, parent.sha256)
+        header = replace(header, name=parent.name, version=f"{major}.{int(minor) + 1}.0", parents=(revised,))
+    if parent and method.folds:
+        limit = "Choices made after seeing an earlier version's results on this cohort are outside the validation."
+        header = replace(header, limits=(*header.limits, limit))
+    return replace(header, name=revision.name or header.name, note=revision.note)
+
+
+def _features(study: Study, draft: Draft, folds: Sequence[Fold]) -> tuple[Feature, ...]:
+    used = {column.header for column in draft.inputs.columns}
+    counts = Counter(header for fold in folds for header in fold.headers)
+    features = (
+        Feature(
+            own.header,
+            own.declared.label or own.header,
+            own.header in used,
+            counts[own.header] / len(folds) if folds else None,
+            draft.selection.get(own.header),
+        )
+        for own in study.columns
+        if own.header in used or counts[own.header] or draft.selection.get(own.header)
+    )
+    return tuple(sorted(features, key=lambda own: (-own.in_model, -counts[own.header], -(own.share_of_samples or 0))))

@@ -1,0 +1,177 @@
+"""From a researcher's files and options to a study: its labels, its people, and the columns that may predict."""
+
+import re
+from collections import defaultdict
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass, replace
+from pathlib import Path
+
+import numpy as np
+
+from plainrule.cases.groups import load_groups
+from plainrule.errors import PlainruleError, UsageError
+from plainrule.models.cohort.description import Description, is_site
+from plainrule.models.cohort.leaks import STRONG_AUC, counts_rows, strong_columns, uneven_gaps
+from plainrule.models.cohort.study import Study, link_rows, person_columns
+from plainrule.models.cohort.target import NO_LABEL, labels_in, read_target
+from plainrule.models.validation.results import Review
+from plainrule.rules.problems import listed
+from plainrule.workflows.inputs import Cohort, Inputs, read_cohort
+from plainrule.workflows.learn_columns import Finder
+from plainrule.workflows.progress import Progress
+from plainrule.workflows.selection import Selection
+
+_SHOWN = 8
+
+
+@dataclass(frozen=True, slots=True)
+class Question:
+    """What is to be predicted, and from what. Each list holds names, patterns or groups, with commas between."""
+
+    target: str
+    positive: Sequence[str] = ()
+    group: str | None = None
+    use: Sequence[str] = ()
+    exclude: Sequence[str] = ()
+    categorical: Sequence[str] = ()
+    codes: Sequence[str] = ()
+    """Each as `Gender: 1=male, 0=female`."""
+    region_groups: Sequence[Path] = ()
+
+
+@dataclass(frozen=True, slots=True, eq=False)
+class Labelled:
+    """A cohort whose study still holds every column."""
+
+    study: Study
+    kept: np.typing.NDArray[np.bool_]
+    """Which of the cohort's rows have a label."""
+    finder: Finder
+    set_aside: Mapping[str, str]
+    """The target and the group, each with what it is."""
+    notes: tuple[str, ...]
+
+
+def read_whole(inputs: Inputs, selection: Selection, progress: Progress) -> Cohort:
+    """A cohort with no case lost, since a figure on the readable ones alone could mislead."""
+    cohort = read_cohort(inputs, selection, progress)
+    if cohort.failures:
+        more = f", and {len(cohort.failures) - _SHOWN:,} more" * (len(cohort.failures) > _SHOWN)
+        raise PlainruleError("\n".join([*cohort.failures[:_SHOWN], f"mend or remove these cases{more}"]))
+    return cohort
+
+
+def finder_for(cohort: Cohort, question: Question) -> Finder:
+    headers = list(cohort.frame.columns)
+    ids = [header for sheet in cohort.batch.sheets for header in sheet.columns if header not in headers]
+    return Finder(headers, load_groups(*question.region_groups), ids)
+
+
+def labelled(cohort: Cohort, question: Question) -> Labelled:
+    frame, finder = cohort.frame, finder_for(cohort, question)
+    descriptions = _descriptions(cohort, question, finder)
+    header = finder.one(question.target, "--target")
+    labels = [label.casefold() for label in labels_in(frame[header])[1]]
+    positive = [
+        part for text in question.positive for part in ([text] if text.casefold() in labels else text.split(","))
+    ]
+    target = read_target(header, frame[header], positive, descriptions[header])
+    stated = [finder.one(question.group, "--group")] if question.group and not finder.is_id(question.group) else []
+    keys = [key for key in dict.fromkeys([*stated, *person_columns(frame)]) if key != header]
+    people = link_rows(len(frame), [frame.index, *(frame[key] for key in keys)])
+    study, kept = Study.of(frame, target, people, descriptions), target.codes != NO_LABEL
+    notes = []
+    if not kept.all():
+        notes.append(f"Left out, having no label in `{header}`: {(~kept).sum():,} of {len(kept):,} rows.")
+    if study.head_count < len(study):
+        by = listed([*(f"`{key}`" for key in keys), *["their id"] * frame.index.has_duplicates])
+        notes.append(f"The {len(study):,} rows form {study.head_count:,} groups by {by}. Each counts as one case.")
+    return Labelled(study, kept, finder, {header: "the target"} | dict.fromkeys(keys, "the group"), tuple(notes))
+
+
+def with_predictors(cohort: Labelled, question: Question, also: Sequence[str]) -> tuple[Study, Review]:
+    """The study narrowed to its predictors, and what a reader should know of that. `also` is always among them."""
+    finder = cohort.finder
+    wanted, named = finder.many(question.use, "--use") if question.use else finder.headers, finder.named(question.use)
+    barred = {*finder.many(question.exclude, "--exclude"), *cohort.set_aside}
+    for header in set(named) & cohort.set_aside.keys():
+        raise UsageError(f"--use: `{header}` is {cohort.set_aside[header]}, so it cannot be a predictor")
+    offered = cohort.study.only(own for own in finder.headers if (own in wanted or own in also) and own not in barred)
+    reasons = {column.header: column.reason for column in offered.unusable}
+    for column in (column for column in offered.columns if column.header not in (*named, *also)):
+        if is_site(column.header) or counts_rows(column):
+            what = "the site" if is_site(column.header) else "a serial number"
+            reasons[column.header] = f"{what} (name it in --use to keep it)"
+    if len(reasons) == len(offered.frame.columns) and not offered.columns:
+        offered.check_learnable()
+    study = offered.only(header for header in offered.frame.columns if header not in reasons)
+    study.check_learnable()
+    notes = (*cohort.notes, *_positive_note(study), *_left_out(reasons), *_cell_notes(study))
+    return study, review_of(study, notes, (*_leaks(study, named), *uneven_gaps(study)[:_SHOWN]))
+
+
+def review_of(study: Study, notes: Sequence[str], cautions: Sequence[str]) -> Review:
+    counts = zip((own.phrase for own in study.target.classes), study.target.counts.tolist(), strict=True)
+    return Review(len(study), tuple(counts), tuple(notes), tuple(cautions))
+
+
+def _descriptions(cohort: Cohort, question: Question, finder: Finder) -> dict[str, Description]:
+    categorical = finder.many(question.categorical, "--categorical")
+    descriptions = {
+        header: Description(own.label, own.unit, own.levels, header in categorical, cohort.tools[header])
+        for header, own in cohort.descriptions.items()
+    }
+    for text in question.codes:
+        match = re.fullmatch(r"([^=]+):((?:[^=,]+=[^=,]+,?)+)", text.strip())
+        if not match:
+            raise UsageError(f'--codes: write `{text}` as "COLUMN: CODE=MEANING, ...", like "Gender: 1=male, 0=female"')
+        header = finder.one(match[1].strip(), "--codes")
+        levels = {code.strip(): meaning.strip() for code, meaning in re.findall(r"([^=,]+)=([^=,]+)", match[2])}
+        descriptions[header] = replace(descriptions[header], levels={**descriptions[header].levels, **levels})
+    return descriptions
+
+
+def _leaks(study: Study, named: Sequence[str]) -> Iterator[str]:
+    strong = strong_columns(study)
+    if perfect := [own.header for own in strong if own.separates and own.header not in named]:
+        raise PlainruleError(
+            f"{_some([f'`{header}`' for header in perfect])}: alone, {'this column' if len(perfect) == 1 else 'each'} "
+            f"separates the classes of `{study.target.header}` perfectly, in a cohort too large for that to be chance, "
+            "so it is probably the label in disguise\n"
+            f'  help: leave it out with --exclude "{",".join(perfect[:_SHOWN])}", or name it in --use if it is honest'
+        )
+    if strong:
+        shown = _some([f"`{own.header}` ({own.auc:.2f})" for own in strong])
+        yield (
+            f"Alone, these columns reach an AUC of {STRONG_AUC} or more: {shown}. "
+            "If one was used to make the diagnosis, or follows from it, exclude it."
+        )
+
+
+def _positive_note(study: Study) -> Iterator[str]:
+    if study.target.binary and not study.target.illness_known:
+        yield (
+            f"Nothing says which class is the illness. Sensitivity and probability are those of "
+            f"`{study.target.classes[1].outcome}`, and no outcome is marked abnormal; name the illness with --positive."
+        )
+
+
+def _left_out(reasons: Mapping[str, str]) -> Iterator[str]:
+    by_reason = defaultdict(list)
+    for header, reason in reasons.items():
+        by_reason[reason].append(f"`{header}`")
+    return (f"Not a predictor, being {reason}: {_some(headers)}." for reason, headers in by_reason.items())
+
+
+def _cell_notes(study: Study) -> Iterator[str]:
+    by_code = defaultdict(list)
+    for column in study.columns:
+        for code in (code for code, meaning in column.declared.codes if meaning is None):
+            by_code[code].append(f"`{column.header}`")
+    yield from (f"{code} is read as missing in {_some(headers)}." for code, headers in by_code.items())
+    if faulty := [f"{column.unreadable:,} in `{column.header}`" for column in study.columns if column.unreadable]:
+        yield f"Cells that hold no usable value count as gaps: {_some(faulty)}."
+
+
+def _some(items: Sequence[str]) -> str:
+    return listed([*items[:_SHOWN], *[f"{len(items) - _SHOWN} more"] * (len(items) > _SHOWN)])

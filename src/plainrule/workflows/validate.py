@@ -1,0 +1,102 @@
+"""Measuring a rule set on a labelled cohort, as `decide` would run it there."""
+
+from collections.abc import Iterator
+from dataclasses import replace
+from pathlib import Path
+
+from plainrule.engine import RuleSet
+from plainrule.engine.results import evaluate_batch
+from plainrule.errors import UsageError
+from plainrule.models.cohort.study import LEAST_PEOPLE_PER_CLASS, Study
+from plainrule.models.cohort.target import Target, labels_in
+from plainrule.models.validation.answers import Answers
+from plainrule.models.validation.assessment import assess
+from plainrule.models.validation.folds import deal
+from plainrule.models.validation.results import PREDICTION, Findings
+from plainrule.models.validation.strata import strata_of
+from plainrule.rules import syntax as s
+from plainrule.rules.problems import listed
+from plainrule.workflows.inputs import Cohort, Inputs
+from plainrule.workflows.learn_card import ModelCard
+from plainrule.workflows.learn_cohort import Question, finder_for, labelled, read_whole, review_of
+from plainrule.workflows.progress import SILENT, Progress
+from plainrule.workflows.rulesets import load
+from plainrule.workflows.selection import AS_GIVEN, Selection
+
+_BASELINE_FOLDS = 5
+
+
+def validate(
+    rules: str | Path | RuleSet,
+    inputs: Inputs,
+    question: Question,
+    outcome: str | None = None,
+    selection: Selection = AS_GIVEN,
+    progress: Progress = SILENT,
+) -> ModelCard:
+    """`outcome` is the rule set's answer for a positive case, which is needed only if the file does not say."""
+    rules, whole = load(rules), read_whole(inputs, selection, progress)
+    block = _decision(rules, outcome)
+    cohort = labelled(whole, _with_positive(question, rules, whole))
+    results = evaluate_batch(rules, whole.batch)
+    for clash in results.clashes.values():
+        raise clash
+    meanings = _meanings(block, cohort.study.target, outcome, dict(rules.file.header.origin).get("positive"))
+    answers = Answers.of(rules, results.columns, meanings, block.name).rows(cohort.kept)
+    study = cohort.study.only(own for own in cohort.finder.headers if rules.reads(own) and own not in cohort.set_aside)
+    review = review_of(study, cohort.notes, list(_cautions(rules, cohort.study)))
+    for note in (*review.notes, *review.cautions):
+        progress.note(note)
+    enough = study.target.counts.min() >= LEAST_PEOPLE_PER_CLASS
+    held_out = deal(study, _BASELINE_FOLDS, seed=0) if enough else []
+    how = f"The rule set as written, on {len(study):,} cases of {listed(Path(own).name for own in inputs[:3])}"
+    return ModelCard(rules, Findings(review, assess(how, study, answers, held_out, strata_of(cohort.study))))
+
+
+def _decision(rules: RuleSet, outcome: str | None) -> s.Block:
+    blocks = [block for block in rules.decisions if outcome in (None, *block.categories)]
+    if not blocks:
+        known = listed((category for block in rules.decisions for category in block.categories), "or")
+        raise UsageError(
+            f"{rules.name} never concludes `{outcome}`; it gives {known}" if known else f"{rules.name} decides nothing"
+        )
+    return max(reversed(blocks), key=lambda block: (block.name == PREDICTION, any(own.tone for own in block.outcomes)))
+
+
+def _with_positive(question: Question, rules: RuleSet, cohort: Cohort) -> Question:
+    """Unless told otherwise, the labels that were positive when the rules were learned are positive here."""
+    header = finder_for(cohort, question).one(question.target, "--target")
+    labels = {label.casefold() for label in labels_in(cohort.frame[header])[1]}
+    learned = dict(rules.file.header.origin).get("positive", "")
+    found = [label for label in dict.fromkeys([learned, *learned.split(", ")]) if label.casefold() in labels]
+    return replace(question, positive=question.positive or found)
+
+
+def _meanings(block: s.Block, target: Target, outcome: str | None, learned_positive: str | None) -> dict[str, int]:
+    """The class that each outcome stands for."""
+    if outcome and target.binary:
+        return {category: int(category == outcome) for category in block.categories}
+    class_of = {label.casefold(): code for code, own in enumerate(target.classes) for label in own.labels}
+    by_name = {own: class_of[own.casefold()] for own in block.categories if own.casefold() in class_of}
+    by_tone = {own.name: int(own.tone is s.Tone.ABNORMAL) for own in block.outcomes if own.tone}
+    if not by_tone and learned_positive in block.categories:
+        by_tone = {category: int(category == learned_positive) for category in block.categories}
+    if target.binary and target.illness_known and len(set(by_tone.values())) == 2:
+        if len(by_name) == len(block.categories) and by_name != by_tone:
+            raise UsageError(f"--positive names the class that `{block.name}` takes as negative; leave it out")
+        return by_tone
+    if len(set(by_name.values())) == len(target.classes):
+        return by_name
+    raise UsageError(
+        f"`{target.header}` is {listed((label for own in target.classes for label in own.labels), 'or')}, but "
+        f"`{block.name}` is {listed(block.categories, 'or')}; name the patients' label with --positive"
+        f"{'' if by_tone else ', and the outcome that stands for it with --outcome'}"
+    )
+
+
+def _cautions(rules: RuleSet, study: Study) -> Iterator[str]:
+    if study.sha256 in dict(rules.file.header.origin).get("data", ""):
+        yield "This is the cohort that the rule set was learned from, so these figures flatter it and are no validation."
+    read = {target.name for header in study.headers for target in rules.intake.targets(header)}
+    if absent := [f"`{name}`" for name in rules.plan.inputs if name not in read]:
+        yield f"No column gives {listed(absent)}. If one does under another name, use --rename COLUMN=NAME."
