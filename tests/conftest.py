@@ -3,7 +3,10 @@ import shutil
 from pathlib import Path
 
 import pytest
+from click.testing import CliRunner
 from hypothesis import settings
+
+from plainrule.cli.app import app
 
 settings.register_profile("seeded", derandomize=True, deadline=None, database=None)
 settings.load_profile("seeded")
@@ -40,3 +43,16 @@ def system():
 @pytest.fixture(autouse=True)
 def _own_home(tmp_path_factory, monkeypatch):
     monkeypatch.setenv("PLAINRULE_HOME", str(tmp_path_factory.mktemp("home")))
+
+
+@pytest.fixture
+def plainrule(tmp_path, monkeypatch):
+    """Runs the command line in an empty folder, and insists on its exit code."""
+    monkeypatch.chdir(tmp_path)
+
+    def run(*arguments, code=0, **options):
+        result = CliRunner().invoke(app, list(map(str, arguments)), catch_exceptions=False, **options)
+        assert result.exit_code == code, result.output
+        return result
+
+    return run

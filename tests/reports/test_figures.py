@@ -45,8 +45,8 @@ def test_the_patient_and_the_peaks_stand_over_their_values():
     [dot] = elements(figure, "circle")
     peaks = [min(outline, key=lambda point: point[1]) for outline in outlines(figure) if len(outline) > 10]
     heights = [float(dot.get("cy")) - y for _, y in peaks]
-    assert float(dot.get("cx")) == labels(figure)["5,000"]
-    assert [x for x, _ in peaks] == [labels(figure)["6,000"], labels(figure)["8,000"]]
+    assert float(dot.get("cx")) == labels(figure)["5000"]
+    assert [x for x, _ in peaks] == [labels(figure)["6000"], labels(figure)["8000"]]
     assert heights[1] == 2 * heights[0]
     assert "Volume (mm³)" in labels(figure)
     assert "Patient 5,000 mm³" in figure.alt

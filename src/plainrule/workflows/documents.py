@@ -1,6 +1,7 @@
 """One trace as a document, in any of the formats."""
 
 import json
+from collections.abc import Callable
 from dataclasses import asdict, dataclass
 from datetime import datetime
 from functools import cache, partial
@@ -39,8 +40,8 @@ class Style:
 
 def particulars_of(case: Case, created: datetime) -> Particulars:
     details = details_of(case)
-    given = {name: text for name, text in asdict(details).items() if text}
-    return Particulars(created, **given | {"segmentation_checked": bool(details.is_checked)})
+    given = {name: text for name, text in asdict(details).items() if text and name != "segmentation_checked"}
+    return Particulars(created, segmentation_checked=bool(details.is_checked), **given)
 
 
 def documents(trace: Trace, particulars: Particulars, style: Style) -> dict[str, bytes]:
@@ -63,7 +64,7 @@ def documents(trace: Trace, particulars: Particulars, style: Style) -> dict[str,
 
         return render_pdf(report(), style.letterhead)
 
-    makers = {
+    makers: dict[str, Callable[[], bytes]] = {
         "html": lambda: page().encode(),
         "pdf": pdf,
         "json": lambda: _json(trace, particulars),

@@ -41,7 +41,7 @@ def ticks(low: float, high: float, most: int) -> list[tuple[float, str]]:
     )
     step = factor * 10.0**power
     values = [count * step for count in range(math.ceil(low / step), math.floor(high / step) + 1)]
-    form = f",.{max(-power, 0)}f" if -7 < power < 9 else ".12g"
+    form = f".{max(-power, 0)}f" if -7 < power < 9 else ".12g"
     return [(value, format(value, form).replace("-", "−")) for value in values]
 
 

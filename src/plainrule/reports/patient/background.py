@@ -16,8 +16,8 @@ def workings(trace: Trace) -> Section:
     rows = []
     for name, entry in explanation.formulas.items():
         if entry.worked or (entry.value is None and not trace.is_withheld(name)):
-            relative = entry.error and entry.value and entry.error < abs(entry.value) / 2
-            error = f" ± {amount(entry.error, entry.unit)}" if entry.error and (entry.unit or relative) else ""
+            # The error of a ratio or a probability is lopsided, so it is shown only as it bears on a cutoff.
+            error = f" ± {amount(entry.error, entry.unit)}" if entry.error and entry.unit not in (None, "%") else ""
             rows.append(
                 Row([labels.name(name), entry.worked or why_unknown(trace, name), explanation.text(name) + error])
             )

@@ -65,7 +65,8 @@ def _prevalence(trace: Trace) -> str:
 
 def cautions(trace: Trace, particulars: Particulars) -> Iterator[Notice | Paragraph]:
     items = [*trace.cautions, *trace.rules.file.header.cautions]
-    holes = f" FreeSurfer mended {particulars.surface_holes} surface defects." if particulars.surface_holes else ""
+    count = particulars.surface_holes.removesuffix(".0")
+    holes = f" FreeSurfer mended {count} surface defects." if count else ""
     if _is_segmented(trace) and not particulars.segmentation_checked:
         items.append(f"Nobody is recorded as having looked at the segmentation: check it first.{holes}")
     if items:

@@ -123,7 +123,7 @@ def _against(trace: Trace, check: Check) -> str:
     if not isinstance(check.value, float) or check.cutoff is None:
         return f"{subject} is {value}" if check.value is not None else labels.condition(true)
     close = ", within measurement error" if check.within_error else ""
-    margin = check.margin is not None and f"margin {amount(check.margin, check.unit, signed=True)}{close}"
+    margin = "" if check.margin is None else f"margin {amount(check.margin, check.unit, signed=True)}{close}"
     notes = ", ".join(filter(None, [_other_side(trace, check), margin]))
     return f"{subject} is {value}, which{labels.condition(true).removeprefix(subject)} ({notes})"
 

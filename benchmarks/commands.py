@@ -1,0 +1,73 @@
+"""Whole commands from a cold start, and how loading grows with the number of rules. Needs Linux or macOS."""
+
+import os
+import subprocess
+import sys
+import tempfile
+from functools import partial
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+from measuring import SHARED_DATA, Ratio, race
+
+import plainrule
+
+PEAK = (
+    "import resource, subprocess, sys; subprocess.run(sys.argv[1:], check=True, stdout=subprocess.DEVNULL);"
+    "print(resource.getrusage(resource.RUSAGE_CHILDREN).ru_maxrss)"
+)
+
+
+def command(*arguments: object) -> list[str]:
+    return [sys.executable, "-m", "plainrule", *map(str, arguments)]
+
+
+def run(arguments: list[str]) -> None:
+    subprocess.run(arguments, check=True, stdout=subprocess.DEVNULL)
+
+
+def cold_report(folder: Path) -> Ratio:
+    ours = command("report", "alzheimer-mtl", SHARED_DATA / "freesurfer" / "bert", "--set", "age=72", "-o", folder)
+    times = race(partial(run, ours), partial(run, [*ours, "--pdf-engine", "weasyprint"]), rounds=7)
+    return Ratio("The cold report command", "the same with WeasyPrint", *times, target=2)
+
+
+def million_rows(folder: Path) -> tuple[Ratio, float]:
+    """Synthetic patients, of whom a tenth are too young and one in a hundred lacks each volume."""
+    random, rows = np.random.default_rng(0), 1_000_000
+    columns = {"id": [f"P{number:07}" for number in range(rows)], "age": random.integers(50, 96, rows)}
+    for part, mean in {"hippocampus": 3400, "amygdala": 1400, "entorhinal": 1800, "parahippocampal": 1800}.items():
+        for side in ("left", "right"):
+            volumes = random.normal(mean, mean / 7, rows).round(1)
+            columns[f"{side}_{part}"] = np.where(random.random(rows) < 0.01, np.nan, volumes)
+    source, results = folder / "million.csv", folder / "results.csv"
+    pd.DataFrame(columns).to_csv(source, index=False)
+    ours = command("decide", "alzheimer-mtl", source, "--measured-with", "FreeSurfer", "-o", results)
+    copy = f"import pandas; pandas.read_csv({str(source)!r}).to_csv({str(results)!r}, index=False)"
+    times = race(partial(run, ours), partial(run, [sys.executable, "-c", copy]), rounds=2)
+    peak = int(subprocess.run([sys.executable, "-c", PEAK, *ours], check=True, capture_output=True).stdout)
+    ratio = Ratio("decide on a 1M-row CSV", "pandas, only reading and writing it", *times, target=0.5)
+    return ratio, peak / (2**20 if sys.platform == "darwin" else 2**10)
+
+
+def loading() -> str:
+    def text(count: int) -> str:
+        rules = (f"rule r{n}\n when a is below {n}\n and b is above {n / 7}\n then o{n % 5}" for n in range(count))
+        return "\n".join(["format 1\nruleset many version 1.0.0\ninput a\ninput b\ndecide d", *rules])
+
+    counts = (500, 5000, 20_000)
+    times = race(*(partial(plainrule.RuleSet.parse, text(count)) for count in counts), rounds=2)
+    each = (
+        f"{count} rules {time:.2f} s ({1e6 * time / count:.0f} µs each)"
+        for count, time in zip(counts, times, strict=True)
+    )
+    return f"Loading: {'; '.join(each)}"
+
+
+if __name__ == "__main__":
+    with tempfile.TemporaryDirectory() as scratch:
+        os.environ["PLAINRULE_HOME"] = scratch
+        print(cold_report(Path(scratch)))
+        print("{}; peak memory {:.0f} MB".format(*million_rows(Path(scratch))))
+    print(loading())
