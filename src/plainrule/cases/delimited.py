@@ -12,7 +12,9 @@ from plainrule.engine.headers import id_column
 
 _DELIMITERS = "\t;|,"
 _ANNOUNCED = re.compile(r'"?sep=(.)"?[\s,;]*', re.IGNORECASE)
-_BLOCK_CELLS = 20_000
+_BLOCK_CELLS = 4000  # small enough to stay in the processor's cache
+_EVIDENCE_BLOCKS = 5
+_MIN_BLOCK_ROWS = 50
 _MAX_LINES_IN_A_ROW = 200
 
 
@@ -36,9 +38,9 @@ def read_delimited(lines: list[str], place: str) -> Grid:
     rows = [cells for _, _, cells in below]
     quoted = all(lines[at].startswith('"') for at in (first, *(at for at, _, _ in below)))
     headers = _fitted(headers, rows, quoted)
-    blocks = _blocks(lines, start, delimiter, max(OPENING_ROWS, _BLOCK_CELLS // len(headers)))
-    sample = list(islice(blocks, 1))
-    mark = decimal_mark(headers, sample[0].rows if sample else [])
+    blocks = _blocks(lines, start, delimiter, max(_MIN_BLOCK_ROWS, _BLOCK_CELLS // len(headers)))
+    sample = list(islice(blocks, _EVIDENCE_BLOCKS))
+    mark = decimal_mark(headers, [row for block in sample for row in block.rows])
     return Grid(place, headers, chain(sample, blocks), all_text=True, decimal_mark=mark, units=units)
 
 
@@ -51,7 +53,9 @@ def _delimiter(lines: list[str]) -> str:
         return max(((count, width) for width, count in widths.items() if width > 1), default=(0, 0))
 
     best = max(_DELIMITERS, key=agreement)
-    return best if agreement(best)[0] or agreement(" ")[0] < len(opening) else " "
+    # R's write.table puts spaces between quoted headers, and has one header too few.
+    spaced = agreement(" ")[0] == len(opening) or any('" "' in line for line in opening[:1])
+    return " " if spaced and not agreement(best)[0] else best
 
 
 def _fitted(headers: list[str], rows: Sequence[Row], quoted: bool) -> list[str]:
@@ -110,8 +114,10 @@ def _closing_line(lines: list[str], start: int, delimiter: str) -> int | None:
     for at in range(start + 1, min(start + _MAX_LINES_IN_A_ROW, len(lines))) if quotes % 2 else ():
         quotes += lines[at].count('"')
         if quotes % 2 == 0:
-            counts = {line.count(delimiter) for line in lines[max(0, start - 1) : at + 1] if line}
-            return None if start and len(counts) == 1 and counts != {0} else at
+            counts = {line.count(delimiter) for line in lines[start : at + 1] if line}
+            joined = _parsed(["\n".join(lines[start : at + 1])], delimiter)
+            # Lines that each have as many cells as all of them together are rows of their own.
+            return None if joined and min(counts) >= max(1, len(joined[0]) - 1) else at
     return None
 
 

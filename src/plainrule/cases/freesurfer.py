@@ -12,7 +12,7 @@ from plainrule.cases.source import TEXT, Request, Source
 from plainrule.cases.stats import OtherStatsError, Stats, read_stats
 from plainrule.engine.batch import Batch, Sheet
 from plainrule.engine.case import Record
-from plainrule.errors import PlainruleError
+from plainrule.errors import PlainruleError, UsageError
 from plainrule.rules.problems import listed
 from plainrule.rules.syntax import Tool
 
@@ -152,11 +152,13 @@ def _with_tools(parts: list[Stats], fastsurfer: bool) -> list[Stats]:
 
 def _sheet(group: list[tuple[int, Stats]], request: Request) -> Sheet:
     files = [stats for _, stats in group]
-    columns = {
-        own.header: np.array([stats.values.get(heading, np.nan) for stats in files])
-        for heading in dict.fromkeys(heading for stats in files for heading in stats.values)
-        if request.keeps(own := request.heading(*heading))
-    }
+    columns = {}
+    for heading in dict.fromkeys(heading for stats in files for heading in stats.values):
+        own = request.heading(*heading)
+        if own.header in columns:
+            raise UsageError(f"--rename: {files[0].path} would have `{own.name}` twice; rename the other one too")
+        if request.keeps(own):
+            columns[own.header] = np.array([stats.values.get(heading, np.nan) for stats in files])
     cases = np.array([case for case, _ in group], np.intp)
     paths = [stats.path for stats in files]
     return _FileSheet(str(paths[0]), columns, cases, np.arange(len(files)), files[0].tool, ".", paths)

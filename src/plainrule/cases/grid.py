@@ -16,6 +16,9 @@ MAX_COLUMNS = 50_000
 OPENING_ROWS = 100
 """The header must be among this many rows that are not empty."""
 
+_CORNERS = ("Measure:", "lh.aparc.", "rh.aparc.")
+"""How FreeSurfer's tables open. In a transposed one, the headers that follow are ids, which may be numbers."""
+
 Row = Sequence[Any]
 
 
@@ -74,7 +77,7 @@ def header_position(rows: Sequence[Row], place: str) -> int:
     usual = median_low(filled[len(rows) // 2 :])
     fullest: int | None = None
     for position, row in enumerate(rows):
-        names_ids = id_column(map(cell_text, row)) is not None
+        names_ids = id_column(map(cell_text, row)) is not None or cell_text(row[0]).startswith(_CORNERS)
         # The column of row names often has no header.
         if filled[position] + (names_ids or is_blank(row[0])) >= usual and (names_ids or _is_words(row)):
             return position
@@ -100,10 +103,13 @@ def _same_kinds(rows: Sequence[Row]) -> bool:
 
 def units_in(row: Row) -> list[str | None]:
     """The units in a row that holds nothing else, as is sometimes put under the header. Otherwise none."""
-    units = [cell_text(cell).strip("()[] ") or None for cell in row]
+    texts = [cell_text(cell).strip("()[] ") for cell in row]
+    units = [None if text.casefold() in BLANKS else text for text in texts]
     given = [unit for unit in units if unit]
-    known = [unit for unit in given if not unit_named(unit).is_label and not is_number(unit)]
-    return units if known == given and any(len(unit) > 1 for unit in known) else []
+    known = all(not unit_named(unit).is_label or "/" in unit for unit in given) and _is_words(given)
+    # A lone `m` or `y` is more likely a sex or a yes, and a row of `NA` is a case with nothing recorded.
+    telling = any(len(unit) > 1 and not unit_named(unit).is_label for unit in given) or set(texts) == {"", "-"}
+    return units if known and telling else []
 
 
 def decimal_mark(headers: Sequence[str], rows: Sequence[Row]) -> DecimalMark | None:

@@ -1,6 +1,7 @@
 """JSON: one case, a list of cases, a case a line, or cases by their ids."""
 
 import json
+import re
 from collections import Counter
 from collections.abc import Iterator
 from dataclasses import replace
@@ -16,6 +17,7 @@ MAX_MEGABYTES = 100
 MAX_CELLS = 20_000_000
 MAX_DEPTH = 20
 
+_COMMENT = re.compile(r"^[ \t]*(?://|```).*", re.MULTILINE)
 _GROUPS = frozenset({"values", "inputs", "measurements", "volumes", "patient", "demographics", "data"})
 """Keys that only group others. Any other key is part of a name: `previous.age` is not `age`."""
 
@@ -29,12 +31,13 @@ class _Object(tuple[tuple[str, Any], ...]):
 def read_json(text: str, path: Path) -> Grid:
     if len(text) > MAX_MEGABYTES * 10**6:
         raise PlainruleError(f"{path}: a JSON file may hold at most {MAX_MEGABYTES} MB; use CSV for more")
+    text = _COMMENT.sub("", text.replace("\r\n", "\n").replace("\r", "\n"))
     try:
         document = _loaded(text)
     except PlainruleError as error:
         return _from_lines(text, str(path), error)
     if not isinstance(document, _Object):
-        return _grid(str(path), dict(enumerate(document, 1)))
+        return _grid(str(path), dict(enumerate(document if isinstance(document, list) else [document], 1)))
     if document and all(_is_group(value) and key not in _GROUPS for key, value in document):
         return _keyed(document, str(path))
     lists = [value for _, value in document if type(value) is list and value and _is_group(value[0])]
@@ -57,7 +60,7 @@ def _loaded(text: str) -> Any:
 
 def _from_lines(text: str, place: str, error: PlainruleError) -> Grid:
     lines = {number: line for number, line in enumerate(text.split("\n"), 1) if line.strip()}
-    if len(lines) < 2 or not all(line.startswith('{"') or line.startswith("{ ") for line in list(lines.values())[:2]):
+    if len(lines) < 2 or not all(line.lstrip().startswith(('{"', "{ ")) for line in list(lines.values())[:2]):
         raise PlainruleError(f"{place}: {error}")
     cases, failures = {}, []
     for number, line in lines.items():

@@ -4,11 +4,12 @@ from collections import Counter
 from typing import NamedTuple
 
 import numpy as np
+from numpy.typing import NDArray
 
 from plainrule.cases.source import Cells
 from plainrule.engine.case import DecimalMark
 from plainrule.engine.cells import Meaning, Status, read_number
-from plainrule.engine.column_intake import Numbers, plain_numbers, read_distinct
+from plainrule.engine.column_intake import plain_numbers, read_distinct
 from plainrule.rules.units import convert, unit_named
 
 _NUMERIC_SHARE = 0.8
@@ -17,7 +18,7 @@ _NUMERIC_SHARE = 0.8
 class Column(NamedTuple):
     """Cells read as numbers."""
 
-    values: Numbers
+    values: NDArray[np.float64]
     unit: str | None
     strays: Cells
     """Marks the cells that hold something, but no number in that unit."""

@@ -1,4 +1,4 @@
-"""Gives each input to the reader for its format, which is told by its content and not by its name."""
+"""Gives each input to the reader for its format, which its content tells better than its name."""
 
 import os
 import re
@@ -74,7 +74,7 @@ def _grid(path: Path) -> Grid | None:
         return None
     if "\0" in text:
         raise PlainruleError(f"{path}: this is not a text file, or it is damaged; save it as CSV")
-    if _JSON.match(text):
+    if _JSON.match(text) or path.suffix.lower() in (".json", ".jsonl", ".ndjson"):
         return read_json(text.lstrip("\ufeff"), path)
     lines = lines_of(text)
     del text

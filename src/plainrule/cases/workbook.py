@@ -4,12 +4,13 @@ import io
 import re
 import zipfile
 import zlib
+from collections.abc import Sequence
 from contextlib import suppress
 from datetime import date, datetime, time, timedelta
 
 from python_calamine import CalamineError, CalamineWorkbook, CellError, SheetTypeEnum, SheetVisibleEnum
 
-from plainrule.cases.grid import OPENING_ROWS, Block, Grid, decimal_mark, header_position, is_empty, units_in
+from plainrule.cases.grid import OPENING_ROWS, Block, Grid, Row, decimal_mark, header_position, is_empty, units_in
 from plainrule.engine.cells import cell_text
 from plainrule.engine.headers import id_column
 from plainrule.errors import PlainruleError
@@ -62,7 +63,7 @@ def _chosen(book: CalamineWorkbook, place: str) -> Grid:
     grids = []
     for name in names:
         note = f"{place}: read the sheet `{name}` of {len(names)}; name another as {place}#SHEET"
-        with suppress(PlainruleError) if len(names) > 1 else suppress():
+        with suppress(PlainruleError):
             grids.append(_grid(book, name, place, (note,) if len(names) > 1 else ()))
             if id_column(grids[-1].headers):
                 return grids[-1]
@@ -73,7 +74,7 @@ def _chosen(book: CalamineWorkbook, place: str) -> Grid:
 
 def _grid(book: CalamineWorkbook, name: str, place: str, notes: tuple[str, ...]) -> Grid:
     place = f"{place}, sheet {name}"
-    cells = book.get_sheet_by_name(name).to_python(skip_empty_area=False, preserve_errors=True)
+    cells: Sequence[Row] = book.get_sheet_by_name(name).to_python(skip_empty_area=False, preserve_errors=True)
     numbers = [number for number, row in enumerate(cells, 1) if not is_empty(row)]
     rows = [[cell if type(cell) in (float, str) else _plain(cell) for cell in cells[number - 1]] for number in numbers]
     start = header_position(rows[:OPENING_ROWS], place) + 1

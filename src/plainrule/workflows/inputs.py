@@ -121,7 +121,7 @@ def _refuse_nothing(batch: Batch, remarks: Remarks) -> None:
 def _as_spelled(selection: Selection, sources: Sequence[Source]) -> dict[str, str]:
     """The renamings by exact header. Letter case, spacing and a unit are overlooked only if no header is exact."""
     headers = list(dict.fromkeys(name for source in sources for name in source.headings))
-    rename = {}
+    rename: dict[str, str] = {}
     for old, new in selection.rename.items():
         near = [own for own in headers if spelling_key(old) in map(spelling_key, (own, split_header(own).stem))]
         if not near:

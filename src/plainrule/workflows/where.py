@@ -142,5 +142,5 @@ def _key(named: list[str], texts: set[str]) -> Callable[[str], str]:
     for reader in _PAIRS:
         unread = [text for text in (*named, *texts) if reader.read(text).status is not Status.GIVEN]
         if named and not set(unread) & set(named) and len(unread) * 2 <= len(texts):
-            return lambda text: "" if text in unread else str(reader.read(text).value)  # noqa: B023
+            return lambda text: "" if text in unread else str(reader.read(text).value)
     return lambda text: text.casefold().replace("_", " ")
