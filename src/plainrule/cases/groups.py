@@ -7,11 +7,11 @@ from fnmatch import fnmatchcase
 from importlib.resources import files
 from pathlib import Path
 
-from charset_normalizer import from_bytes
-
+from plainrule.cases.source import read_bytes
 from plainrule.errors import PlainruleError
+from plainrule.rules.source import decode
 
-MOST_BYTES = 1_000_000
+MOST_MEGABYTES = 1
 
 _SIDES = {"l": "left", "lh": "left", "left": "left", "r": "right", "rh": "right", "right": "right"}
 _PREFIXES = {"var", "voxels", "hypometabolic", "ctx"}
@@ -47,7 +47,7 @@ def load_groups(*paths: Path) -> dict[str, Group]:
     groups: dict[str, Group] = {}
     _add(groups, (files("plainrule.cases") / "groups.txt").read_text(encoding="utf-8"), "groups.txt")
     for path in paths:
-        _add(groups, read_text(path, MOST_BYTES), str(path))
+        _add(groups, read_text(path, MOST_MEGABYTES), str(path))
     return groups
 
 
@@ -70,19 +70,9 @@ def side_and_structure(name: str) -> tuple[str | None, str]:
     return side, "".join(words)
 
 
-def read_text(path: Path, most_bytes: int) -> str:
+def read_text(path: Path, most_megabytes: int) -> str:
     """The text of a small file, however it was saved."""
-    try:
-        with path.open("rb") as file:
-            content = file.read(most_bytes + 1)
-    except OSError as error:
-        raise PlainruleError(f"{path}: cannot be read: {error.strerror}") from error
-    if len(content) > most_bytes:
-        raise PlainruleError(f"{path}: is over {most_bytes / 1e6:g} MB, the limit for this kind of file")
-    decoded = from_bytes(content, cp_isolation=["utf_8", "utf_16", "cp1252"]).best()
-    if decoded is None:
-        raise PlainruleError(f"{path}: is not a text file\n  help: save it as UTF-8 text")
-    return str(decoded)
+    return decode(read_bytes(path, most_megabytes), path)
 
 
 def _drop_suffixes(words: list[str]) -> None:

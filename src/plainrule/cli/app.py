@@ -18,6 +18,7 @@ COMMANDS = {
         "decide": "patients:decide",
     },
     "For researchers": {
+        "measure": "measure:measure",
         "learn": "learn:learn",
         "validate": "validate:validate",
     },

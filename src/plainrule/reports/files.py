@@ -3,6 +3,7 @@
 from pathlib import Path
 
 from plainrule.errors import PlainruleError
+from plainrule.rules.source import decode
 
 _MAX_MEGABYTES = 10
 
@@ -20,9 +21,4 @@ def read_bytes(path: Path) -> bytes:
 
 
 def read_text(path: Path) -> str:
-    from charset_normalizer import from_bytes
-
-    text = from_bytes(read_bytes(path), cp_isolation=["utf_8", "utf_16", "cp1252"]).best()
-    if text is None:
-        raise PlainruleError(f"{path}: is not text; save it as UTF-8")
-    return str(text)
+    return decode(read_bytes(path), path)

@@ -82,8 +82,6 @@ def test_two_files_of_one_case_are_both_named(tmp_path):
         find_scans([tmp_path], "pet")
 
 
-def test_an_empty_or_absent_folder_is_refused(tmp_path):
+def test_an_empty_folder_is_refused(tmp_path):
     with pytest.raises(PlainruleError, match="holds no file"):
         find_scans([tmp_path], "bold")
-    with pytest.raises(PlainruleError, match="no such file"):
-        find_scans([tmp_path / "absent"], "bold")

@@ -3,13 +3,13 @@
 from plainrule.cases.images.atlas import Atlas, load_atlas
 from plainrule.cases.images.bold import measure_bold, time_courses
 from plainrule.cases.images.grid import Grid, resample_nearest
-from plainrule.cases.images.image import Image, is_image, open_image
+from plainrule.cases.images.image import Image, open_image
 from plainrule.cases.images.measurement import Measurement
 from plainrule.cases.images.pet import PET_SETTINGS, PetMap, PetSettings, hypometabolism_map, measure_pet
 from plainrule.cases.images.reference import Reference, build_reference, load_reference
-from plainrule.cases.images.scans import Scan, find_scans
 from plainrule.cases.images.timecourses import TimeCourses
 from plainrule.cases.images.volumes import measure_volumes
+from plainrule.cases.scans import Scan, find_scans, is_image
 
 __all__ = [
     "PET_SETTINGS",

@@ -10,7 +10,7 @@ import numpy as np
 
 from plainrule.cases.groups import side_and_structure
 from plainrule.cases.images.grid import Array, Grid, resample_nearest
-from plainrule.cases.images.image import Image, is_image, open_image, stem
+from plainrule.cases.images.image import Image, open_image
 from plainrule.cases.images.installed import find_atlas
 from plainrule.cases.images.labels import count_labels, read_labels, runs_of
 from plainrule.cases.images.names import NameList, fingerprint, known_names, names_beside, read_names
@@ -21,6 +21,7 @@ from plainrule.cases.images.schemes import (
     freesurfer_names,
     template_schemes,
 )
+from plainrule.cases.scans import is_image, stem
 from plainrule.errors import PlainruleError
 
 _SAMPLES = 500  # Points kept of each region, to tell quickly how it lies in an image.

@@ -9,10 +9,11 @@ import numpy as np
 
 from plainrule.cases.images.atlas import Atlas, load_atlas, load_names
 from plainrule.cases.images.grid import Array
-from plainrule.cases.images.image import Image, is_image, open_image
+from plainrule.cases.images.image import Image, open_image
 from plainrule.cases.images.measurement import Measurement
 from plainrule.cases.images.space import LEAST_COVERAGE, TOO_SMALL, require_atlas_space, why_unseen
 from plainrule.cases.images.timecourses import HAS_GAPS, TimeCourses, read_time_courses
+from plainrule.cases.scans import is_image
 from plainrule.errors import PlainruleError, UsageError
 
 TOOL = "plainrule bold"
@@ -41,9 +42,11 @@ def time_courses(path: Path, atlas: str | Path | None = None, names: Path | None
         return read_time_courses(path, load_names(listed) if listed else None)
     image = open_image(path)
     if atlas is None:
-        raise UsageError(f"{path}: an image needs an atlas to divide it into regions\n  help: name one, such as aal")
+        raise UsageError(
+            f"{path}: an image needs an atlas to divide it into regions\n  help: add --atlas aal, or another"
+        )
     loaded = load_atlas(atlas, names)
-    require_atlas_space(image, _brightness(image), loaded)
+    require_atlas_space(image, brightness(image), loaded)
     _require_series(path, image.volumes)
     return TimeCourses(loaded.identity, _courses(image, loaded))
 
@@ -63,7 +66,8 @@ def _require_series(path: Path, time_points: int) -> None:
         )
 
 
-def _brightness(image: Image) -> Array:
+def brightness(image: Image) -> Array:
+    """Where a series has signal: the largest size of each voxel in the first few volumes."""
     first = islice(image.stored(image.grid.shape[2]), _VOLUMES_FOR_OUTLINE)
     lowest = highest = next(first)
     for volume in first:

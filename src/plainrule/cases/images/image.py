@@ -15,9 +15,9 @@ from nibabel.nifti2 import Nifti2Header
 from nibabel.spatialimages import HeaderDataError
 
 from plainrule.cases.images.grid import Array, Grid
+from plainrule.cases.scans import IMAGE_SUFFIXES
 from plainrule.errors import PlainruleError
 
-IMAGE_SUFFIXES = (".nii.gz", ".nii", ".mgz", ".mgh")
 MOST_VOXELS = 640**3
 MOST_VOLUMES = 100_000
 VOXEL_SIZES_MM = (0.02, 50.0)
@@ -27,6 +27,10 @@ _MOST_DEFLATION = 1032  # The limit of the deflate format.
 _MM_PER_UNIT = {1: 1000.0, 3: 0.001}  # NIfTI's codes for metres and microns. An unstated unit is millimetres.
 _LABEL_TOLERANCE = 0.05
 _LARGEST_LABEL = 2**31 - 1
+
+
+class NotLabelsError(PlainruleError):
+    """A readable image that is no segmentation."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -72,7 +76,7 @@ class Image:
         ids = np.rint(values)
         wrong = (np.abs(values - ids) > _LABEL_TOLERANCE) | (ids < 0) | (ids > _LARGEST_LABEL)
         if wrong.any():
-            raise PlainruleError(
+            raise NotLabelsError(
                 f"{self.path}: holds the value {values[wrong][0]:.6g}, so it is not a label image\n"
                 "  help: labels are whole numbers from 0; resample them by nearest neighbour and save them as integers"
             )
@@ -118,19 +122,6 @@ def open_image(path: Path) -> Image:
     if image.offset + math.prod(image.grid.shape) * image.volumes * image.dtype.itemsize > most_bytes:
         raise _truncated(path)
     return image
-
-
-def is_image(path: Path) -> bool:
-    return path.name.lower().endswith(IMAGE_SUFFIXES)
-
-
-def stem(path: Path) -> str:
-    """A file's name without its format.
-
-    >>> stem(Path("scans/0007.nii.gz"))
-    '0007'
-    """
-    return Path(path.stem).stem if path.suffix.lower() == ".gz" else path.stem
 
 
 @contextmanager

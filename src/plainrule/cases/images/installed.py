@@ -3,11 +3,10 @@
 import os
 from pathlib import Path
 
-from platformdirs import user_data_path
-
-from plainrule.cases.images.image import is_image, stem
 from plainrule.cases.images.schemes import AAL, AAL3, BRODMANN, FREESURFER
+from plainrule.cases.scans import is_image, stem
 from plainrule.errors import PlainruleError
+from plainrule.home import data_folder
 
 SYSTEM_FOLDERS = (Path("/usr/share/mricron/templates"),)
 
@@ -43,7 +42,7 @@ def find_atlas(atlas: str | Path) -> Path:
 
 
 def _own_folder() -> Path:
-    return Path(os.environ.get("PLAINRULE_HOME") or user_data_path("plainrule", appauthor=False)) / "atlases"
+    return data_folder() / "atlases"
 
 
 def _folders() -> list[Path]:

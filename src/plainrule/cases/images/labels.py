@@ -7,8 +7,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from plainrule.cases.images.grid import Array
-from plainrule.cases.images.image import Image
-from plainrule.errors import PlainruleError
+from plainrule.cases.images.image import Image, NotLabelsError
 
 MOST_LABELS = 20_000
 
@@ -67,8 +66,8 @@ def runs_of(stored: Array) -> tuple[Array, Array]:
     return stored[starts], np.diff(starts, append=len(stored))
 
 
-def _not_labels(image: Image, why: str) -> PlainruleError:
-    return PlainruleError(
+def _not_labels(image: Image, why: str) -> NotLabelsError:
+    return NotLabelsError(
         f"{image.path}: {why}, so it is not a label image\n"
         "  help: give a segmentation, such as FreeSurfer's mri/aparc+aseg.mgz or a BIDS _dseg file"
     )

@@ -1,10 +1,13 @@
 """What measuring one file gives."""
 
 import math
+import re
 from collections.abc import Mapping
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Self
+
+from plainrule.rules.syntax import Tool
 
 CUT_OFF = "cut off by the field of view"
 
@@ -24,6 +27,12 @@ class Measurement:
     values: Mapping[str, float]
     absent: Mapping[str, str]
     flags: frozenset[str] = frozenset()
+
+    @property
+    def measured_with(self) -> Tool:
+        """The tool as tables and rule files record it. Commas and brackets there divide one setting from the next."""
+        plain = ((key, " ".join(re.sub(r"[(),]", " ", value).split())) for key, value in self.settings.items())
+        return Tool(self.tool, None, tuple(plain))
 
     @classmethod
     def of(

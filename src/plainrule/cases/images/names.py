@@ -8,7 +8,6 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from plainrule.cases.groups import read_text
-from plainrule.cases.images.image import stem
 from plainrule.cases.images.schemes import (
     AAL3,
     BRODMANN,
@@ -18,10 +17,11 @@ from plainrule.cases.images.schemes import (
     template_schemes,
 )
 from plainrule.cases.images.text import Row, read_rows
+from plainrule.cases.scans import stem
 from plainrule.engine.anatomy import structure_name
 from plainrule.errors import PlainruleError
 
-MOST_BYTES = 4_000_000
+MOST_MEGABYTES = 4
 
 _ID = re.compile(r"\d{1,9}(?:\.0+)?")
 _FSL_LABEL = re.compile(r'<label [^<>]*?index="(\d{1,9})"[^<>]*>([^<]+)</label>')
@@ -102,7 +102,7 @@ def names_beside(image: Path) -> NameList | None:
             return read_names(max(sorted(lists), key=lambda path: path.stem.count("_")))
     if image.absolute().parent.parent.name == "atlases":
         for path in sorted(image.absolute().parent.parent.glob("*.xml")):
-            if f"/{plain}</summaryimagefile>" in read_text(path, MOST_BYTES):
+            if f"/{plain}</summaryimagefile>" in read_text(path, MOST_MEGABYTES):
                 return read_names(path)
     return None
 
@@ -127,7 +127,7 @@ def _is_spm_list(path: Path) -> bool:
 
 
 def _fsl_entries(path: Path) -> Iterator[tuple[int, int, str]]:
-    text = read_text(path, MOST_BYTES)
+    text = read_text(path, MOST_MEGABYTES)
     # A probabilistic atlas numbers its volumes from 0, and its label image holds that number plus 1.
     shift = bool(re.search(r"<type>\s*Probab", text, re.IGNORECASE))
     for line, written in enumerate(text.splitlines(), 1):
@@ -136,7 +136,7 @@ def _fsl_entries(path: Path) -> Iterator[tuple[int, int, str]]:
 
 
 def _entries(path: Path) -> Iterator[tuple[int, int, str]]:
-    rows = [(line, cells) for line, cells in read_rows(path, MOST_BYTES) if not _COMMENT.match(cells[0])]
+    rows = [(line, cells) for line, cells in read_rows(path, MOST_MEGABYTES) if not _COMMENT.match(cells[0])]
     start, id_at, name_at = _layout(path, rows)
     for line, cells in rows[start:]:
         if len(cells) == 1:

@@ -1,9 +1,10 @@
 """Regional hypometabolism of one patient against healthy controls (García-Gutiérrez et al. 2022)."""
 
 import math
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
 from pathlib import Path
+from typing import Self
 
 import numpy as np
 
@@ -23,6 +24,7 @@ NOT_SCANNED = f"scanned in under {LEAST_COVERAGE:.0%} of its voxels"
 _SMALLEST_LESION_MM3 = 400  # A ball 9 mm across, near the resolution of PET.
 _MARGIN = 5  # Log cluster sizes have a longer tail than a normal curve, so the bound is set at a fifth of the rate.
 _SHIFT_MM = 8.0
+_OR_HALF = "or half"
 
 
 @dataclass(frozen=True, slots=True)
@@ -46,6 +48,20 @@ class PetSettings:
         if self.cluster_voxels is None and self.p not in CALIBRATED_P:
             levels = ", ".join(map(str, CALIBRATED_P))
             raise UsageError(f"p = {self.p:g} needs a cluster size too: the controls give one only for {levels}")
+
+    @classmethod
+    def recorded_as(cls, recorded: Mapping[str, str]) -> Self:
+        """The settings that gave a result with this record. What it does not state is the default."""
+        is_calibrated = recorded.get("false_flag_rate") == str(FALSE_FLAG_RATE)
+        cluster, region = recorded.get("cluster_voxels"), recorded.get("region_voxels")
+        try:
+            return cls(
+                float(recorded.get("p", cls().p)),
+                int(cluster) if cluster and not is_calibrated else None,
+                int(region) if region and not region.endswith(_OR_HALF) else None,
+            )
+        except ValueError as error:
+            raise PlainruleError(f"a setting of {TOOL} is not a number: {error}") from error
 
 
 # The paper flags a region on one voxel and mentions no clusters. It states no p level: 0.001 is our choice.
@@ -85,7 +101,7 @@ def measure_pet(
         "smoothing_mm": f"{reference.smoothing_mm:g}",
         "p": str(settings.p),
         "cluster_voxels": str(cluster_cutoff(reference, settings)),
-        "region_voxels": str(least) if settings.region_voxels else f"{least} or half",
+        "region_voxels": str(least) if settings.region_voxels else f"{least} {_OR_HALF}",
         "false_flag_rate": "not controlled" if settings.cluster_voxels else str(FALSE_FLAG_RATE),
     }
     return Measurement.of(path, TOOL, recorded, "voxels", counts | flags, frozenset(flags))

@@ -9,9 +9,11 @@ from plainrule.errors import PlainruleError
 Row = tuple[int, list[str]]
 
 
-def read_rows(path: Path, most_bytes: int) -> list[Row]:
+def read_rows(path: Path, most_megabytes: int) -> list[Row]:
     """Each line that holds anything, with its number. Tabs, semicolons, commas, bars or spaces divide the cells."""
-    lines = [(number, line) for number, line in enumerate(read_text(path, most_bytes).splitlines(), 1) if line.strip()]
+    lines = [
+        (number, line) for number, line in enumerate(read_text(path, most_megabytes).splitlines(), 1) if line.strip()
+    ]
     # Titles and comments may hold any of these marks, so the divider is the one that most lines hold.
     dividers = [mark for mark in "\t;|," if 2 * sum(mark in line for _, line in lines) > len(lines)]
     rows = []

@@ -14,7 +14,7 @@ from plainrule.cases.images.schemes import BRODMANN, template_schemes
 from plainrule.cases.images.text import Row, read_rows
 from plainrule.errors import PlainruleError
 
-MOST_BYTES = 100_000_000
+MOST_MEGABYTES = 100
 NOT_IN_FILE = "not in the file"
 HAS_GAPS = "has no value at some time points"
 
@@ -52,7 +52,7 @@ def read_time_courses(path: Path, name_list: NameList | None) -> TimeCourses:
 
 def _table(path: Path) -> list[Row]:
     """The heading and the rows, without titles and comments."""
-    rows = read_rows(path, MOST_BYTES)
+    rows = read_rows(path, MOST_MEGABYTES)
     width = max(Counter(len(cells) for _, cells in rows).most_common(1), default=(0, 0))[0]
     is_heading = (len(cells) == width and 2 * sum(map(bool, cells)) > width for _, cells in rows)
     first = next((position for position, found in enumerate(is_heading) if found), len(rows))

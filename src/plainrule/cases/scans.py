@@ -1,4 +1,7 @@
-"""Finding the files to measure in folders of subjects, and the case that each belongs to."""
+"""Finding the files to measure in folders of subjects, and the case that each belongs to.
+
+Every report asks whether its inputs hold images, so this goes by names alone and imports no imaging library.
+"""
 
 import os
 import re
@@ -8,10 +11,11 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Literal
 
-from plainrule.cases.images.image import is_image, stem
 from plainrule.errors import PlainruleError
 
 Kind = Literal["volumes", "bold", "pet"]
+
+IMAGE_SUFFIXES = (".nii.gz", ".nii", ".mgz", ".mgh")
 
 _IMAGE = r"\.(?:nii|nii\.gz|mgz|mgh)"
 _CONVENTIONS = {
@@ -28,6 +32,9 @@ _PREFERENCES = {
 _ATHENA = re.compile(r"[a-z]*(\d{7})_(session_\d+_rest_\d+)")
 _SCAN_ENTITIES = ("ses", "task", "acq", "trc", "ce", "rec", "dir", "run", "echo")
 _FREESURFER_FILE = re.compile(r"(?:aparc[.\w]*\+)?aseg(?:\.\w+)*|wmparc")
+_ANATOMY = re.compile(
+    r"(?:.*[_. -])?(?:t1w?|mprage)|t1w?[_. -](?!.*(?:seg|label|mask|pet|bold)).*|orig|nu|norm|brain", re.I
+)
 _NO_SUBJECTS = re.compile(r"\..*|__MACOSX|fsaverage\w*|cvs_avg35\w*|sourcedata|code")
 
 
@@ -40,13 +47,44 @@ class Scan:
     path: Path
 
 
+def is_image(path: Path) -> bool:
+    return path.name.lower().endswith(IMAGE_SUFFIXES)
+
+
+def stem(path: Path) -> str:
+    """A file's name without its format.
+
+    >>> stem(Path("scans/0007.nii.gz"))
+    '0007'
+    """
+    return Path(path.stem).stem if path.suffix.lower() == ".gz" else path.stem
+
+
+def is_anatomy(path: Path) -> bool:
+    """Whether a file is named as T1-weighted scans are.
+
+    >>> [is_anatomy(Path(name)) for name in ["T1.mgz", "sub-01_T1w.nii", "sub-01_space-T1w_dseg.nii", "t1_seg.nii"]]
+    [True, True, False, False]
+    """
+    return is_image(path) and bool(_ANATOMY.fullmatch(stem(path)))
+
+
+def anatomy_beside(labels: Path) -> Path | None:
+    """The T1 that a segmentation was drawn on, by the conventions of FreeSurfer and BIDS."""
+    if _FREESURFER_FILE.fullmatch(stem(labels)):
+        names = ["T1.mgz", "nu.mgz", "orig.mgz", "norm.mgz", "brain.mgz", "T1.nii.gz", "T1.nii"]
+    else:
+        # The subject, session and space must be the same.
+        start = re.sub(r"(?:_(?:atlas|seg|desc)-[^_]+)*_dseg$", "", stem(labels))
+        names = [f"{start}{end}.{form}" for end in ("_desc-preproc_T1w", "_T1w", "_T1") for form in ("nii.gz", "nii")]
+    return next((path for name in names if (path := labels.with_name(name)).is_file()), None)
+
+
 def find_scans(inputs: Iterable[Path], kind: Kind) -> list[Scan]:
     """The files named, and those of this kind in the folders named. No file is opened, so a bad one stops nothing."""
     paths: dict[Path, Path] = {}
     for given in inputs:
-        if not given.exists():
-            raise PlainruleError(f"{given}: there is no such file or folder")
-        for path in _search(given, kind) if given.is_dir() else [given]:
+        for path in files_in(given, kind) if given.is_dir() else [given]:
             paths.setdefault(Path(os.path.normpath(path.absolute())), path)
     by_subject = defaultdict(list)
     for (subject, visit), path in zip(_identities(list(paths)), paths.values(), strict=True):
@@ -64,23 +102,39 @@ def find_scans(inputs: Iterable[Path], kind: Kind) -> list[Scan]:
     return list(scans.values())
 
 
-def _search(folder: Path, kind: Kind) -> list[Path]:
-    everything = sorted(_walk(folder))
-    conventional = [path for path in everything if _CONVENTIONS[kind].fullmatch(path.name)]
-    if kind == "volumes":
-        # Beside BOLD series, fMRIPrep keeps coarse copies of the segmentation.
-        conventional = [path for path in conventional if "_task-" not in path.name]
+def files_in(folder: Path, kind: Kind) -> list[Path]:
+    """The files that a pipeline named as this kind or, in a folder with none, all that could be."""
+    if found := conventional_files(folder, kind) or plain_files(folder, kind):
+        return found
+    raise PlainruleError(f"{folder}: holds no file to measure {kind} from")
+
+
+def conventional_files(folder: Path, kind: Kind) -> list[Path]:
+    """The best file of each scan that FreeSurfer, Athena or a BIDS pipeline wrote."""
     by_scan = defaultdict(list)
-    for path in conventional:
-        by_scan[_identify(path)].append(path)
-    if by_scan:
-        return [path for versions in by_scan.values() for path in _preferred(versions, kind)]
-    plain = [path for path in everything if is_image(path)]
-    if kind == "bold":
-        plain = plain or [path for path in everything if _is_table(path)]
-    if not plain:
-        raise PlainruleError(f"{folder}: holds no file to measure {kind} from")
-    return plain
+    for path in sorted(_walk(folder)):
+        # Beside BOLD series, fMRIPrep keeps coarse copies of the segmentation.
+        if _CONVENTIONS[kind].fullmatch(path.name) and not (kind == "volumes" and "_task-" in path.name):
+            by_scan[_identify(path)].append(path)
+    return [path for versions in by_scan.values() for path in _preferred(versions, kind)]
+
+
+def plain_files(folder: Path, kind: Kind) -> list[Path]:
+    everything = sorted(_walk(folder))
+    images = [path for path in everything if is_image(path) and not is_anatomy(path)]
+    return images or [path for path in everything if kind == "bold" and _is_table(path)]
+
+
+def passed_over(folder: Path, found: Iterable[Path]) -> list[Path]:
+    """The subjects' folders in which none of these files lies, so that nobody drops out of a cohort unnoticed."""
+    used = {path.relative_to(folder).parts[0] for path in found}
+    others = (child for child in sorted(folder.iterdir()) if child.name not in used and child.is_dir())
+    return [
+        child
+        for child in others
+        if (child.name.startswith("sub-") or child.name.isdecimal() or (child / "mri").is_dir())
+        and not _NO_SUBJECTS.fullmatch(child.name)
+    ]
 
 
 def _is_table(path: Path) -> bool:

@@ -1,0 +1,226 @@
+"""From images and time courses to a table of measurements, and from healthy controls to a PET reference."""
+
+from __future__ import annotations
+
+from collections import Counter
+from collections.abc import Callable, Iterable, Sequence
+from contextlib import chdir
+from dataclasses import dataclass
+from functools import partial
+from pathlib import Path
+from typing import TYPE_CHECKING, NamedTuple
+
+import numpy as np
+
+from plainrule.cases import images
+from plainrule.cases.images import Measurement, PetSettings, Reference
+from plainrule.cases.images.atlas import load_names
+from plainrule.cases.scans import Kind, Scan, files_in, find_scans, is_image, passed_over
+from plainrule.cases.source import TEXT, Heading
+from plainrule.errors import PlainruleError, UsageError
+from plainrule.rules.problems import listed
+from plainrule.workflows.output import refuse_to_overwrite
+from plainrule.workflows.progress import SILENT, Progress
+from plainrule.workflows.spreadsheet import Columns, separator_for, write_table
+
+if TYPE_CHECKING:
+    import pandas as pd
+
+# Starting workers takes about as long as measuring this much.
+_BYTES_WORTH_WORKERS = 20_000_000
+_SHOWN = 5
+
+
+class Row(NamedTuple):
+    scan: Scan
+    measurement: Measurement
+
+
+@dataclass(frozen=True, slots=True)
+class Measured:
+    """A row for each file that was measured, and a message for each that was not."""
+
+    rows: Sequence[Row]
+    failures: Sequence[str]
+
+    @property
+    def columns(self) -> Columns:
+        """The table. `subject` is there if somebody has several scans, so that a learner keeps them together."""
+        scans, found = [row.scan for row in self.rows], [row.measurement for row in self.rows]
+        texts = {"case": [scan.case for scan in scans]}
+        if any(scan.case != scan.subject for scan in scans):
+            texts["subject"] = [scan.subject for scan in scans]
+        texts["measured_with"] = [str(own.measured_with) for own in found]
+        columns: Columns = {name: np.array(cells, TEXT) for name, cells in texts.items()}
+        for name, first in {name: own for own in found for name in own.values}.items():
+            values = np.array([own.values.get(name, np.nan) for own in found])
+            if name in first.flags:
+                columns[name] = np.select([values == 1, values == 0], ["yes", "no"], "").astype(TEXT)
+            else:
+                columns[Heading(name, "mm3" if first.unit == "mm3" else None).header] = values
+        return columns
+
+    @property
+    def absent(self) -> list[tuple[str, str, str]]:
+        """The case, the column and the reason, for each empty cell."""
+        names = dict.fromkeys(name for row in self.rows for name in row.measurement.values)
+        return [
+            (scan.case, name, own.absent.get(name, "not among this file's regions"))
+            for scan, own in self.rows
+            for name in names
+            if name in own.absent or name not in own.values
+        ]
+
+    def frame(self) -> pd.DataFrame:
+        """The table, indexed by case."""
+        import pandas as pd
+
+        cells = {name: np.asarray(column).tolist() for name, column in self.columns.items()}
+        return pd.DataFrame(cells).replace("", None).set_index("case")
+
+
+@dataclass(frozen=True, slots=True)
+class Method:
+    """One way of measuring a file."""
+
+    kind: Kind
+    atlas: str | Path | None = None
+    names: Path | None = None
+    reference: Reference | None = None
+    settings: PetSettings = images.PET_SETTINGS["calibrated"]
+
+    def measurer(self, paths: Iterable[Path]) -> Callable[[Path], Measurement]:
+        """What is wrong with the atlas is said here, once, and not again for each file."""
+        atlas, naming = self.atlas, self.names or self.atlas
+        if self.kind == "volumes" or (self.kind == "bold" and not any(map(is_image, paths))):
+            if naming:
+                load_names(naming)
+        elif atlas:
+            atlas = images.load_atlas(atlas, self.names).path
+        if self.kind == "volumes":
+            return partial(images.measure_volumes, atlas=naming)
+        if self.kind == "bold":
+            return partial(images.measure_bold, atlas=atlas, names=self.names)
+        if not (atlas and self.reference):
+            raise UsageError("PET needs an atlas, and a reference from `plainrule measure reference`")
+        return partial(
+            images.measure_pet, reference=self.reference, atlas=atlas, names=self.names, settings=self.settings
+        )
+
+
+def measure(
+    kind: Kind,
+    *inputs: str | Path,
+    output: str | Path | None = None,
+    atlas: str | Path | None = None,
+    names: str | Path | None = None,
+    reference: str | Path | Reference | None = None,
+    settings: PetSettings = images.PET_SETTINGS["calibrated"],
+    jobs: int | None = None,
+    progress: Progress = SILENT,
+) -> Measured:
+    """Measure files and folders of subjects. The options are those of `plainrule measure`."""
+    if kind not in ("volumes", "bold", "pet"):
+        raise UsageError(f"what can be measured is volumes, bold or pet, not `{kind}`")
+    scans, failures = _scans(inputs, kind, progress)
+    if output:
+        separator_for(Path(output))
+        lists = [own for own in (atlas, names) if own]
+        refuse_to_overwrite(Path(output), *inputs, *lists, *(scan.path for scan in scans))
+    controls = images.load_reference(Path(reference)) if isinstance(reference, str | Path) else reference
+    done = measure_scans(scans, Method(kind, atlas, Path(names) if names else None, controls, settings), jobs, progress)
+    measured = Measured(done.rows, [*failures, *done.failures])
+    if not measured.rows:
+        raise PlainruleError("\n".join(measured.failures) or "name the files or folders to measure")
+    if len(tools := dict.fromkeys(str(row.measurement.measured_with) for row in measured.rows)) > 1:
+        progress.note(f"the rows are not all measured alike, so they may not compare: {listed(list(tools)[:_SHOWN])}")
+    if output:
+        _write(measured, Path(output), progress)
+    return measured
+
+
+def measure_scans(scans: Sequence[Scan], method: Method, jobs: int | None, progress: Progress) -> Measured:
+    paths = [scan.path for scan in scans]
+    attempt = partial(_attempt, method.measurer(paths), Path.cwd())
+    is_large = len(paths) > 1 and sum(path.stat().st_size for path in paths if path.is_file()) > _BYTES_WORTH_WORKERS
+    results: Iterable[Measurement | str] = map(attempt, paths)
+    if (jobs or 1 + is_large) > 1:
+        from joblib import Parallel, delayed
+
+        results = Parallel(n_jobs=jobs or -1, return_as="generator")(map(delayed(attempt), paths))
+    done = list(zip(scans, progress.over(results, len(scans), "scans"), strict=True))
+    return Measured(
+        [Row(scan, result) for scan, result in done if isinstance(result, Measurement)],
+        [result for _, result in done if isinstance(result, str)],
+    )
+
+
+def pet_reference(
+    *controls: str | Path,
+    atlas: str | Path,
+    output: str | Path | None = None,
+    names: str | Path | None = None,
+    normalise_to: str | None = None,
+    smoothing_mm: float = 0.0,
+    progress: Progress = SILENT,
+) -> Reference:
+    """Build a reference from one scan of each healthy control. A bad scan stops it, since every result rests on it."""
+    if output and Path(output).suffix != ".npz":
+        raise UsageError(f"{output}: a reference is written as .npz")
+    scans, failures = _scans(controls, "pet", progress)
+    if failures:
+        raise PlainruleError("\n".join(failures))
+    if twice := [subject for subject, count in Counter(scan.subject for scan in scans).items() if count > 1]:
+        raise PlainruleError(
+            f"`{twice[0]}` has several scans, which would make the controls seem more alike than people are\n"
+            "  help: name one scan of each control"
+        )
+    reference = images.build_reference(
+        [scan.path for scan in scans],
+        atlas,
+        Path(names) if names else None,
+        normalise_to=normalise_to,
+        smoothing_mm=smoothing_mm,
+    )
+    if output:
+        Path(output).parent.mkdir(parents=True, exist_ok=True)
+        reference.save(Path(output))
+    return reference
+
+
+def _attempt(measurer: Callable[[Path], Measurement], folder: Path, path: Path) -> Measurement | str:
+    # A worker outlives the job that started it, and the caller may have changed folder since.
+    with chdir(folder):
+        try:
+            return measurer(path)
+        except UsageError:
+            raise
+        except PlainruleError as error:
+            return str(error)
+
+
+def _scans(inputs: Sequence[str | Path], kind: Kind, progress: Progress) -> tuple[list[Scan], list[str]]:
+    paths, failures = list[Path](), list[str]()
+    for given in map(Path, inputs):
+        try:
+            found = files_in(given, kind) if given.is_dir() else [given]
+        except PlainruleError as error:
+            failures.append(str(error))
+            continue
+        paths += found
+        if given.is_dir() and (empty := passed_over(given, found)):
+            shown = ", ".join(folder.name for folder in empty[:_SHOWN])
+            progress.note(f"{given}: {len(empty):,} of its folders hold no file to measure {kind} from: {shown}")
+    return find_scans(paths, kind), failures
+
+
+def _write(measured: Measured, output: Path, progress: Progress) -> None:
+    """The reasons go in a table of their own, where no learner can take them for a predictor."""
+    write_table(measured.columns, output)
+    absent, reasons = measured.absent, output.with_suffix(f".absent{output.suffix}")
+    # One left from an earlier run would explain gaps that are no longer there.
+    if absent or reasons.exists():
+        headers = ("case", "column", "reason")
+        write_table({name: np.array([row[at] for row in absent], TEXT) for at, name in enumerate(headers)}, reasons)
+    for reason, count in Counter(reason for _, _, reason in absent).most_common():
+        progress.note(f"{count:,} absent ({reason}); see {reasons}")
