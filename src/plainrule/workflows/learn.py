@@ -59,8 +59,8 @@ def learn(
     _check(method, revision)
     parent = load(revision.parent) if revision.parent else None
     cohort = labelled(read_whole(inputs, selection, progress), question)
-    learner, covariates = _learner(FAMILIES[method.family], method, question, cohort)
-    study, review = with_predictors(cohort, question, covariates)
+    learner, named = _learner(FAMILIES[method.family], method, question, cohort)
+    study, review = with_predictors(cohort, question, named, learner.allow_gaps)
     for note in (*review.notes, *review.cautions):
         progress.note(note)
     learned = learner.fit_study(study)
@@ -115,8 +115,8 @@ def _learner(family: Family, method: Method, question: Question, cohort: Labelle
         settings[family.takes_use_as] = tuple(
             own for own in cohort.finder.many(question.use, "--use") if own not in barred
         )
-    learner = family.load()(**settings, random_state=method.seed)
-    return learner, named
+        named += settings[family.takes_use_as]
+    return family.load()(**settings, random_state=method.seed), named
 
 
 def _header(

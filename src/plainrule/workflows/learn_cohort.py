@@ -10,6 +10,7 @@ import numpy as np
 
 from plainrule.cases.groups import load_groups
 from plainrule.errors import PlainruleError, UsageError
+from plainrule.models.cohort.columns import Column
 from plainrule.models.cohort.description import Description, is_site
 from plainrule.models.cohort.leaks import STRONG_AUC, counts_rows, strong_columns, uneven_gaps
 from plainrule.models.cohort.study import Study, link_rows, person_columns
@@ -89,7 +90,9 @@ def labelled(cohort: Cohort, question: Question) -> Labelled:
     return Labelled(study, kept, finder, {header: "the target"} | dict.fromkeys(keys, "the group"), tuple(notes))
 
 
-def with_predictors(cohort: Labelled, question: Question, also: Sequence[str]) -> tuple[Study, Review]:
+def with_predictors(
+    cohort: Labelled, question: Question, also: Sequence[str], allow_gaps: bool
+) -> tuple[Study, Review]:
     """The study narrowed to its predictors, and what a reader should know of that. `also` is always among them."""
     finder = cohort.finder
     wanted, named = finder.many(question.use, "--use") if question.use else finder.headers, finder.named(question.use)
@@ -98,16 +101,24 @@ def with_predictors(cohort: Labelled, question: Question, also: Sequence[str]) -
         raise UsageError(f"--use: `{header}` is {cohort.set_aside[header]}, so it cannot be a predictor")
     offered = cohort.study.only(own for own in finder.headers if (own in wanted or own in also) and own not in barred)
     reasons = {column.header: column.reason for column in offered.unusable}
-    for column in (column for column in offered.columns if column.header not in (*named, *also)):
-        if is_site(column.header) or counts_rows(column):
-            what = "the site" if is_site(column.header) else "a serial number"
-            reasons[column.header] = f"{what} (name it in --use to keep it)"
-    if len(reasons) == len(offered.frame.columns) and not offered.columns:
-        offered.check_learnable()
+    doubts = {own.header: _doubt(own, allow_gaps) for own in offered.columns if own.header not in (*named, *also)}
+    reasons |= {header: f"{doubt} (name it in --use to keep it)" for header, doubt in doubts.items() if doubt}
+    if len(reasons) == len(offered.frame.columns):
+        raise PlainruleError(" ".join(["No column is left to learn from.", *_left_out(reasons)]))
     study = offered.only(header for header in offered.frame.columns if header not in reasons)
     study.check_learnable()
     notes = (*cohort.notes, *_positive_note(study), *_left_out(reasons), *_cell_notes(study))
     return study, review_of(study, notes, (*_leaks(study, named), *uneven_gaps(study)[:_SHOWN]))
+
+
+def _doubt(column: Column, allow_gaps: bool) -> str | None:
+    """Why a usable column is better left out unless it is asked for."""
+    if is_site(column.header):
+        return "the site"
+    if counts_rows(column):
+        return "a serial number"
+    # Each of its gaps would leave a case undetermined.
+    return "missing in over a quarter of the rows" if not allow_gaps and np.isnan(column.values).mean() > 0.25 else None
 
 
 def review_of(study: Study, notes: Sequence[str], cautions: Sequence[str]) -> Review:

@@ -12,7 +12,7 @@ from numpy.typing import NDArray
 from plainrule.engine.cells import BLANKS, CellReader, Status, cell_text, read_number
 from plainrule.engine.column_intake import plain_numbers, read_distinct
 from plainrule.models.cohort.codes import missing_codes
-from plainrule.models.cohort.description import Description, is_age, is_date, is_id, is_sex, label_of, name_and_unit
+from plainrule.models.cohort.description import Description, is_age, is_date, is_id, is_sex, name_and_unit
 from plainrule.rules import syntax as s
 from plainrule.rules.phrases import number_text
 from plainrule.rules.units import unit_named
@@ -54,7 +54,7 @@ def read_column(header: str, cells: "pd.Series[Any]", description: Description) 
     if is_date(header) or cells.dtype.kind == "M" or _holds_dates(cells):
         return Unusable(header, "a date")
     stem, unit = name_and_unit(header)
-    blank = s.Input("", description.label or label_of(stem), description.unit or unit, tool=description.tool)
+    blank = s.Input("", description.label_for(stem), description.unit or unit, tool=description.tool)
     if isinstance(cells.dtype, pd.CategoricalDtype):
         description = replace(description, categorical=True)
     column = _typed(header, cells.to_numpy(), blank, description)

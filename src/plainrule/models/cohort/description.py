@@ -12,6 +12,7 @@ from plainrule.rules.units import unit_named
 _WORDS = re.compile(r"[A-Z]+(?![a-z])|[A-Z]?[^\W\d_A-Z]+|\d+")
 _CLINICAL_UNIT = re.compile(r"hz|khz|db|mmhg|kpa|bpm|hu|suvr?|points|°[cf]|\w{1,6}/\w{1,4}", re.I)
 _PERSON = re.compile(r"(sub|subj|subject|participant|patient|person)(id|no|number|code)?|ptid|pid|rid|mrn|eid")
+_EPONYM = re.compile(r"\w+['’]s|Alzheimer|Parkinson|Huntington|Lewy|Hodgkin|Crohn")
 _SITE = re.compile(r"(site|cent(re|er)|hospital|scanner)(id|name|code)?")
 
 
@@ -24,6 +25,10 @@ class Description:
     categorical: bool = False
     """Whether the column's numbers are codes, even if nobody says for what."""
     tool: Tool | None = None
+
+    def label_for(self, name: str) -> str:
+        """A label that only repeats the column's name is no better than none."""
+        return capitalised(self.label) if self.label and self.label != name else label_of(name)
 
 
 def name_and_unit(header: str) -> Header:
@@ -63,7 +68,8 @@ def capitalised(text: str) -> str:
 def in_sentence(label: str) -> str:
     """A label for the middle of a sentence."""
     first = label.partition(" ")[0]
-    return label[:1].lower() + label[1:] if len(first) > 1 and first[1:].islower() else label
+    common = len(first) > 1 and first[1:].islower() and not _EPONYM.match(first)
+    return label[:1].lower() + label[1:] if common else label
 
 
 def is_age(header: str) -> bool:

@@ -12,7 +12,7 @@ from plainrule.engine.cells import BLANKS
 from plainrule.errors import PlainruleError
 from plainrule.models.cohort.codes import SURE_CODES
 from plainrule.models.cohort.columns import natural_order, plain_text
-from plainrule.models.cohort.description import Description, in_sentence, label_of
+from plainrule.models.cohort.description import Description, in_sentence
 from plainrule.rules.problems import listed
 from plainrule.rules.syntax import UNDETERMINED
 
@@ -81,7 +81,7 @@ def read_target(header: str, cells: ArrayLike, positive: Sequence[object], descr
         raise PlainruleError(f"every label of `{header}` is named as positive; leave out that of the controls")
     sets = [[label for label in labels if label not in ill], ill] if ill else [[label] for label in labels]
     position = [next(at for at, own in enumerate(sets) if label in own) for label in labels]
-    classes = _classes(sets, description.label or label_of(header), description)
+    classes = _classes(sets, description.label_for(header), description)
     return Target(header, classes, np.array([*position, NO_LABEL])[codes], illness_known=bool(ill))
 
 

@@ -41,8 +41,6 @@ class Learned:
 class Learner(BaseEstimator, ABC):  # type: ignore[misc]
     """A subclass drafts the logic. It is then written and read back, and only that text is ever run."""
 
-    rule_set_: RuleSet
-
     @abstractmethod
     def draft(self, study: Study) -> Draft: ...
 
@@ -71,6 +69,7 @@ class Learner(BaseEstimator, ABC):  # type: ignore[misc]
         return tags
 
 
+@dataclass(repr=False, eq=False, kw_only=True)
 class Classifier(ClassifierMixin, Learner):  # type: ignore[misc]
     """Learns a rule set whose decision is `prediction` and which, with two classes, computes `probability`.
 
@@ -81,22 +80,12 @@ class Classifier(ClassifierMixin, Learner):  # type: ignore[misc]
 
     several_classes: ClassVar[bool] = False
 
-    def __init__(
-        self,
-        *,
-        positive: object = None,
-        allow_gaps: bool = False,
-        sensitivity: float | None = None,
-        specificity: float | None = None,
-        miss_cost: float | None = None,
-        random_state: int = 0,
-    ) -> None:
-        self.positive = positive
-        self.allow_gaps = allow_gaps
-        self.sensitivity = sensitivity
-        self.specificity = specificity
-        self.miss_cost = miss_cost
-        self.random_state = random_state
+    positive: object = None
+    allow_gaps: bool = False
+    sensitivity: float | None = None
+    specificity: float | None = None
+    miss_cost: float | None = None
+    random_state: int = 0
 
     @property
     def operating_point(self) -> OperatingPoint:

@@ -1,7 +1,7 @@
 """A decision chain: a C4.5 tree learned by Itani's procedure, with each leaf written as a named rule."""
 
 import math
-from collections import Counter
+import re
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 from itertools import count
@@ -29,26 +29,14 @@ _GAPS_ALLOWED = "# A case without a measurement goes the way that most of the co
 _GAPS_BRIDGED = "# From here on, a rule is reached only when a measurement is unknown and could not change the outcome."
 
 
+@dataclass(repr=False, eq=False)
 class DecisionChain(Classifier):
     """`leaf_size` is the fewest cases in a leaf; by default the best from 5 to 20. `select=False` skips CFS."""
 
     several_classes = True
 
-    def __init__(
-        self,
-        leaf_size: int | None = None,
-        select: bool = True,
-        *,
-        positive: object = None,
-        allow_gaps: bool = False,
-        sensitivity: float | None = None,
-        specificity: float | None = None,
-        miss_cost: float | None = None,
-        random_state: int = 0,
-    ) -> None:
-        self.leaf_size, self.select = leaf_size, select
-        self.positive, self.allow_gaps, self.random_state = positive, allow_gaps, random_state
-        self.sensitivity, self.specificity, self.miss_cost = sensitivity, specificity, miss_cost
+    leaf_size: int | None = None
+    select: bool = True
 
     def draft(self, study: Study) -> Draft:
         tree, leaf_size, frequencies = self._grow(study)
@@ -103,27 +91,24 @@ class _Writer:
         return [int(_shares(path.weights)[1] >= cutoff) for path in leaves]
 
     def leaf_rules(self, leaves: Sequence[Path], outcomes: Sequence[int]) -> list[s.Rule]:
-        rules, numbers = [], Counter[str]()
-        for path, outcome in zip(leaves, outcomes, strict=True):
+        rules = []
+        for number, (path, outcome) in enumerate(zip(leaves, outcomes, strict=True), 1):
             codes = self.study.target.codes[self._rows(path.region)]
             agreeing, phrase = int((codes == outcome).sum()), self.study.target.classes[outcome].phrase
             seen = f"In the cohort, {agreeing} of {len(codes)} such cases were labelled {literal(phrase)}."
             if path.is_empty or not len(codes):
                 seen = "The cohort had no such case, so the answer is that of the most similar ones."
-            name = identifier(phrase).rstrip("_")
-            numbers[name] += 1
-            rule = self._rule(f"{name}_{numbers[name]}", path, outcome, seen)
+            rule = self._rule(f"leaf_{number}", path, outcome, seen)
             rules.append(replace(rule, support=(agreeing, len(codes)) if len(codes) else None))
         return rules
 
     def gap_rules(self, tree: Tree, outcomes: Sequence[int]) -> list[s.Rule]:
         leaves, rules = list(paths(tree)), list[s.Rule]()
         for outcome in sorted(set(outcomes)):
-            name = identifier(self.study.target.classes[outcome].phrase).rstrip("_")
             for region in ways_round_gaps(tree, [own == outcome for own in outcomes]):
                 weights = np.sum([path.weights for path in leaves if overlap(path.region, region)], axis=0)
                 closing = "No value of an unknown measurement could change this outcome."
-                rule_name = f"{name}_despite_gap_{len(rules) + 1}"
+                rule_name = f"despite_gap_{len(rules) + 1}"
                 rules.append(self._rule(rule_name, Path(region, tuple(weights)), outcome, closing))
         return [replace(rule, comments=(s.Comment(_GAPS_BRIDGED, "rule"),) * (not at)) for at, rule in enumerate(rules)]
 
@@ -148,6 +133,8 @@ class _Writer:
             value = "" if gap or declared.categories else f" ({{{declared.name}}})"
             clauses.append(f"{spoken_name(declared)}{value} is {_in_words(bounds, declared)}{gap}")
         classes = self.study.target.classes
+        if words := re.fullmatch(r"[a-z ]{2,30}", classes[outcome].phrase.lower()):
+            name = f"{name}_{identifier(words[0])}"
         say = f"{capitalised(listed(clauses))}. {closing}" if clauses else closing
         chances = tuple(zip((own.outcome for own in classes), _shares(path.weights), strict=True))
         return s.Rule(name, parts.all_of(tests), classes[outcome].outcome, say=say, probabilities=chances)

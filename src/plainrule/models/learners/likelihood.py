@@ -1,5 +1,6 @@
 """The Gaussian likelihood-ratio test of Zheng et al. 2023, on one measurement or on a sum."""
 
+import re
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
@@ -33,27 +34,15 @@ _LEAST_KNOWN = 2
 _LEAST_SHARE_OF_SPREAD = 0.05
 
 
+@dataclass(repr=False, eq=False)
 class LikelihoodRatio(Classifier):
     """Tests the sum of the columns in `of`; by default, the best column or pair of left and right.
 
     The columns in `adjust_for`, such as head size and age, have their effect taken out first.
     """
 
-    def __init__(
-        self,
-        of: str | Sequence[str] = (),
-        adjust_for: str | Sequence[str] = (),
-        *,
-        positive: object = None,
-        allow_gaps: bool = False,
-        sensitivity: float | None = None,
-        specificity: float | None = None,
-        miss_cost: float | None = None,
-        random_state: int = 0,
-    ) -> None:
-        self.of, self.adjust_for = of, adjust_for
-        self.positive, self.allow_gaps, self.random_state = positive, allow_gaps, random_state
-        self.sensitivity, self.specificity, self.miss_cost = sensitivity, specificity, miss_cost
+    of: str | Sequence[str] = ()
+    adjust_for: str | Sequence[str] = ()
 
     def draft(self, study: Study) -> Draft:
         target, covariates = study.target, _named(self.adjust_for, study)
@@ -146,6 +135,7 @@ def _definitions(measure: _Measure, inputs: Inputs) -> tuple[list[s.Statement], 
     if others:
         total = s.Chain(s.Name(first.name), tuple(("+", s.Name(own.name)) for own in others))
         pair = f"{first.label} plus {in_sentence(others[0].label or '')}"
+        pair = re.sub(r"^Left (.+) plus right \1$", r"Total \1 (left plus right)", pair)
         label = pair if len(others) == 1 else f"Sum of {len(measure.parts)} measurements"
         statements.append(subject := s.Define(_TOTAL, label, first.unit, (s.Branch(None, total),)))
     if measure.corrections:
@@ -153,7 +143,7 @@ def _definitions(measure: _Measure, inputs: Inputs) -> tuple[list[s.Statement], 
         statements += [table for _, tables in written for table in tables]
         covariates = listed(in_sentence(own.covariate.declared.label or "") for own in measure.corrections)
         branch = s.Branch(None, s.Chain(s.Name(subject.name), tuple(step for step, _ in written)))
-        label = f"{subject.label} (adjusted for {covariates})"
+        label = f"{subject.label} adjusted for {covariates}"
         statements.append(subject := s.Define(_ADJUSTED, label, first.unit, (branch,)))
     return statements, subject
 

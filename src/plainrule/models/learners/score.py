@@ -1,7 +1,7 @@
 """A score: a few measurements, each adding a stated weight of evidence, summed to a calibrated probability."""
 
 from collections.abc import Iterator
-from dataclasses import replace
+from dataclasses import dataclass, replace
 from typing import assert_never
 
 import numpy as np
@@ -24,23 +24,11 @@ _EVIDENCE = "evidence"
 _METHOD = "Additive score in natural log-odds. Its size and calibration were chosen on held-out cases."
 
 
+@dataclass(repr=False, eq=False)
 class Score(Classifier):
     """At most `max_measurements` columns, each weighed by a slope, by bands or by category."""
 
-    def __init__(
-        self,
-        max_measurements: int = 8,
-        *,
-        positive: object = None,
-        allow_gaps: bool = False,
-        sensitivity: float | None = None,
-        specificity: float | None = None,
-        miss_cost: float | None = None,
-        random_state: int = 0,
-    ) -> None:
-        self.max_measurements = max_measurements
-        self.positive, self.allow_gaps, self.random_state = positive, allow_gaps, random_state
-        self.sensitivity, self.specificity, self.miss_cost = sensitivity, specificity, miss_cost
+    max_measurements: int = 8
 
     def draft(self, study: Study) -> Draft:
         (X, levels), target = study.arrays(), study.target

@@ -37,10 +37,11 @@ def _opening(rules: RuleSet, findings: Findings) -> Iterator[d.Block]:
     header, assessment = rules.file.header, findings.assessment
     yield d.Facts(
         [
-            d.Fact("Rule set", f"{rules.name} {rules.version}", strong=True),
+            d.Fact("Rule set", f"{rules.name} {rules.version}", strong=True, span=2),
             d.Fact("Cohort", cohort_text(findings), span=2),
             d.Fact("Measured with", str(header.tool or "Not stated")),
-        ]
+        ],
+        columns=5,
     )
     yield verdict(assessment)
     if assessment:
@@ -113,7 +114,10 @@ def _lines(rules: RuleSet) -> Iterator[tuple[str, str]]:
                 )
             case s.Likelihood():
                 for own in item.densities:
-                    yield f"In {own.group}", f"{spell(item.subject)} has mean {spell(own.mean)}, SD {spell(own.sd)}"
+                    yield (
+                        f"Among cases labelled {own.group}",
+                        f"{spell(item.subject)} has mean {spell(own.mean)}, SD {spell(own.sd)}",
+                    )
             case s.Block():
                 yield from (
                     (when(rule.when, "Otherwise" if rule.outcome else "Always"), _effect(rule, item, rules))

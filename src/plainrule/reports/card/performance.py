@@ -35,7 +35,7 @@ def performance(assessment: Assessment) -> Iterator[d.Section]:
 
 def _tables(assessment: Assessment) -> Iterator[d.Block]:
     found, binary = assessment.figures, len(assessment.classes) == 2
-    figures = key_figures(assessment) | {"Accuracy, undetermined as wrong": percent(found.accuracy_of_all)}
+    figures = key_figures(assessment) | {"Right, out of all cases": percent(found.accuracy_of_all)}
     if binary:
         figures |= {
             "Positive predictive value": percent(found.positive_predictive_value),

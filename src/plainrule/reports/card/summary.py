@@ -23,7 +23,7 @@ def percent(share: Estimate | None) -> tuple[str, str]:
 def decimal(figure: Estimate | None) -> tuple[str, str]:
     if figure is None:
         return NOT_DEFINED, ""
-    value, low, high = (f"{own:.{2 if abs(own) < 10 else 0}f}" for own in (figure.value, figure.low, figure.high))
+    value, low, high = (f"{own:z.{2 if abs(own) < 10 else 0}f}" for own in (figure.value, figure.low, figure.high))
     return value.replace("-", "−"), f"{low} to {high}".replace("-", "−")
 
 
@@ -43,7 +43,7 @@ def key_figures(assessment: Assessment) -> dict[str, tuple[str, str]]:
 def weaknesses(assessment: Assessment) -> Iterator[str]:
     """What the headline figures could hide."""
     found = assessment.figures
-    if found.undetermined.value >= _MANY_UNDETERMINED:
+    if _MANY_UNDETERMINED <= found.undetermined.value < 1:
         yield (
             f"{percent(found.undetermined)[0]} of the cases got no answer, and the figures are for the rest. "
             f"With those counted as wrong, the accuracy is {percent(found.accuracy_of_all)[0]}."

@@ -1,0 +1,95 @@
+import numpy as np
+import pandas as pd
+import pytest
+from scipy.stats import binomtest
+from sklearn.metrics import roc_auc_score
+
+from plainrule.models import DecisionChain, LikelihoodRatio, Score
+from plainrule.models.cohort.description import Description
+from plainrule.models.cohort.study import Study
+from plainrule.models.cohort.target import read_target
+from plainrule.models.validation import intervals
+from plainrule.models.validation.answers import Answers
+from plainrule.models.validation.assessment import assess, figures, net_benefit
+from plainrule.models.validation.folds import cross_validate, deal, held_out_answers, run_fold
+from tests.models.cohorts import memory_clinic
+
+
+def study_of(frame, labels, people=None):
+    target = read_target("dementia", labels, [], Description())
+    return Study.of(frame, target, np.arange(len(frame)) if people is None else people, {})
+
+
+def test_the_figures_of_a_two_by_two_table_worked_on_paper():
+    truth, called = np.repeat([1, 1, 0, 0, 1], [40, 10, 5, 45, 25]), np.repeat([1, 0, 1, 0, -1], [40, 10, 5, 45, 25])
+    found = figures(Answers(called, np.full((125, 2), np.nan), np.full(125, "")), truth, np.arange(125), positive=1)
+    expected = {
+        "sensitivity": 0.8,
+        "specificity": 0.9,
+        "accuracy": 0.85,
+        "accuracy_of_all": 0.68,
+        "undetermined": 0.2,
+        "positive_predictive_value": 40 / 45,
+        "negative_predictive_value": 45 / 55,
+        "positive_likelihood_ratio": 8,
+        "negative_likelihood_ratio": 2 / 9,
+    }
+    assert {name: getattr(found, name).value for name in expected} == pytest.approx(expected)
+    assert (found.sensitivity.low, found.sensitivity.high) == pytest.approx(
+        binomtest(40, 50).proportion_ci(0.95, "wilson")
+    )
+    # 8 × exp(∓1.96 × sqrt(1/40 − 1/50 + 1/5 − 1/50))
+    assert (found.positive_likelihood_ratio.low, found.positive_likelihood_ratio.high) == pytest.approx(
+        (3.44, 18.59), abs=0.01
+    )
+
+
+def test_copies_of_a_person_narrow_no_interval():
+    random = np.random.default_rng(0)
+    ill, people = np.arange(60) % 2 == 0, np.arange(60)
+    scores = ill + random.normal(size=60)
+    for figure, columns in ((intervals.auc, (scores, ill, people)), (intervals.proportion, (scores > 0, people))):
+        assert figure(*(np.tile(own, 4) for own in columns)).low == pytest.approx(figure(*columns).low)
+
+
+def test_the_auc_is_scikit_learns_and_its_interval_covers_the_truth():
+    random, ill, covered = np.random.default_rng(0), np.arange(100) < 40, []
+    for _ in range(300):
+        scores = ill + random.normal(size=100)
+        found = intervals.auc(scores, ill, np.arange(100))
+        covered.append(found.low < 0.7602 < found.high)
+    assert 0.92 < np.mean(covered) < 0.98
+    assert intervals.auc(scores.round(), ill, np.arange(100)).value == pytest.approx(roc_auc_score(ill, scores.round()))
+
+
+def test_net_benefit_weighs_a_false_positive_by_the_odds_of_the_threshold():
+    curve = dict(net_benefit(np.array([0.9, 0.2, 0.3, 0.1]), np.array([True, True, False, False])))
+    assert curve[0.2] == pytest.approx((2 - 0.25) / 4)
+
+
+def test_folds_part_no_person_and_share_out_the_classes():
+    frame, labels = memory_clinic(50)
+    study = study_of(pd.concat([frame] * 3), np.tile(labels, 3), np.tile(np.arange(50), 3))
+    folds = deal(study, 5, seed=0)
+    assert sorted(np.concatenate(folds)) == list(range(150))
+    assert sum(len(set(study.people[rows])) for rows in folds) == 50
+    assert np.ptp([study.target.codes[rows].sum() for rows in folds]) <= 3
+
+
+@pytest.mark.parametrize("learner", [LikelihoodRatio(), DecisionChain(), Score(sensitivity=0.9)])
+def test_held_out_rows_take_no_part_in_their_folds_rules(learner):
+    frame, labels = memory_clinic()
+    rows = np.arange(30)
+    spoilt, flipped = frame.copy(), labels.copy()
+    spoilt.loc[rows, "Left-Hippocampus (mm3)"], spoilt.loc[rows, "memory"], flipped[rows] = 1e6, "odd", 1
+    first, second = (run_fold(learner, study_of(*own), rows).rules for own in ((frame, labels), (spoilt, flipped)))
+    assert first.file.statements == second.file.statements
+
+
+@pytest.mark.parametrize("learner", [LikelihoodRatio(), DecisionChain(), Score()])
+def test_many_columns_of_noise_are_found_to_be_chance(learner):
+    random = np.random.default_rng(0)
+    study = study_of(pd.DataFrame(random.normal(size=(100, 60))).add_prefix("v"), np.arange(100) % 2)
+    held_out = deal(study, 4, seed=0)
+    answers = held_out_answers(list(cross_validate(learner, study, held_out, jobs=1)), study.target)
+    assert assess("", study, answers, held_out, {}).is_no_better_than_chance
