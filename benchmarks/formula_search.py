@@ -1,0 +1,178 @@
+"""The formula search against Operon, the published GP-GOMEA and gplearn, and on the paper's nine formulas.
+
+Needs `pyoperon` and `gplearn`. It takes about ten minutes on one thread. Times are CPU time, and an error is
+100 × the test rows' mean squared error / their variance.
+"""
+
+import subprocess
+import sys
+import time
+from collections.abc import Callable
+from dataclasses import dataclass
+from resource import RUSAGE_CHILDREN, getrusage
+from typing import Any
+from unittest import mock
+
+import numpy as np
+import pandas as pd
+from gplearn.genetic import SymbolicRegressor as Gplearn
+from measuring import SHARED_DATA, Ratio
+from pyoperon.sklearn import SymbolicRegressor as Operon
+from sklearn.model_selection import train_test_split
+from sklearn.preprocessing import StandardScaler
+from threadpoolctl import threadpool_limits
+
+from plainrule.models.gomea import SearchResult, multistart, search
+from plainrule.models.gomea.evaluator import Program
+
+SPLITS = 10
+# Virgolin et al. 2021, Table 3, as transcribed by the pyMOSES project.
+PUBLISHED = {"airfoil": 31.8, "concrete": 18.7, "yacht": 0.58, "wine-red": 62.5}
+# Kept back from a time budget for fitting, simplifying and rounding the front, which are timed too.
+FINISHING_SECONDS = 0.3
+
+PHANTOM_COLUMNS = ["AGE", "ADAP", "ADLR", "GEND", "HEIG", "ICSC", "LDLR", "RDIS", "RDLR", "SCIS", "WEIG"]
+PHANTOM_FORMULAS = {
+    "Body S": "0.420 * (ADAP + ADLR + SCIS)",
+    "Liver LR": "(GEND + ADAP) * sqrt((0.1 + RDLR**2) / (8.264 + 0.1 * RDLR**2))",
+    "Liver AP": "0.169 * ADAP / sqrt(0.1 + (AGE - HEIG)**2)",
+    "Liver IS": "0.179 * ADLR + GEND * RDIS",
+    "Liver S": "(ADLR + SCIS) / sqrt(0.1 + (4.389 + LDLR)**2)",
+    "Spleen LR": "-0.821 * LDLR / sqrt(LDLR**2 + 0.1 * ICSC**2 + 0.01)",
+    "Spleen AP": "-0.285 * ICSC / sqrt(0.1 + (AGE + ADAP)**2)",
+    "Spleen IS": "AGE / sqrt((0.1 + HEIG**2) * (9.673 - 6.188 * WEIG + WEIG**2))",
+    "Spleen S": "2.718**AGE * 0.057 * SCIS",
+}
+
+
+@dataclass(frozen=True)
+class Split:
+    X: np.ndarray
+    y: np.ndarray
+    X_test: np.ndarray
+    y_test: np.ndarray
+    seed: int
+
+    @classmethod
+    def of(cls, table: np.ndarray, seed: int) -> "Split":
+        """75% to learn from and 25% to test on. The last column is the target."""
+        train, test = train_test_split(table, test_size=0.25, random_state=seed)
+        scale = StandardScaler().fit(train[:, :-1]).transform
+        return cls(scale(train[:, :-1]), train[:, -1], scale(test[:, :-1]), test[:, -1], seed)
+
+    @property
+    def names(self) -> list[str]:
+        return [f"x{column}" for column in range(self.X.shape[1])]
+
+    def error(self, predicted: np.ndarray) -> float:
+        return float(100 * np.mean((predicted - self.y_test) ** 2) / self.y_test.var())
+
+
+def splits(name: str) -> list[Split]:
+    table = pd.read_csv(SHARED_DATA / "tables" / f"{name}.csv").to_numpy(float)
+    return [Split.of(table, seed) for seed in range(SPLITS)]
+
+
+def timed(work: Callable[[], Any]) -> tuple[Any, float]:
+    start = time.process_time()
+    return work(), time.process_time() - start
+
+
+def our_search(split: Split, **options: Any) -> tuple[SearchResult, float]:
+    # A budget in seconds is spent in CPU time here, so that a busy machine treats both sides alike.
+    with mock.patch.object(multistart, "monotonic", time.process_time):
+        return timed(lambda: search(split.X, split.y, split.names, seed=split.seed, jobs=1, **options))
+
+
+def ours(split: Split, **options: Any) -> tuple[float, int, float]:
+    """The error, nodes and seconds of one run."""
+    result, seconds = our_search(split, **options)
+    return split.error(Program.of(result.chosen.expression, split.X_test, split.names)()), result.chosen.nodes, seconds
+
+
+def operon(split: Split) -> tuple[float, int, float]:
+    """With our functions. Its length leaves out weights and scaling, so 15 comes to about 31 nodes as written."""
+    model = Operon(
+        allowed_symbols="add,sub,mul,aq,exp,constant,variable",
+        max_length=15,
+        optimizer_iterations=5,
+        max_evaluations=200_000,
+        n_threads=1,
+        random_state=split.seed,
+    )
+    _, seconds = timed(lambda: model.fit(split.X, split.y))
+    return split.error(model.predict(split.X_test)), model.stats_["model_complexity"], seconds
+
+
+def summary(runs: np.ndarray) -> str:
+    error, nodes, seconds = np.median(runs, axis=0)
+    return f"error {error:.3g}, {nodes:g} nodes (at most {runs[:, 1].max():g}), {seconds:.2f} s"
+
+
+def verdict(met: bool) -> str:
+    return "met" if met else "MISSED"
+
+
+def against_operon(name: str) -> None:
+    theirs = np.array([operon(split) for split in splits(name)])
+    print(f"{name}, medians of {SPLITS} splits. Operon: {summary(theirs)}")
+    for share in (1, 0.5):
+        budgets = np.maximum(share * theirs[:, 2] - FINISHING_SECONDS, 0.01)
+        runs = np.array([ours(split, seconds=budget) for split, budget in zip(splits(name), budgets, strict=True)])
+        spent = runs[:, 2].sum() / theirs[:, 2].sum()
+        met = np.median(runs[:, 0]) < np.median(theirs[:, 0]) and spent <= share
+        better = np.sum(runs[:, 0] < theirs[:, 0])
+        print(f"  plainrule in {spent:.2f} of its time: {summary(runs)}, better on {better} ({verdict(met)})")
+
+
+def against_published(name: str) -> None:
+    # The published 31 nodes leave out linear scaling, which is four more.
+    runs = np.array([ours(split, evaluations=1_000_000, max_nodes=35) for split in splits(name)])
+    ratio = np.median(runs[:, 0]) / PUBLISHED[name]
+    print(f"  a million evaluations: {summary(runs)}, {ratio:.2f} of the published error ({verdict(ratio <= 1.25)})")
+
+
+def against_gplearn(name: str) -> None:
+    """gplearn is credited with every node of every program, and plainrule only with those it had to compute anew."""
+    split = splits(name)[0]
+    model = Gplearn(population_size=1000, generations=3, random_state=0)
+    _, their_seconds = timed(lambda: model.fit(split.X, split.y))
+    their_node_rows = sum(model.run_details_["average_length"]) * model.population_size * len(split.y)
+    result, seconds = our_search(split)
+    speeds = 1e9 * seconds / result.node_rows, 1e9 * their_seconds / their_node_rows
+    print(" ", Ratio("a billion node-rows", "gplearn", *speeds, target=100))
+
+
+def recovery() -> None:
+    random = np.random.default_rng(0)
+    frame = pd.DataFrame(random.normal(size=(1000, len(PHANTOM_COLUMNS))), columns=PHANTOM_COLUMNS)
+    frame["GEND"] = random.integers(2, size=len(frame))
+    recovered = 0
+    for name, formula in PHANTOM_FORMULAS.items():
+        error, nodes, seconds = ours(Split.of(frame.assign(target=frame.eval(formula)).to_numpy(float), seed=0))
+        recovered += error < 0.1
+        print(f"  {name}: test R² {1 - error / 100:.5f}, {nodes} nodes, {seconds:.1f} s")
+    print(f"Recovered from noise-free data with the default budget: {recovered} of {len(PHANTOM_FORMULAS)}")
+
+
+def start_up() -> None:
+    script = (
+        "from plainrule.models.gomea import search; search([[n] for n in range(20)], range(20), ['x'], evaluations=1)"
+    )
+    for _ in range(2):
+        before = sum(getrusage(RUSAGE_CHILDREN)[:2])
+        subprocess.run([sys.executable, "-c", script], check=True)
+    print(
+        f"A second process imports and does the smallest search in {sum(getrusage(RUSAGE_CHILDREN)[:2]) - before:.2f} s"
+    )
+
+
+if __name__ == "__main__":
+    start_up()
+    with threadpool_limits(1):
+        ours(splits("yacht")[0], evaluations=1)
+        recovery()
+        for table_name in PUBLISHED:
+            against_operon(table_name)
+            against_published(table_name)
+            against_gplearn(table_name)

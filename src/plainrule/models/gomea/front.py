@@ -1,0 +1,102 @@
+"""From the search's best formula of each size to a finished front of error against size, and the choice on it."""
+
+import math
+from collections.abc import Iterator
+from dataclasses import dataclass
+
+import numpy as np
+from scipy.special import logit
+
+from plainrule.models.gomea.algebra import count_nodes, simplified
+from plainrule.models.gomea.compiling import Floats
+from plainrule.models.gomea.evaluator import Program
+from plainrule.models.gomea.polishing import fitted, rounded
+from plainrule.models.gomea.sample import Sample
+from plainrule.models.gomea.template import FIRST_COLUMN, term_of
+from plainrule.models.gomea.workspace import Elites
+from plainrule.rules.syntax import Chain, Expression, Number
+
+# A longer formula is on the front only if it has this much less error than the shorter ones.
+_WORTHWHILE = 0.002
+_TRAINING_VOTES = 2
+_NO_ERROR = 1e-8
+_WIDEST_RANGE = 10
+
+
+@dataclass(frozen=True, slots=True)
+class Candidate:
+    """A formula on the front. An error is the mean squared error or, for two classes, the mean log loss."""
+
+    expression: Expression
+    """Simplified, with its numbers fitted on all rows and rounded."""
+    training_error: float
+    held_out_error: float
+    """Both errors are from before the held-out rows had any part in the numbers."""
+
+    @property
+    def nodes(self) -> int:
+        return count_nodes(self.expression)
+
+
+def values_of(expression: Expression, sample: Sample) -> Floats:
+    return Program.of(expression, sample.X, sample.names)()
+
+
+def drafts(elites: Elites, scale: float, names: tuple[str, ...], training: Sample) -> Iterator[Expression]:
+    """The constant, then each elite that beats the shorter ones, fitted on the training rows alone."""
+    mean = float(training.mean(training.y))
+    level, record = float(logit(mean)) if training.binary else mean, 1.0
+    yield Number(level)
+    for size, error in enumerate(elites.errors):
+        if error < record * (1 - _WORTHWHILE):
+            record = error
+            steps = tuple(
+                ("+", Chain(Number(float(weight * scale)), (("*", term_of(symbols, constants, names)),)))
+                for weight, symbols, constants in zip(
+                    elites.weights[size], elites.symbols[size], elites.constants[size], strict=True
+                )
+                if weight
+            )
+            offset = float(training.mean(values_of(Chain(Number(0), steps), training)))
+            if math.isfinite(offset):
+                yield fitted(simplified(Chain(Number(level - offset), steps)), training)
+
+
+def finished(draft: Expression, training: Sample, held_out: Sample, whole: Sample) -> Candidate | None:
+    """None if the formula overflows on any row."""
+    errors = [part.error(values_of(draft, part)) for part in (training, held_out)]
+    if not math.isfinite(sum(errors)):
+        return None
+    return Candidate(simplified(rounded(fitted(draft, whole), whole)), *errors)
+
+
+def undominated(candidates: list[Candidate]) -> tuple[Candidate, ...]:
+    """By rising size and falling training error."""
+    front: list[Candidate] = []
+    for candidate in sorted(candidates, key=lambda each: (each.nodes, each.training_error)):
+        if not front or candidate.training_error < front[-1].training_error:
+            front.append(candidate)
+    return tuple(front)
+
+
+def choose(front: tuple[Candidate, ...], searched: Sample) -> Candidate:
+    """The formula that should do best on new cases, by its held-out error and its training error together.
+
+    A few dozen held-out rows often favour a worse formula by luck. The training error is steadier, once it is charged
+    for each node as the choice of one symbol among all.
+    """
+    charge = math.log(FIRST_COLUMN + len(searched.names)) / searched.people
+    floor = _NO_ERROR * front[0].training_error + math.ulp(0)
+
+    def expected_log_error(each: Candidate) -> float:
+        charged = math.log(each.training_error + floor) + charge * each.nodes
+        return math.log(each.held_out_error + floor) + _TRAINING_VOTES * charged
+
+    return min(front, key=expected_log_error)
+
+
+def is_tame(expression: Expression, sample: Sample, probes: Sample) -> bool:
+    """Whether the formula stays within a few times its usual range on cases a little unlike the real ones."""
+    usual, probed = values_of(expression, sample), values_of(expression, probes)
+    with np.errstate(all="ignore"):
+        return bool(np.ptp(probed) <= _WIDEST_RANGE * np.ptp(usual) < np.inf)
