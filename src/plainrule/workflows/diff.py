@@ -87,7 +87,7 @@ def _warn_if_blind(found: Impact, progress: Progress) -> None:
 def _labels(truth: Truth, cells: list[object], old: RuleSet, new: RuleSet) -> Labels:
     import numpy as np
 
-    from plainrule.cases.descriptions import Description
+    from plainrule.models.cohort.description import Description
     from plainrule.models.cohort.target import NO_LABEL, read_target
 
     target = read_target(truth.column, np.array(cells, object), truth.positive, Description())

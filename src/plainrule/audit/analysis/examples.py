@@ -6,7 +6,7 @@ from decimal import Decimal
 from functools import partial
 from itertools import product
 
-from plainrule.audit.analysis.reach import Reach, blocks_of, fired_in, fires
+from plainrule.audit.analysis.reach import Reach, blocks_of, fired_in, fires_in
 from plainrule.audit.proof.prover import Prover
 from plainrule.audit.proof.quantities import constant
 from plainrule.audit.proof.space import Confirm, Point, Traces
@@ -39,14 +39,10 @@ def _for_rules(reach: Reach) -> Iterator[tuple[str, Point | None]]:
         for position, rule in enumerate(block.rules):
             if (block.name, position) in reached:
                 continue
-            found = reach.guess(block, position) or reach.find(block, position)
-            point = _rounded(reach, found, partial(_fires, block, position)) if isinstance(found, Point) else None
+            found = reach.find(block, position)
+            point = _rounded(reach, found, partial(fires_in, block, position)) if isinstance(found, Point) else None
             reached.update(fired_in(reach.rules.evaluate(reach.prover.space.case(point))) if point else ())
             yield f"{rule.name} of {block.name} fires", point
-
-
-def _fires(block: s.Block, position: int, traces: Traces) -> bool:
-    return fires(traces[0], block, position)
 
 
 def _for_cutoffs(reach: Reach) -> Iterator[tuple[str, Point | None]]:
@@ -131,9 +127,9 @@ def _given(point: Point, rules: RuleSet) -> Iterator[s.Given]:
 
 
 def _expectations(trace: Trace) -> Iterator[s.Expectation]:
-    fired, blocks = list(fired_in(trace)), blocks_of(trace.rules)
-    for step in blocks or [trace.rules.plan.steps[name] for name in trace.rules.computed]:
-        name, value = step.name, trace.number(step.name)
+    fired = list(fired_in(trace))
+    for name in [block.name for block in blocks_of(trace.rules)] or trace.rules.computed:
+        step, value = trace.rules.plan.steps[name], trace.number(name)
         rules = tuple(step.rules[at].name for own, at in fired if own == name and isinstance(step, s.Block))
         if value is None:
             yield s.Expectation(name, s.UNDETERMINED)

@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 from functools import partial
 
-from plainrule.audit.analysis.reach import LONGER, holds
+from plainrule.audit.analysis.reach import LONGER, Reach, holds
 from plainrule.audit.proof.prover import Prover
 from plainrule.audit.proof.space import Confirm, Point, Traces
 from plainrule.audit.proof.theory import FALSE, Claim, Undecided, negation
@@ -14,14 +14,15 @@ from plainrule.rules.checker import Step
 from plainrule.rules.operators import OPERATORS
 from plainrule.rules.problems import Problem
 
+_GUESSES = 150
 MAX_OVERLAPS = 10
 """For one decision. More would only say again that it is a list of rules in order."""
 
 
-def overlaps(prover: Prover) -> Iterator[Remark]:
+def overlaps(reach: Reach) -> Iterator[Remark]:
     """Rules that hold for a case which an earlier rule gives another outcome."""
-    theory, encoding = prover.theory, prover.encodings[0]
-    for block in prover.space.rulesets[0].decisions:
+    prover, theory, encoding = reach.prover, reach.prover.theory, reach.encoding
+    for block in reach.rules.decisions:
         outcomes, shown = encoding.categories[block.name], encoding.shown(block.name)
         other = {own: theory.any(claim for name, claim in outcomes.items() if name != own) for own in outcomes}
         told, unproved = 0, 0
@@ -29,7 +30,10 @@ def overlaps(prover: Prover) -> Iterator[Remark]:
             if rule.when is None or told == MAX_OVERLAPS:
                 break
             goal = theory.both(shown, encoding.truth(rule.when).true, other[rule.outcome or ""])
-            found = prover.find(goal, confirm := partial(_overruled, block, position))
+            if prover.impossible(goal):
+                continue
+            confirm = partial(_overruled, block, position)
+            found = reach.guess(rule, confirm, _GUESSES) or prover.find(goal, confirm)
             unproved += found is Undecided.NOT_PROVED
             if isinstance(found, Point):
                 told += 1

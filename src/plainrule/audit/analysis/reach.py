@@ -1,11 +1,11 @@
 """Which rules can fire: a case for each one that can, and the reason for each one that cannot."""
 
 from collections.abc import Iterator
-from functools import cached_property
+from functools import cached_property, partial
 
 from plainrule.audit.proof.doubles import after, before
 from plainrule.audit.proof.prover import Prover
-from plainrule.audit.proof.space import Point, Traces, middling
+from plainrule.audit.proof.space import Confirm, Point, Traces, middling
 from plainrule.audit.proof.theory import Undecided
 from plainrule.audit.results import Concern, Remark
 from plainrule.engine import RuleSet, Trace
@@ -19,7 +19,7 @@ Place = tuple[str, int]
 LONGER = "allow more time with --seconds, or simplify the formula"
 
 _SAMPLES = 30
-_GUESSES = 4
+_GUESSES = 40
 
 
 def blocks_of(rules: RuleSet) -> list[s.Block]:
@@ -30,6 +30,10 @@ def fires(trace: Trace, block: s.Block, position: int) -> bool:
     if block.kind is s.Kind.DECIDE:
         return trace.evidence.fired.get(block.name) == position and not trace.is_withheld(block.name)
     return holds(trace, block, position)
+
+
+def fires_in(block: s.Block, position: int, traces: Traces) -> bool:
+    return fires(traces[0], block, position)
 
 
 def holds(trace: Trace, block: s.Block, position: int) -> bool:
@@ -55,22 +59,25 @@ class Reach:
         samples = reversed(list(self.prover.samples(_SAMPLES)))
         return {place: point for point, (trace,) in samples for place in fired_in(trace)}
 
-    def guess(self, block: s.Block, position: int) -> Point | None:
-        """A case that fires the rule, if one turns up without the solver."""
-        if (block.name, position) in self._sampled:
-            return self._sampled[block.name, position]
+    def plainly_fires(self, block: s.Block, position: int) -> bool:
+        known = (block.name, position) in self.by_examples or (block.name, position) in self._sampled
+        return known or bool(self.guess(block.rules[position], partial(fires_in, block, position), guesses=1))
+
+    def guess(self, rule: s.Rule, confirm: Confirm, guesses: int = _GUESSES) -> Point | None:
+        """A case made for the rule's condition that is confirmed, if one turns up without the solver."""
         space = self.prover.space
-        conditions = [*(gate.requirement.when for gate in self.rules.plan.gates), block.rules[position].when]
-        cells = self._meeting(conditions)
-        for attempt in range(_GUESSES if self.prover.seconds_left > 0 else 0):
+        cells = self._meeting([*(gate.requirement.when for gate in self.rules.plan.gates), rule.when])
+        for attempt in range(guesses if self.prover.seconds_left > 0 else 0):
             point = (space.draw(self.prover.chance) if attempt else space.typical).having(cells)
-            if space.confirms(point, lambda traces: fires(traces[0], block, position)):
+            if space.confirms(point, confirm):
                 return point
         return None
 
     def find(self, block: s.Block, position: int) -> Point | Undecided:
         goal = self.prover.theory.both(self.encoding.fired[block.name][position], self.encoding.shown(block.name))
-        return self.prover.find(goal, lambda traces: fires(traces[0], block, position))
+        confirm = partial(fires_in, block, position)
+        guessed = self._sampled.get((block.name, position)) or self.guess(block.rules[position], confirm)
+        return guessed or self.prover.find(goal, confirm)
 
     def _meeting(self, conditions: list[s.Condition | None]) -> dict[str, float | str]:
         """Values for the inputs that the conditions simply test against a cutoff or a category."""
@@ -102,7 +109,7 @@ def unreachable(reach: Reach) -> Iterator[Remark]:
     doubtful = [
         (block, at)
         for block, at in rules
-        if block.name not in withheld and (block.name, at) not in reach.by_examples and not reach.guess(block, at)
+        if block.name not in withheld and not reach.plainly_fires(block, at)
     ]
     for block, position in doubtful:
         rule, found = block.rules[position], reach.find(block, position)

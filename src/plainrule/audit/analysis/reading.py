@@ -31,10 +31,11 @@ def cutoffs_out_of_range(rules: RuleSet, encoding: Encoding) -> Iterator[Remark]
 
 
 def doubtful_inputs(rules: RuleSet) -> Iterator[Remark]:
-    speakers = [*rules.file.all(s.Require), *(rule for block in blocks_of(rules) for rule in block.rules)]
-    readers = [*rules.file.all(s.Require), *rules.plan.steps.values()]
+    said = [item.say for item in rules.file.all(s.Require)]
+    said += [rule.say for block in blocks_of(rules) for rule in block.rules]
+    readers: list[s.Require | s.Computed] = [*rules.file.all(s.Require), *rules.plan.steps.values()]
     used = {*s.names_in(*(term for reader in readers for term in s.terms_of(reader)))}
-    used |= {match[1] for speaker in speakers for match in PLACEHOLDER.finditer(speaker.say or "")}
+    used |= {match[1] for say in said for match in PLACEHOLDER.finditer(say or "")}
     for name, declared in rules.plan.inputs.items():
         if name not in used:
             problem = Problem(declared.span, f"nothing uses the input `{name}`", "use it or remove it")
@@ -46,7 +47,7 @@ def doubtful_inputs(rules: RuleSet) -> Iterator[Remark]:
 
 def unsupported_rules(rules: RuleSet, by_examples: Container[Place]) -> Iterator[Remark]:
     """The validation of a learned file is evidence for all its rules. A rule with no condition claims nothing."""
-    validated = rules.file.header.origin and rules.file.all(s.Validation)
+    validated = bool(rules.file.header.origin) and bool(rules.file.all(s.Validation))
     for block in blocks_of(rules):
         for position, rule in enumerate(block.rules):
             subject = f"{block.name}.{rule.name}"

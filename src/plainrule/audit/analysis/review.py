@@ -19,7 +19,7 @@ def review(rules: RuleSet, seconds: float = SECONDS) -> Review:
         *unreachable(reach),
         *divisions_by_zero(prover),
         *gaps(prover),
-        *overlaps(prover),
+        *overlaps(reach),
         *doubtful_inputs(rules),
         *unsupported_rules(rules, reach.by_examples),
     ]

@@ -64,7 +64,7 @@ def _subject(item: s.Statement) -> str:
 
 def _header(old_file: s.RuleFile, new_file: s.RuleFile) -> Iterator[Edit]:
     old, new = old_file.header, new_file.header
-    prevalences = (header.prevalence and leaf_text(header.prevalence) for header in (old, new))
+    prevalences = (leaf_text(header.prevalence) if header.prevalence else None for header in (old, new))
     yield from _edits(INTERFACE, "ruleset", changed("prevalence", *prevalences))
     comments = [(file.opening_comments, file.header.comments, file.closing_comments) for file in (old_file, new_file)]
     yield from _edits(
@@ -135,7 +135,7 @@ def _input(old: s.Input, new: s.Input) -> Iterator[str]:
         ranges = (one.plausible and f"({_ends(one)[0]} to {leaf_text(one.plausible[1])})" for one in (old, new))
         yield from changed("plausible range", *ranges)
     if _error(old) != _error(new):
-        yield from changed("measurement error", *(one.error and leaf_text(one.error) for one in (old, new)))
+        yield from changed("measurement error", *(leaf_text(one.error) if one.error else None for one in (old, new)))
     yield from reworded("column", old.column, new.column)
 
 

@@ -43,9 +43,9 @@ def impact(old: RuleSet, new: RuleSet, cases: Iterable[Case], labels: Labels | N
         if labels and truth is not None:
             for tally, trace in zip(calls, traces, strict=True):
                 tally[truth, trace.category(labels.decision) or UNDETERMINED] += 1
-    accuracy = labels and AccuracyChange(
-        labels.decision, labels.outcomes, _accuracy(calls[0], labels), _accuracy(calls[1], labels)
-    )
+    accuracy = None
+    if labels:
+        accuracy = AccuracyChange(labels.decision, labels.outcomes, *(_accuracy(tally, labels) for tally in calls))
     return Impact(count, tuple(changed), tables, tuple(unreadable), accuracy)
 
 

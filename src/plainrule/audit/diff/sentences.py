@@ -40,7 +40,7 @@ def moved(what: str, old: s.Number, new: s.Number) -> Iterator[str]:
 def formula_changes(what: str, old: s.Expression | None, new: s.Expression | None) -> Iterator[str]:
     if isinstance(old, s.Number) and isinstance(new, s.Number):
         return moved(what, old, new)
-    return changed(what, old and f"`{expression_text(old)}`", new and f"`{expression_text(new)}`")
+    return changed(what, *(f"`{expression_text(one)}`" if one else None for one in (old, new)))
 
 
 def condition_changes(old: s.Condition | None, new: s.Condition | None) -> Iterator[str]:
@@ -57,7 +57,7 @@ def condition_changes(old: s.Condition | None, new: s.Condition | None) -> Itera
         case (s.And(before), s.And(after)) | (s.Or(before), s.Or(after)) if set(before) != set(after):
             yield from _term_changes([t for t in before if t not in after], [t for t in after if t not in before])
         case _:
-            yield from changed("condition", old and f"`{condition_text(old)}`", new and f"`{condition_text(new)}`")
+            yield from changed("condition", *(f"`{condition_text(one)}`" if one else None for one in (old, new)))
 
 
 def _term_changes(removed: list[s.Condition], added: list[s.Condition]) -> Iterator[str]:

@@ -23,6 +23,8 @@ _STEP_ERROR = 1e-15
 """Covers one operation on doubles, and the difference between each of its numbers and that number's image."""
 _ROUNDING_ERROR = 0.51 * 10.0 ** (1 - DIGITS)
 _EXACT_BELOW = 10.0**DIGITS
+_MODEST = 1e5
+"""Up to this size, the error of a number is bounded by a constant, which is easier on the solver."""
 _RISING_FROM = {"sqrt": 0.0, "log": after(0.0), "exp": -LARGEST, "logistic": -LARGEST, "normal_cdf": -LARGEST}
 """The rising functions, each with the least operand that it takes."""
 
@@ -149,7 +151,7 @@ class Arithmetic(Comparer):
             if (a.term, a.known) == (b.term, b.known) or (a, b) in seen or not alike:
                 continue
             seen.add((a, b))
-            pairs = list(zip(a.operands, b.operands, strict=True))
+            pairs = _counterparts(a, b)
             pending += pairs
             if a.operator:
                 equal = self.theory.all(self.theory.atom("=", x.term, y.term) for x, y in pairs)
@@ -193,8 +195,8 @@ class Arithmetic(Comparer):
 
     def _near(self, result: Quantity, exact: str, error: float, parts: Sequence[Quantity]) -> None:
         """The result is the exact one, give or take `error` times the sizes of the parts."""
-        fixed = sum(_size(part) for part in parts if _size(part) < _EXACT_BELOW)
-        open_ended = [f"(abs {part.term})" for part in parts if _size(part) >= _EXACT_BELOW]
+        fixed = sum(_size(part) for part in parts if _size(part) < _MODEST)
+        open_ended = [one.term if one.low >= 0 else f"(abs {one.term})" for one in parts if _size(one) >= _MODEST]
         slack = literal(float(f"{1.1 * error * fixed + TINY:.1e}"))
         if open_ended:
             slack = f"(+ {slack} (* {literal(error)} (+ 0.0 {' '.join(open_ended)})))"
@@ -209,6 +211,13 @@ class Arithmetic(Comparer):
 
     def _all_known(self, *quantities: Quantity) -> Claim:
         return self.theory.all(quantity.known for quantity in quantities)
+
+
+def _counterparts(a: Quantity, b: Quantity) -> list[tuple[Quantity, Quantity]]:
+    ours, theirs = a.operands, b.operands
+    if a.operator in ("+", "*") and (ours[0].term == theirs[1].term or ours[1].term == theirs[0].term):
+        theirs = (theirs[1], theirs[0], *theirs[2:])
+    return list(zip(ours, theirs, strict=True))
 
 
 def _size(quantity: Quantity) -> float:

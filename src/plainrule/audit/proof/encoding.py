@@ -1,6 +1,6 @@
 """A plan as formulas. This mirrors `engine/single.py`, step for step."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from typing import NamedTuple, assert_never
 
 from plainrule.audit.proof.arithmetic import Arithmetic
@@ -42,9 +42,19 @@ def plausible_range(declared: s.Input) -> tuple[float, float]:
 
 
 class Encoding:
-    """Encodings that share their arithmetic speak of the same case. `categories` are those that a case can give."""
+    """Encodings that share their arithmetic speak of the same case.
 
-    def __init__(self, plan: Plan, arithmetic: Arithmetic, categories: Mapping[str, Sequence[str]]) -> None:
+    `categories` are those that a case can give. `restate` may put another, equal form in the place of a rule's truth.
+    """
+
+    def __init__(
+        self,
+        plan: Plan,
+        arithmetic: Arithmetic,
+        categories: Mapping[str, Sequence[str]],
+        restate: Callable[[tuple[str, str], Truth], Truth],
+    ) -> None:
+        self._restate = restate
         self.plan, self._arithmetic, self._theory = plan, arithmetic, arithmetic.theory
         self.numbers: dict[str, Quantity] = {}
         self.categories: dict[str, dict[str, Claim]] = {}
@@ -154,11 +164,14 @@ class Encoding:
         self.fired[define.name] = [guard for guard, _ in options]
         self.numbers[define.name] = self._arithmetic.choice(options)
 
+    def _truths_of(self, block: s.Block) -> list[Truth]:
+        return [self._restate((block.name, rule.name), self.truth(rule.when)) for rule in block.rules]
+
     def _total(self, block: s.Block) -> None:
         """A rule that does not hold adds zero, which changes no sum."""
         terms, self.fired[block.name] = [], []
-        for rule in block.rules:
-            truth, points = self.truth(rule.when), self.quantity(rule.adds or s.Number(1.0))
+        for rule, truth in zip(block.rules, self._truths_of(block), strict=True):
+            points = self.quantity(rule.adds or s.Number(1.0))
             self.fired[block.name].append(truth.true)
             otherwise = [(truth.false, constant(0.0))] if rule.when else []
             terms.append(self._arithmetic.choice([(truth.true, points), *otherwise]))
@@ -166,7 +179,7 @@ class Encoding:
 
     def _decision(self, block: s.Block) -> None:
         """A rule fires if it holds, the earlier ones with other outcomes are false, and none with its own holds."""
-        theory, truths = self._theory, [self.truth(rule.when) for rule in block.rules]
+        theory, truths = self._theory, self._truths_of(block)
         fired: dict[str | None, list[Claim]] = {outcome: [] for outcome in block.categories}
         latest: dict[str | None, tuple[Claim, int]] = {}
         self.fired[block.name] = []

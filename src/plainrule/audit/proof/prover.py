@@ -4,11 +4,12 @@ import math
 import time
 from collections.abc import Iterator, Sequence
 from functools import cached_property
+from itertools import chain
 from random import Random
 
 from plainrule.audit.proof.arithmetic import Arithmetic
 from plainrule.audit.proof.doubles import at_or_below, literal, shortened
-from plainrule.audit.proof.encoding import Encoding, cell_of, wrong_tool
+from plainrule.audit.proof.encoding import Encoding, Truth, cell_of, wrong_tool
 from plainrule.audit.proof.search import aim
 from plainrule.audit.proof.space import UNREADABLE, Confirm, Point, Space, Traces
 from plainrule.audit.proof.theory import FALSE, Claim, Solution, Theory, Undecided, negation
@@ -17,7 +18,9 @@ from plainrule.rules import syntax as s
 
 _SHARE_FOR_ONE_QUESTION = 0.25
 _RANDOM_CASES = 300
+_MAX_UNEQUAL_TRUTHS = 5
 _GRACE_SECONDS = 1.0
+_WISH_SECONDS = 1.0
 
 
 class Prover:
@@ -28,7 +31,9 @@ class Prover:
         self.space, self.theory, self.chance = Space(rulesets), Theory(), Random(0)
         self.arithmetic = Arithmetic(self.theory)
         categories = {name: axis.categories for name, axis in self.space.axes.items()}
-        self.encodings = [Encoding(rules.plan, self.arithmetic, categories) for rules in rulesets]
+        self._truths: dict[tuple[str, str], Truth] = {}
+        self._unequal_truths = 0
+        self.encodings = [Encoding(rules.plan, self.arithmetic, categories, self._restate) for rules in rulesets]
         measured = (cell_of(self.theory, name).missing for name, axis in self.space.axes.items() if axis.tool)
         self.theory.state(wrong_tool(self.theory), negation(self.theory.all(measured)))
 
@@ -52,13 +57,11 @@ class Prover:
         """`goal` must hold of every case that `confirm` accepts. A point is returned only once it is accepted."""
         if goal == FALSE:
             return Undecided.IMPOSSIBLE
-        roomy, complete, central = self.arithmetic.roomy, self.complete, self._central
-        solutions, bare = [], self._solve(goal)
+        bare = self._solve(goal)
         if bare is Undecided.IMPOSSIBLE:
             return bare
-        wishes = [(complete, roomy, central), (complete, roomy), (complete, central), (complete,), (roomy,), ()]
-        for wish in wishes if isinstance(bare, Solution) else ():
-            solution = self._solve(goal, *wish) if wish else bare
+        solutions = []
+        for solution in chain(self._pleasing(goal), [bare]) if isinstance(bare, Solution) else ():
             if isinstance(solution, Solution):
                 solutions.append(solution)
                 if found := self._first(self._roundings(self._point(solution)), confirm):
@@ -75,6 +78,19 @@ class Prover:
             if self.seconds_left > 0 and (traces := self.space.run(point)):
                 yield point, traces
 
+    def _restate(self, rule: tuple[str, str], truth: Truth) -> Truth:
+        """A rule that is proved to mean what its namesake does takes over its terms, and so does all that follows.
+
+        Many small proofs are far quicker than one large one. They are given up once the rules turn out to differ.
+        """
+        earlier = self._truths.setdefault(rule, truth)
+        if earlier == truth or self._unequal_truths == _MAX_UNEQUAL_TRUTHS:
+            return truth
+        if self.impossible(self.theory.any(map(self.theory.differ, earlier, truth))):
+            return earlier
+        self._unequal_truths += 1
+        return truth
+
     def _solve(self, *claims: Claim) -> Solution | Undecided:
         return self.theory.solve(claims, min(self.seconds_left, self._patience))
 
@@ -87,18 +103,23 @@ class Prover:
                 break
         return None
 
+    def _pleasing(self, goal: Claim) -> Iterator[Solution | Undecided]:
+        """Solutions that are easier to read, and likelier to survive rounding, than the solver's first."""
+        roomy, complete = self.arithmetic.roomy, self.complete
+        central = [f"(<= {literal(grid[0])} {term} {literal(grid[-1])})" for term, grid in self._grids.items()]
+        gridded = [f"(or {' '.join(f'(= {term} {literal(at)})' for at in grid)})" for term, grid in self._grids.items()]
+        wishes: list[tuple[tuple[Claim, ...], list[str]]] = [((complete, roomy), central), ((roomy,), central)]
+        wishes += [((complete, roomy), []), ((complete,), gridded), ((complete,), []), ((roomy,), [])]
+        for claims, passing in (wish for at, wish in enumerate(wishes) if wish not in wishes[:at]):
+            yield self.theory.solve((goal, *claims), min(self.seconds_left, _WISH_SECONDS), passing)
+
     @cached_property
-    def _central(self) -> Claim:
-        """The inputs of formulas keep away from the ends of their ranges, where the solver likes to put them."""
+    def _grids(self) -> dict[str, list[float]]:
+        """Round values for each input of a formula, away from the ends of its range, where the solver would put it."""
         steps = (step for encoding in self.encodings for step in encoding.plan.steps.values())
         formulas = (term for step in steps for term in s.terms_of(step) if isinstance(term, s.Expression))
-        claims = []
-        for name in s.names_in(*formulas):
-            if (axis := self.space.axes.get(name)) and not axis.categories:
-                low, high = (shortened(axis.marks[0] * (1 - at) + axis.marks[-1] * at, 2) for at in (0.25, 0.65))
-                value = cell_of(self.theory, name).value
-                claims += [self.theory.atom(">=", value, literal(low)), self.theory.atom("<=", value, literal(high))]
-        return self.theory.all(claims)
+        axes = {name: self.space.axes[name] for name in s.names_in(*formulas) if name in self.space.axes}
+        return {cell_of(self.theory, name).value: axis.grid for name, axis in axes.items() if not axis.categories}
 
     def _point(self, solution: Solution) -> Point:
         cells: dict[str, float | str] = {}
@@ -125,9 +146,10 @@ class Prover:
     def _search(self, solutions: Sequence[Solution]) -> Iterator[Point]:
         """Where the solver's picture of a formula is too loose: steer the engine to its values, then try at random."""
         points = [self._point(solution) for solution in solutions]
-        for solution, point in [*zip(solutions, points, strict=True)] * 3:
+        for solution, point in [*zip(solutions, points, strict=True)]:
             for position, name, target in self._targets(solution):
-                point = aim(self.space, point, position, name, target, self.chance)
+                if (aimed := aim(self.space, point, position, name, target, self.chance)) is not point:
+                    points.append(point := aimed)
                 yield point
         for attempt in range(_RANDOM_CASES):
             drawn = self.space.draw(self.chance, rough=attempt % 2 == 1)

@@ -103,13 +103,15 @@ class Comparer:
             return self._reaches(curve, cutoff, depth + 1)
         claim = theory.atom(">=", quantity.term, literal(math.ceil(cutoff) if quantity.whole else cutoff))
         slack = abs(cutoff) * LIBRARY_ERROR + TINY
+        room = _ROOM * max(abs(cutoff), min(1.0, _ROOM * (quantity.high - quantity.low)))
         if shallow and curve:
             surely, perhaps = (self._reaches(curve, level, depth + 12) for level in (cutoff + slack, cutoff - slack))
             theory.state(quantity.known, f"(=> {surely} {claim})", f"(=> {claim} {perhaps})")
         elif quantity.operator == "/" and abs(cutoff) < 1 / TINY:
-            self._cross_multiply(quantity, claim, cutoff - slack, cutoff + slack)
+            self._cross_multiply(quantity, quantity.known, claim, cutoff - slack, cutoff + slack)
+            self._cross_multiply(quantity, theory.both(quantity.known, self.roomy), claim, cutoff + room, cutoff - room)
+            theory.state(self.roomy, self.apart(quantity.operands[1], constant(0.0)))
         if quantity.operator and not quantity.whole:
-            room = _ROOM * (abs(cutoff) if abs(cutoff) > TINY else 1)
             under, over = (literal(finite(level)) for level in (cutoff - room, cutoff + room))
             theory.state(self.roomy, f"(or (<= {quantity.term} {under}) (>= {quantity.term} {over}))")
         return claim
@@ -121,11 +123,10 @@ class Comparer:
         claim = self.at_least(operand, turn, depth)
         return claim if curve.rising else negation(claim)
 
-    def _cross_multiply(self, quotient: Quantity, reached: Claim, under: float, over: float) -> None:
-        """Against a fixed cutoff, a quotient is linear."""
+    def _cross_multiply(self, quotient: Quantity, given: Claim, reached: Claim, floor: float, ceiling: float) -> None:
+        """The quotient is at least `floor` where `reached`, and elsewhere at most `ceiling`. Both are linear facts."""
         top, bottom = (operand.term for operand in quotient.operands)
         for sign in ("1.0", "(- 1.0)"):
-            least, most = (f"(* {sign} (- {top} (* {literal(level)} {bottom})))" for level in (under, over))
+            least, most = (f"(* {sign} (- {top} (* {literal(level)} {bottom})))" for level in (floor, ceiling))
             fact = f"(ite {reached} (>= {least} {literal(-TINY)}) (<= {most} {literal(TINY)}))"
-            self.theory.state(quotient.known, f"(=> (> (* {sign} {bottom}) 0.0) {fact})")
-        self.theory.state(self.roomy, self.apart(quotient.operands[1], constant(0.0)))
+            self.theory.state(given, f"(=> (> (* {sign} {bottom}) 0.0) {fact})")

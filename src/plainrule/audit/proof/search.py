@@ -8,8 +8,8 @@ from plainrule.audit.proof.space import Point, Space, cutoffs_of
 from plainrule.engine.plan import Plan
 from plainrule.rules import syntax as s
 
-_DRAWS = 40
-_HALVINGS = 60
+_STEPS = 120
+_STRIDES = (1.0, 1.0, 0.3, 0.1, 0.01, 0.001)
 
 
 def inputs_behind(names: Iterable[str], plan: Plan) -> list[str]:
@@ -35,17 +35,21 @@ def aim(space: Space, start: Point, position: int, name: str, target: float, cha
         return traces[position].evidence.values[name] if traces else math.nan
 
     def arrived(value: float) -> bool:
-        return all((value > cut, value < cut) == (target > cut, target < cut) for cut in cutoffs) and value == value
+        return all((value > cut, value < cut) == (target > cut, target < cut) for cut in cutoffs) and not math.isnan(value)
 
-    near, value = start, value_at(start)
-    if arrived(value) or not movable:
-        return start
-    draws = (start.having({one: space.axes[one].draw(chance, False) for one in movable}) for _ in range(_DRAWS))
-    far = next((point for point in draws if (value_at(point) - target) * (value - target) <= 0), None)
-    for _ in range(_HALVINGS if far else 0):
-        assert far
-        middle = start.having({one: float(near.cells[one]) / 2 + float(far.cells[one]) / 2 for one in movable})
-        if arrived(found := value_at(middle)):
-            return middle
-        near, far = (middle, far) if (found - target) * (value - target) > 0 else (near, middle)
+    def between(near: Point, far: Point, share: float) -> Point:
+        cells = {one: float(near.cells[one]) * (1 - share) + float(far.cells[one]) * share for one in movable}
+        return start.having(cells)
+
+    near, value, far = start, value_at(start), None
+    # Climb towards the target until a step passes it, and then halve that step.
+    for _ in range(_STEPS if movable and not arrived(value) else 0):
+        drawn = far or start.having({one: space.axes[one].number(chance) for one in movable})
+        tried = between(near, drawn, 0.5 if far else chance.choice(_STRIDES))
+        if arrived(found := value_at(tried)):
+            return tried
+        if (found - target) * (value - target) < 0:
+            far = tried
+        elif far or math.isnan(value) or abs(found - target) < abs(value - target):
+            near, value = tried, found
     return start

@@ -50,6 +50,10 @@ class Axis:
     def typical(self) -> float | str:
         return self.categories[0] if self.categories else middling(self.marks[0], self.marks[-1])
 
+    @property
+    def grid(self) -> list[float]:
+        return sorted({shortened(_between(self.marks[0], self.marks[-1], at / 100), 2) for at in range(20, 66)})
+
     def draw(self, chance: Random, rough: bool) -> float | str | None:
         """A usable value. If `rough`, it may also be missing, unusable or a step from a cutoff."""
         if rough and chance.random() < 0.3:
@@ -57,8 +61,9 @@ class Axis:
             return chance.choice(
                 [None, UNREADABLE, *(self.categories or map(finite, (before(mark), mark, after(mark))))]
             )
-        if self.categories:
-            return chance.choice(self.categories)
+        return chance.choice(self.categories) if self.categories else self.number(chance)
+
+    def number(self, chance: Random) -> float:
         low, high = chance.choice([(self.marks[0], self.marks[-1]), chance.choice(list(pairwise(self.marks)))])
         return shortened(_between(low, high, chance.random()), 4)
 

@@ -4,7 +4,7 @@ They are SMT-LIB text, which z3 reads far faster than its Python objects can be 
 name, so whatever two rule sets have in common is the same term and needs no proof. No text of a user's reaches z3.
 """
 
-from collections.abc import Callable, Hashable, Iterable
+from collections.abc import Callable, Hashable, Iterable, Sequence
 from enum import Enum, auto
 from fractions import Fraction
 from typing import Any, Literal
@@ -92,7 +92,8 @@ class Theory:
                 self._facts.add(text)
                 self._unsent.append(text)
 
-    def solve(self, claims: Iterable[Claim], seconds: float) -> Solution | Undecided:
+    def solve(self, claims: Iterable[Claim], seconds: float, passing: Sequence[str] = ()) -> Solution | Undecided:
+        """`passing` formulas are assumed too, and then forgotten, so that they slow no later question."""
         import z3
 
         assumed = [claim for claim in claims if claim != TRUE]
@@ -107,9 +108,15 @@ class Theory:
             self._solver.from_string("\n".join(self._unsent))
             self._unsent.clear()
         self._solver.set("timeout", int(seconds * 1000) + 1)
+        if passing:
+            self._solver.push()
+            self._solver.from_string("".join(f"(assert {formula})" for formula in passing))
         answer = self._solver.check(*(self._constant(claim, "Bool") for claim in assumed))
-        if answer == z3.sat:
-            return Solution(self._solver.model(), self._constant)
+        model = self._solver.model() if answer == z3.sat else None
+        if passing:
+            self._solver.pop()
+        if model is not None:
+            return Solution(model, self._constant)
         return Undecided.IMPOSSIBLE if answer == z3.unsat else Undecided.NOT_PROVED
 
     def _constant(self, name: str, sort: str) -> Any:
