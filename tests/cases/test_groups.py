@@ -60,7 +60,7 @@ def test_users_add_groups_in_a_file(tmp_path):
         ("a: Insula\nlimbic: Amygdala\n", "ours.txt:2: there is already a group `limbic`"),
         ("a: Insula\nAmygdala\n", "ours.txt:2: `Amygdala` belongs to no group"),
         ("a:\n", "has no regions"),
-        ("", "holds no group"),
+        ("# none yet", "holds no group"),
     ],
 )
 def test_a_faulty_group_file_is_refused(tmp_path, text, message):

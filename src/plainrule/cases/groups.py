@@ -7,14 +7,13 @@ from fnmatch import fnmatchcase
 from importlib.resources import files
 from pathlib import Path
 
-from plainrule.cases.source import read_bytes
+from plainrule.cases.source import read_text
 from plainrule.errors import PlainruleError
-from plainrule.rules.source import decode
 
 MOST_MEGABYTES = 1
 
 _SIDES = {"l": "left", "lh": "left", "left": "left", "r": "right", "rh": "right", "right": "right"}
-_PREFIXES = {"var", "voxels", "hypometabolic", "ctx"}
+_PREFIXES = {"var", "mean", "voxels", "hypometabolic", "ctx"}
 _SUFFIXES = {"volume", "vol", "thickness", "area", "mm", "mm2", "mm3", "cm3", "ml"}
 _HEADING = re.compile(r"(\w[\w -]*?)\s*:(.*)")
 _EXAMPLE = "write a group as `memory: Hippocampus, Amygdala_L`, and indent further lines of it"
@@ -68,11 +67,6 @@ def side_and_structure(name: str) -> tuple[str | None, str]:
     # `Supp_Motor_Area` must lose its last word with a side as it does without.
     _drop_suffixes(words)
     return side, "".join(words)
-
-
-def read_text(path: Path, most_megabytes: int) -> str:
-    """The text of a small file, however it was saved."""
-    return decode(read_bytes(path, most_megabytes), path)
 
 
 def _drop_suffixes(words: list[str]) -> None:

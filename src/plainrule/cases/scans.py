@@ -9,23 +9,26 @@ from collections import defaultdict
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Literal
+from typing import Literal, get_args
 
 from plainrule.errors import PlainruleError
 
-Kind = Literal["volumes", "bold", "pet"]
+Kind = Literal["volumes", "means", "bold", "pet"]
+KINDS: tuple[Kind, ...] = get_args(Kind)
 
 IMAGE_SUFFIXES = (".nii.gz", ".nii", ".mgz", ".mgh")
 
 _IMAGE = r"\.(?:nii|nii\.gz|mgz|mgh)"
 _CONVENTIONS = {
     "volumes": re.compile(rf"(?:(?:aparc\+)?aseg|sub-.*_dseg){_IMAGE}"),
+    "means": re.compile(rf"sub-.*_T1w{_IMAGE}"),
     "bold": re.compile(rf"sub-.*_bold{_IMAGE}|sub-(?!.*confounds).*_timeseries\.tsv|.*_TCs\.1D"),
     "pet": re.compile(rf"sub-.*_pet{_IMAGE}"),
 }
 # Pipelines write several files of one scan. The first of these patterns that tells them apart picks among them.
 _PREFERENCES = {
     "volumes": (r"^(?!.*_space-)|_space-(?:T1w|anat|orig)_", r"aparc\+?aseg", r"aseg"),
+    "means": (r"_space-MNI", r"_desc-preproc_"),
     "bold": (r"_space-MNI", r"_desc-preproc_", r"^sfnwmrda", r"_aal_TCs"),
     "pet": (r"_space-MNI", r"_desc-preproc_"),
 }
@@ -121,7 +124,7 @@ def conventional_files(folder: Path, kind: Kind) -> list[Path]:
 
 def plain_files(folder: Path, kind: Kind) -> list[Path]:
     everything = sorted(_walk(folder))
-    images = [path for path in everything if is_image(path) and not is_anatomy(path)]
+    images = [path for path in everything if is_image(path) and (kind == "means" or not is_anatomy(path))]
     return images or [path for path in everything if kind == "bold" and _is_table(path)]
 
 

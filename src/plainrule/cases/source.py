@@ -11,6 +11,7 @@ from numpy.typing import NDArray
 from plainrule.engine.batch import Batch
 from plainrule.engine.headers import split_header
 from plainrule.errors import PlainruleError
+from plainrule.rules.source import decode
 from plainrule.rules.units import unit_named
 
 TEXT = np.dtypes.StringDType()
@@ -71,6 +72,10 @@ class Source:
     """The ids of cases that could not be read."""
     failures: tuple[str, ...] = ()
     notes: tuple[str, ...] = ()
+
+
+def read_text(path: Path, most_megabytes: int) -> str:
+    return decode(read_bytes(path, most_megabytes), path)
 
 
 def read_bytes(path: Path, most_megabytes: int) -> bytes:

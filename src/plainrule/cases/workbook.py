@@ -74,7 +74,8 @@ def _chosen(book: CalamineWorkbook, place: str) -> Grid:
 
 def _grid(book: CalamineWorkbook, name: str, place: str, notes: tuple[str, ...]) -> Grid:
     place = f"{place}, sheet {name}"
-    cells: Sequence[Row] = book.get_sheet_by_name(name).to_python(skip_empty_area=False, preserve_errors=True)
+    sheet = book.get_sheet_by_name(name, load_merged_cells=False)
+    cells: Sequence[Row] = sheet.to_python(skip_empty_area=False, preserve_errors=True)
     numbers = [number for number, row in enumerate(cells, 1) if not is_empty(row)]
     rows = [[cell if type(cell) in (float, str) else _plain(cell) for cell in cells[number - 1]] for number in numbers]
     start = header_position(rows[:OPENING_ROWS], place) + 1

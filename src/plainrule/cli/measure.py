@@ -39,6 +39,17 @@ def volumes(**arguments: Any) -> None:
     _run("volumes", **arguments)
 
 
+@measure.command(epilog="Example: plainrule measure means registered/ --atlas aal -o means.csv")
+@_files
+@_table
+@click.option("--atlas", required=True, help=_ATLAS)
+@_names
+@options.jobs
+def means(**arguments: Any) -> None:
+    """The mean intensity of each region of a 3D image."""
+    _run("means", **arguments)
+
+
 @measure.command(epilog="Example: plainrule measure bold derivatives/fmriprep --atlas aal -o variances.csv")
 @_files
 @_table

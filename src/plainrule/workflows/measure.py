@@ -15,7 +15,7 @@ import numpy as np
 from plainrule.cases import images
 from plainrule.cases.images import Measurement, PetSettings, Reference
 from plainrule.cases.images.atlas import load_names
-from plainrule.cases.scans import Kind, Scan, files_in, find_scans, is_image, passed_over
+from plainrule.cases.scans import KINDS, Kind, Scan, files_in, find_scans, is_image, passed_over
 from plainrule.cases.source import TEXT, Heading
 from plainrule.errors import PlainruleError, UsageError
 from plainrule.rules.problems import listed
@@ -101,8 +101,12 @@ class Method:
             return partial(images.measure_volumes, atlas=naming)
         if self.kind == "bold":
             return partial(images.measure_bold, atlas=atlas, names=self.names)
-        if not (atlas and self.reference):
-            raise UsageError("PET needs an atlas, and a reference from `plainrule measure reference`")
+        if not atlas:
+            raise UsageError(f"measuring {self.kind} needs an atlas\n  help: add --atlas aal, or another")
+        if self.kind == "means":
+            return partial(images.measure_means, atlas=atlas, names=self.names)
+        if not self.reference:
+            raise UsageError("PET needs a reference from `plainrule measure reference`")
         return partial(
             images.measure_pet, reference=self.reference, atlas=atlas, names=self.names, settings=self.settings
         )
@@ -120,9 +124,9 @@ def measure(
     progress: Progress = SILENT,
 ) -> Measured:
     """Measure files and folders of subjects. The options are those of `plainrule measure`."""
-    if kind not in ("volumes", "bold", "pet"):
-        raise UsageError(f"what can be measured is volumes, bold or pet, not `{kind}`")
-    scans, failures = _scans(inputs, kind, progress)
+    if kind not in KINDS:
+        raise UsageError(f"what can be measured is {listed(KINDS, 'or')}, not `{kind}`")
+    scans, failures = scans_in(inputs, kind, atlas, progress)
     if output:
         separator_for(Path(output))
         lists = [own for own in (atlas, names) if own]
@@ -167,7 +171,7 @@ def pet_reference(
     """Build a reference from one scan of each healthy control. A bad scan stops it, since every result rests on it."""
     if output and Path(output).suffix != ".npz":
         raise UsageError(f"{output}: a reference is written as .npz")
-    scans, failures = _scans(controls, "pet", progress)
+    scans, failures = scans_in(controls, "pet", atlas, progress)
     if failures:
         raise PlainruleError("\n".join(failures))
     if twice := [subject for subject, count in Counter(scan.subject for scan in scans).items() if count > 1]:
@@ -199,7 +203,11 @@ def _attempt(measurer: Callable[[Path], Measurement], folder: Path, path: Path) 
             return str(error)
 
 
-def _scans(inputs: Sequence[str | Path], kind: Kind, progress: Progress) -> tuple[list[Scan], list[str]]:
+def scans_in(
+    inputs: Sequence[str | Path], kind: Kind, atlas: str | Path | None, progress: Progress
+) -> tuple[list[Scan], list[str]]:
+    """The scans in these files and folders, and a message for each folder with none. The atlas is not a scan."""
+    no_scan = Path(atlas).resolve() if atlas and kind != "volumes" else None
     paths, failures = list[Path](), list[str]()
     for given in map(Path, inputs):
         try:
@@ -207,7 +215,7 @@ def _scans(inputs: Sequence[str | Path], kind: Kind, progress: Progress) -> tupl
         except PlainruleError as error:
             failures.append(str(error))
             continue
-        paths += found
+        paths += [path for path in found if path == given or path.resolve() != no_scan]
         if given.is_dir() and (empty := passed_over(given, found)):
             shown = ", ".join(folder.name for folder in empty[:_SHOWN])
             progress.note(f"{given}: {len(empty):,} of its folders hold no file to measure {kind} from: {shown}")

@@ -1,9 +1,10 @@
-"""Measurements from images: regional volumes, BOLD variance and PET hypometabolism."""
+"""Measurements from images: regional volumes and means, BOLD variance and PET hypometabolism."""
 
 from plainrule.cases.images.atlas import Atlas, load_atlas
 from plainrule.cases.images.bold import measure_bold, time_courses
 from plainrule.cases.images.grid import Grid, resample_nearest
 from plainrule.cases.images.image import Image, open_image
+from plainrule.cases.images.means import measure_means
 from plainrule.cases.images.measurement import Measurement
 from plainrule.cases.images.pet import PET_SETTINGS, PetMap, PetSettings, hypometabolism_map, measure_pet
 from plainrule.cases.images.reference import Reference, build_reference, load_reference
@@ -29,6 +30,7 @@ __all__ = [
     "load_atlas",
     "load_reference",
     "measure_bold",
+    "measure_means",
     "measure_pet",
     "measure_volumes",
     "open_image",

@@ -11,15 +11,13 @@ from plainrule.cases.images.atlas import Atlas, load_atlas, load_names
 from plainrule.cases.images.grid import Array
 from plainrule.cases.images.image import Image, open_image
 from plainrule.cases.images.measurement import Measurement
-from plainrule.cases.images.space import LEAST_COVERAGE, TOO_SMALL, require_atlas_space, why_unseen
+from plainrule.cases.images.space import LEAST_COVERAGE, MASKED, NO_SIGNAL, TOO_SMALL, require_atlas_space, why_unseen
 from plainrule.cases.images.timecourses import HAS_GAPS, TimeCourses, read_time_courses
 from plainrule.cases.scans import is_image
 from plainrule.errors import PlainruleError, UsageError
 
 TOOL = "plainrule bold"
 FEWEST_TIME_POINTS = 3
-NO_SIGNAL = "has no signal"
-MASKED = f"has signal in under {LEAST_COVERAGE:.0%} of its voxels"
 
 # A filtered series crosses zero, so one volume does not show where the head is.
 _VOLUMES_FOR_OUTLINE = 8

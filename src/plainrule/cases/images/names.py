@@ -7,7 +7,6 @@ from collections.abc import Collection, Iterator, Mapping
 from dataclasses import dataclass
 from pathlib import Path
 
-from plainrule.cases.groups import read_text
 from plainrule.cases.images.schemes import (
     AAL3,
     BRODMANN,
@@ -18,6 +17,7 @@ from plainrule.cases.images.schemes import (
 )
 from plainrule.cases.images.text import Row, read_rows
 from plainrule.cases.scans import stem
+from plainrule.cases.source import read_text
 from plainrule.engine.anatomy import structure_name
 from plainrule.errors import PlainruleError
 

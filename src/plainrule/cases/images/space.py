@@ -14,6 +14,8 @@ LEAST_COVERAGE = 0.9
 NOT_DRAWN = "not drawn in the atlas"
 OUT_OF_VIEW = "outside the field of view"
 TOO_SMALL = "smaller than the image's voxels"
+NO_SIGNAL = "has no signal"
+MASKED = f"has signal in under {LEAST_COVERAGE:.0%} of its voxels"
 
 _DARK_IN_REGION = 0.33  # Of the region's own bright voxels, so that a lesion or a dim region is not taken for bone.
 _DARK_ANYWHERE = 0.05

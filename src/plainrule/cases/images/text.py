@@ -3,7 +3,7 @@
 import csv
 from pathlib import Path
 
-from plainrule.cases.groups import read_text
+from plainrule.cases.source import read_text
 from plainrule.errors import PlainruleError
 
 Row = tuple[int, list[str]]
