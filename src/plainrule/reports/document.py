@@ -11,6 +11,8 @@ from dataclasses import dataclass
 from datetime import datetime
 from typing import Literal, TypeAlias
 
+from plainrule.reports.notation import Notation, Run, Word, pieces, run, sign, width
+
 Tone: TypeAlias = Literal["abnormal", "normal", "undetermined", "neutral"]
 """Drawn as a colour and as a shape (triangle, tick, question mark, dot), so that it survives greyscale."""
 
@@ -164,6 +166,28 @@ class Code:
 
 
 @dataclass(frozen=True, slots=True)
+class Equation:
+    """A value, as each of its `forms` in turn (a formula, say, then its numbers) and last as its `result`."""
+
+    title: str
+    forms: Sequence[Notation]
+    result: str
+    note: str = ""
+
+    def __post_init__(self) -> None:
+        _freeze(self, "forms")
+        if not self.forms:
+            raise ValueError("an equation has at least one form")
+
+    def lines(self, room_em: float) -> list[list[Run]]:
+        """One line if all fits, or else one for each form. A line that is still too long wraps between its pieces."""
+        lines = [run(sign("="), form) for form in self.forms]
+        lines[-1] = run(lines[-1], sign("="), Word(self.result, "result"))
+        whole = run(*lines)
+        return [pieces(line, room_em) for line in ([whole] if width(whole) <= room_em else lines)]
+
+
+@dataclass(frozen=True, slots=True)
 class Heading:
     """A heading inside a section, a column or a card."""
 
@@ -207,7 +231,9 @@ class Card:
         _freeze(self, "blocks")
 
 
-Block: TypeAlias = Facts | Verdict | Notice | Paragraph | Bullets | Table | Figure | Code | Heading | Columns | Card
+Block: TypeAlias = (
+    Facts | Verdict | Notice | Paragraph | Bullets | Table | Figure | Code | Equation | Heading | Columns | Card
+)
 
 
 @dataclass(frozen=True, slots=True)

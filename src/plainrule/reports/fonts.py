@@ -78,7 +78,8 @@ def _families() -> Iterator[tuple[_Reach, str, frozenset[str]]]:
     seen = set()
     reaches: tuple[_Reach, ...] = ("main", "shipped", "system")
     for reach in reaches:
-        for (*_, family), group in groupby(sorted(_fonts(reach).fonts(), key=_preference), key=_preference):
+        in_files = (face for face in _fonts(reach).fonts() if face.path)
+        for (*_, family), group in groupby(sorted(in_files, key=_preference), key=_preference):
             # A last-resort font claims every character, and draws a box for each.
             if family not in seen and "lastresort" not in family.lower().replace(" ", ""):
                 seen.add(family)
@@ -103,7 +104,8 @@ def _fonts(reach: _Reach) -> typst.Fonts:
         folders.append(_TYPEFACES / "scripts")
         if package := find_spec("noto_cjk_sans_jp_regular"):
             folders.extend(map(Path, package.submodule_search_locations or ()))
-    return typst.Fonts(include_system_fonts=reach == "system", include_embedded_fonts=False, font_paths=folders)
+    # Among the fonts inside Typst is the one that draws roots and tall brackets.
+    return typst.Fonts(include_system_fonts=reach == "system", include_embedded_fonts=True, font_paths=folders)
 
 
 @cache

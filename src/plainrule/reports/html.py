@@ -24,6 +24,7 @@ from plainrule.reports.characters import one_line, typeset
 from plainrule.reports.document import Document
 from plainrule.reports.files import read_text
 from plainrule.reports.letterhead import Letterhead
+from plainrule.reports.notation import plain_text
 from plainrule.reports.pictures import data_url
 from plainrule.reports.theme import COLOURS, LOOKS, RUNNING_TEXT_EM, SANS
 
@@ -69,7 +70,9 @@ def _environment(folder: Path | None) -> ImmutableSandboxedEnvironment:
         trim_blocks=True,
         lstrip_blocks=True,
     )
-    environment.filters.update(data_url=data_url, running_text=_running_text, kind=lambda block: type(block).__name__)
+    environment.filters.update(
+        data_url=data_url, running_text=_running_text, plain_text=plain_text, kind=lambda node: type(node).__name__
+    )
     environment.globals.update(colours=COLOURS, looks=LOOKS, sans=Markup(SANS))
     return environment
 

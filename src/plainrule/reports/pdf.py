@@ -6,7 +6,7 @@ points and follow that template; they serve only to find the words that are too 
 
 import json
 from collections.abc import Sequence
-from dataclasses import asdict
+from dataclasses import asdict, fields
 from datetime import datetime
 from functools import cache
 from pathlib import Path
@@ -20,6 +20,7 @@ from plainrule.reports import document as tree
 from plainrule.reports.characters import break_long_words, one_line, typeset
 from plainrule.reports.fonts import Setting, settings
 from plainrule.reports.letterhead import Letterhead
+from plainrule.reports.notation import Notation, Run, Word
 from plainrule.reports.pictures import as_svg
 from plainrule.reports.text import blocks_text
 from plainrule.reports.theme import COLOURS, LOOKS, RUNNING_TEXT_EM, TEXT_WIDTH_PT
@@ -103,7 +104,7 @@ def _blocks(blocks: Sequence[tree.Block], room: float) -> list[_Node]:
     return [{"kind": type(block).__name__, **_block(block, room)} for block in blocks]
 
 
-def _block(block: tree.Block, room: float) -> _Node:
+def _block(block: tree.Block, room: float) -> _Node:  # noqa: C901 (one case for each kind of block)
     inside = room - _PADDING_PT
     match block:
         case tree.Facts():
@@ -126,6 +127,9 @@ def _block(block: tree.Block, room: float) -> _Node:
         case tree.Code():
             # A narrow letter is as wide as any other in a monospaced face.
             return {"text": _text(block.text, inside, 2 * _BODY_PT)}
+        case tree.Equation():
+            lines = [list(map(_notation, line)) for line in block.lines(inside / _BODY_PT - 1)]
+            return {"title": _text(block.title, inside), "lines": lines, "note": _text(block.note, inside)}
         case tree.Heading():
             return {"text": _text(block.text, room)}
         case tree.Columns():
@@ -136,6 +140,14 @@ def _block(block: tree.Block, room: float) -> _Node:
             return _card(block, inside)
         case _:
             assert_never(block)
+
+
+def _notation(node: Notation) -> list[object]:
+    """The kind of node, then what it is made of."""
+    if isinstance(node, Word):
+        return [node.role, typeset(node.text)]
+    parts = node.parts if isinstance(node, Run) else [getattr(node, field.name) for field in fields(node)]
+    return [type(node).__name__, *(part if isinstance(part, str) else _notation(part) for part in parts)]
 
 
 def _facts(facts: tree.Facts, room: float) -> _Node:
@@ -158,7 +170,7 @@ def _verdict(verdict: tree.Verdict, room: float) -> _Node:
 
 
 def _card(card: tree.Card, room: float) -> _Node:
-    has_figure = any(isinstance(block, tree.Figure | tree.Columns | tree.Card) for block in card.blocks)
+    has_figure = any(isinstance(block, tree.Figure | tree.Equation | tree.Columns | tree.Card) for block in card.blocks)
     return {
         "title": _text(card.title, room * 0.7),
         "subtitle": _text(card.subtitle, room * 0.7),

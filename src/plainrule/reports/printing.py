@@ -5,6 +5,12 @@ from contextlib import redirect_stdout
 
 from plainrule.errors import PlainruleError
 
+# WeasyPrint knows no MathML, and would run a fraction's two parts together as if they were one number.
+_FORMULAS_AS_TEXT = """
+.equation math { display: none }
+.equation span::before { content: attr(data-text); white-space: pre-wrap }
+"""
+
 
 def print_html(html: str) -> bytes:
     """PDF/A-2b, the same bytes for the same page on one machine. Only `data:` URLs are read: no file, no network."""
@@ -19,5 +25,5 @@ def print_html(html: str) -> bytes:
             "on Windows), or use the default PDF engine, which needs no library"
         ) from error
     page = weasyprint.HTML(string=html, url_fetcher=weasyprint.URLFetcher(allowed_protocols={"data"}))
-    pdf: bytes = page.write_pdf(pdf_variant="pdf/a-2b")
+    pdf: bytes = page.write_pdf(pdf_variant="pdf/a-2b", stylesheets=[weasyprint.CSS(string=_FORMULAS_AS_TEXT)])
     return pdf

@@ -9,6 +9,7 @@ from typing import assert_never
 
 from plainrule.reports import document as tree
 from plainrule.reports.characters import printable
+from plainrule.reports.notation import plain_text
 
 
 def render_text(document: tree.Document) -> str:
@@ -23,7 +24,7 @@ def blocks_text(blocks: Iterable[tree.Block]) -> str:
     return _joined("\n\n", *map(_block, blocks))
 
 
-def _block(block: tree.Block) -> str:
+def _block(block: tree.Block) -> str:  # noqa: C901 (one case for each kind of block)
     match block:
         case tree.Facts():
             return "\n".join(_joined(": ", fact.label, _hanging(fact.value)) for fact in block.items)
@@ -42,6 +43,9 @@ def _block(block: tree.Block) -> str:
             return _joined(" ", f"[Figure: {block.alt}]", block.caption)
         case tree.Code():
             return "\n".join(f"    {line}" for line in block.text.splitlines())
+        case tree.Equation():
+            steps = [f"= {step}" for step in (*map(plain_text, block.forms), block.result)]
+            return _hanging(_joined("\n", block.title, *steps, block.note))
         case tree.Heading():
             return block.text
         case tree.Columns():

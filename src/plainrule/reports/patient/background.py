@@ -5,6 +5,7 @@ from collections.abc import Iterator
 
 from plainrule.engine import Trace
 from plainrule.reports.document import Block, Bullets, Column, Paragraph, Row, Section, Table
+from plainrule.reports.patient.equations import equations, needs_typesetting
 from plainrule.reports.patient.prose import amount, citations, why_unknown
 from plainrule.rules import syntax as s
 from plainrule.rules.phrases import number_text
@@ -12,25 +13,32 @@ from plainrule.rules.problems import listed
 
 
 def workings(trace: Trace) -> Section:
-    explanation, labels = trace.explanation, trace.rules.labels
-    rows = []
+    explanation = trace.explanation
+    rows, formulas, results = [], {}, {}
     for name, entry in explanation.formulas.items():
         if entry.worked or (entry.value is None and not trace.is_withheld(name)):
             # The error of a ratio or a probability is lopsided, so it is shown only as it bears on a cutoff.
             error = f" ± {amount(entry.error, entry.unit)}" if entry.error and entry.unit not in (None, "%") else ""
-            rows.append(
-                Row([labels.name(name), entry.worked or why_unknown(trace, name), explanation.text(name) + error])
-            )
+            results[name] = explanation.text(name) + error
+            if entry.formula and needs_typesetting(entry.formula):
+                formulas[name] = entry.formula
+            else:
+                rows.append(
+                    Row([trace.rules.labels.name(name), entry.worked or why_unknown(trace, name), results[name]])
+                )
     columns = [Column("Value", width=1.9), Column("Worked out as", width=3), Column("Result", "right", 1.5)]
+    table: list[Block] = [Table(columns, rows)] if rows else []
+    return Section("Calculations and inputs", [*table, *equations(trace, formulas, results), *_origins(trace)])
+
+
+def _origins(trace: Trace) -> list[Block]:
     origins = defaultdict(list)
-    for reading in explanation.inputs.values():
+    for reading in trace.explanation.inputs.values():
         if reading.origin:
-            origins[reading.origin + (f" ({reading.tool})" if reading.tool else "")].append(
-                labels.mention(reading.name)
-            )
+            origin = reading.origin + (f" ({reading.tool})" if reading.tool else "")
+            origins[origin].append(trace.rules.labels.mention(reading.name))
     text = " ".join(f"{origin}: {listed(names)}." for origin, names in origins.items())
-    blocks: list[Block] = [Table(columns, rows)] if rows else []
-    return Section("Calculations and inputs", blocks + ([Paragraph(text, True, "Read from")] if text else []))
+    return [Paragraph(text, True, "Read from")] if text else []
 
 
 def use_and_limits(trace: Trace) -> Section:

@@ -94,6 +94,32 @@
   text(font: ("Noto Mono", ..families), size: 7.5pt, it.text),
 )
 
+// Only roots, brackets and bars come from the mathematical font. Words stay text, in the document's own faces.
+#let draw-notation(node, size) = {
+  let (kind, ..parts) = node
+  let word(words, ..style) = box(text(font: families, size: size, weight: "regular", ..style, words))
+  let drawn(at, size: size) = draw-notation(parts.at(at), size)
+  if kind == "plain" { word(parts.first()) }
+  else if kind == "name" { word(parts.first(), fill: brand) }
+  else if kind == "result" { word(parts.first(), weight: "bold") }
+  else if kind == "sign" { h(0.28 * size) + word(parts.first()) + h(0.28 * size) }
+  else if kind == "Run" { parts.map(part => draw-notation(part, size)).join() }
+  else if kind == "Fraction" { math.frac(math.display(drawn(0)), math.display(drawn(1))) }
+  else if kind == "Root" { math.sqrt(drawn(0)) }
+  else if kind == "Power" { math.attach(drawn(0), tr: math.inline(drawn(1, size: calc.max(0.75 * size, 6pt)))) }
+  else if kind == "Bracketed" { math.lr(symbol(parts.at(1)) + drawn(0) + symbol(parts.at(2))) }
+}
+
+#let draw-equation(it) = block(width: 100%, stroke: (bottom: hairline), inset: (x: 5pt, bottom: 7pt), {
+  show math.equation: set text(font: "New Computer Modern Math", top-edge: "bounds", bottom-edge: "bounds")
+  block(sticky: true, bold(size: 8.5pt, it.title))
+  for (position, line) in it.lines.enumerate() {
+    let pieces = line.map(piece => box(math.equation(math.display(draw-notation(piece, 9pt)))))
+    block(above: 7pt, sticky: position + 1 < it.lines.len(), par(hanging-indent: 12pt, leading: 7pt, pieces.join()))
+  }
+  if it.note != "" { block(small(it.note)) }
+})
+
 #let draw-card(it, draw) = block(width: 100%, stroke: hairline, radius: 2pt, breakable: not it.whole, {
   let look = looks.at(it.tone)
   block(
@@ -117,7 +143,7 @@
   } else {
     (
       Facts: draw-facts, Verdict: draw-verdict, Notice: draw-notice, Paragraph: draw-paragraph,
-      Bullets: draw-bullets, Table: draw-table, Figure: draw-figure, Code: draw-code,
+      Bullets: draw-bullets, Table: draw-table, Figure: draw-figure, Code: draw-code, Equation: draw-equation,
     ).at(it.kind)(it)
   }
 }
