@@ -131,8 +131,10 @@ def test_a_clinic_prints_its_own_template(plainrule, system):
     Path("own.html").write_text("<h1>Our clinic</h1>{{ patient.name }}: {{ trace.decisions.impression.outcome }}")
     arguments = "report", SCREEN, table(patient()), *TOOL, "-o", "out", "--template", "own.html"
     assert "--pdf-engine weasyprint" in plainrule(*arguments, code=2).stderr
-    plainrule(*arguments, "--pdf-engine", "weasyprint")
-    assert pages("out/a.pdf", system) == ["Our clinic Synthetic A: atrophy"]
+    receipt = json.loads(plainrule(*arguments, "--pdf-engine", "weasyprint", "--json").stdout)["receipt"]
+    (page,) = pages("out/a.pdf", system)
+    assert page.startswith("Our clinic Synthetic A: atrophy Draft rule set")
+    assert page.endswith(f"Receipt {receipt}")
 
 
 @pytest.mark.parametrize(
@@ -165,8 +167,9 @@ def test_one_report_imports_no_heavy_library(plainrule):
     )
     assert "typst" in loaded
     assert not loaded & {"pandas", "scipy", "sklearn", "sympy", "numba", "matplotlib", "torch", "nibabel", "z3"}
+    assert not loaded & {"cryptography", "pydantic", "joblib"}
 
 
 def test_python_renders_a_trace():
     trace = load(SCREEN).evaluate(dict(zip(HEADER, patient(), strict=True)), measured_with="FreeSurfer 7", id="a")
-    assert "The volume is 5900 mm³." in render(trace, "txt").decode()
+    assert "Atrophy\nBoth hippocampi is below 6200 mm³." in render(trace, "txt").decode()

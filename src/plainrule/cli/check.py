@@ -6,7 +6,7 @@ from pathlib import Path
 import click
 
 from plainrule.cli import options
-from plainrule.cli.app import complain
+from plainrule.cli.app import complain, say
 from plainrule.errors import PlainruleError, UsageError
 
 time_limit = click.option(
@@ -17,11 +17,6 @@ time_limit = click.option(
     show_default=True,
     help='How long to search. What is left is "not proved".',
 )
-
-
-def say(text: str) -> None:
-    """Print text that quotes users' files, which must not steer the terminal."""
-    click.echo("".join(c if c.isprintable() or c == "\n" else "?" for c in text))
 
 
 @click.command(epilog="Example: plainrule check mine.rules")

@@ -6,8 +6,8 @@ from pathlib import Path
 import click
 
 from plainrule.cli import options
-from plainrule.cli.app import complain
-from plainrule.cli.check import say, time_limit
+from plainrule.cli.app import complain, say
+from plainrule.cli.check import time_limit
 from plainrule.cli.terminal import Terminal
 from plainrule.errors import UsageError
 from plainrule.workflows.selection import AS_GIVEN, Selection
@@ -17,6 +17,7 @@ from plainrule.workflows.selection import AS_GIVEN, Selection
 @click.argument("old")
 @click.argument("new")
 @click.option("--cohort", multiple=True, type=options.PATH, metavar="INPUT", help="List the cases that change.")
+@click.option("--log", "on_log", is_flag=True, help="Take the cases from the log; --cohort then gives only diagnoses.")
 @options.selection()
 @click.option("--target", metavar="COLUMN", help="The cohort's diagnoses, for sensitivity and specificity.")
 @click.option("--positive", multiple=True, metavar="VALUE", help="A diagnosis that counts as ill.")
@@ -28,6 +29,7 @@ def diff(
     old: str,
     new: str,
     cohort: tuple[Path, ...],
+    on_log: bool,
     selection: Selection,
     target: str | None,
     positive: tuple[str, ...],
@@ -49,14 +51,18 @@ def diff(
         raise UsageError("--positive and --outcome need --target")
     if not cohort and (target or selection != AS_GIVEN):
         raise UsageError("--target, --measured-with, --id, --rename and --where need --cohort")
+    if on_log and cohort and not target:
+        raise UsageError("with --log, --cohort gives only the diagnoses: name their column with --target")
     if output:
         if output.suffix.lower() not in workflow.REPORT_SUFFIXES:
             raise UsageError(f"the name of the audit report, {output}, must end in .html or .pdf")
         refuse_to_overwrite(output, old, new, *cohort)
     difference = workflow.diff(old, new, seconds)
-    if cohort:
+    if cohort or on_log:
         truth = workflow.Truth(target, positive, outcome) if target else None
-        difference = workflow.on_cohort(difference, cohort, selection, truth, Terminal())
+        difference = (workflow.on_log if on_log else workflow.on_cohort)(
+            difference, cohort, selection, truth, Terminal()
+        )
     if output:
         workflow.write_report(difference, output)
     say(json.dumps(difference_as_dict(difference)) if as_json else difference_text(difference))

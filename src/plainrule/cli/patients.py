@@ -11,6 +11,7 @@ import click
 
 from plainrule.cli import options
 from plainrule.cli.app import complain, say
+from plainrule.cli.issuing import issuing
 from plainrule.cli.terminal import Terminal
 from plainrule.workflows.selection import Selection
 
@@ -36,25 +37,20 @@ def demo(output: Path) -> None:
 @click.argument("rules")
 @click.argument("inputs", nargs=-1)
 @click.option("-o", "--output", type=options.PATH, required=True, metavar="DIR", help="Gets <case>.<format>.")
-@click.option("--format", "formats", multiple=True, metavar="LIST", help="Of html, pdf, json, txt. [default: html,pdf]")
 @options.selection(one_case=True)
-@click.option("--letterhead", type=options.PATH, help="An image, or a TOML file with name, lines and logo.")
-@click.option("--template", type=options.PATH, help="The clinic's own Jinja2 template for the HTML.")
-@click.option("--pdf-engine", type=click.Choice(["typst", "weasyprint"]), default="typst", show_default=True)
+@issuing
+@click.option("--log/--no-log", default=True, help="Record each decision in this machine's log. [default: log]")
 @options.jobs
 @options.as_json
-def report(
-    rules: str, inputs: tuple[str, ...], formats: tuple[str, ...], selection: Selection, as_json: bool, **others: Any
-) -> None:
+def report(rules: str, inputs: tuple[str, ...], selection: Selection, as_json: bool, **others: Any) -> None:
     """Write a report for each case.
 
-    RULES is a rule file or the name of a rule set. Each INPUT is a table, a JSON file, a FreeSurfer subject or a
-    folder of subjects; several are joined on the case id.
+    RULES is a rule file or a rule set's NAME or NAME@VERSION. Each INPUT is a table, a JSON file, a FreeSurfer
+    subject or a folder of subjects; several are joined on the case id.
     """
     from plainrule.workflows.report import report as run
 
-    chosen = [name.strip().lower() for name in ",".join(formats or ["html,pdf"]).split(",")]
-    _tell(run(rules, *inputs, formats=chosen, progress=Terminal(), **selection._asdict(), **others), as_json)
+    _tell(run(rules, *inputs, progress=Terminal(), **selection._asdict(), **others), as_json)
 
 
 @click.command(epilog='Example: plainrule decide alzheimer-mtl volumes.csv --measured-with "FreeSurfer" -o results.csv')
@@ -121,9 +117,12 @@ def _tell(reports: Reports, as_json: bool) -> None:
         files = list(map(str, done.files))
         if as_json:
             outcomes = {name: decision.outcome for name, decision in done.decisions.items()}
-            print(json.dumps({"case": done.case, "outcomes": outcomes, "files": files}))
+            print(
+                json.dumps({"case": done.case, "outcomes": outcomes, "files": files, "receipt": done.receipt or None})
+            )
         else:
-            say(f"{done.case}: {'; '.join(_outcomes(done.decisions.items()))}\n  wrote {', '.join(files)}")
+            receipt = done.receipt and f" (receipt {done.receipt[:12]})"
+            say(f"{done.case}: {'; '.join(_outcomes(done.decisions.items()))}\n  wrote {', '.join(files)}{receipt}")
     _finish(reports.failures)
 
 

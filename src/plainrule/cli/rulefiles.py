@@ -1,27 +1,53 @@
 """Commands that list, show and format rule files."""
 
+from __future__ import annotations
+
 import json
+from collections.abc import Iterator
+from dataclasses import asdict
+from itertools import zip_longest
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 import click
 
 from plainrule.cli import options
-from plainrule.cli.app import complain
+from plainrule.cli.app import complain, say
 from plainrule.errors import PlainruleError
 
+if TYPE_CHECKING:
+    from plainrule.workflows.history import Version
 
-@click.command("list", epilog="Example: plainrule list")
+
+@click.command("list", epilog="Example: plainrule list alzheimer-mtl")
+@click.argument("name", required=False)
 @options.as_json
-def list_rules(as_json: bool) -> None:
-    """List the built-in rule sets."""
+def list_rules(name: str | None, as_json: bool) -> None:
+    """List the built-in and installed rule sets, or the history of one."""
+    from plainrule.workflows.history import history
     from plainrule.workflows.rulesets import available
 
-    for rules in available():
-        title = rules.file.header.title or ""
+    versions = history(name) if name else []
+    found = [(version.edition.rules, version.standing) for version in versions] if name else available()
+    for (rules, standing), version in zip_longest(found, versions):
+        title, use = rules.file.header.title or "", version.use._asdict() if version else {}
         facts = {"name": rules.name, "version": rules.version, "sha256": rules.sha256, "title": title}
-        click.echo(
-            json.dumps(facts) if as_json else f"{rules.name:<20} {rules.version:<8} {rules.sha256[:12]}  {title}"
-        )
+        state = "withdrawn" if standing.withdrawn else standing.origin
+        line = f"{rules.name:<20} {rules.version:<8} {rules.sha256[:12]}  {state:<9}  {title}"
+        say(json.dumps(facts | asdict(standing) | use) if as_json else "\n  ".join([line, *_history(version)]))
+
+
+def _history(version: Version | None) -> Iterator[str]:
+    if not version:
+        return
+    standing, use = version.standing, version.use
+    if standing.released:
+        signers = f"by {standing.author}, approved by {standing.approver}"
+        yield f"released on {standing.released} {signers}; review is due by {standing.review_by}"
+    if standing.withdrawn:
+        yield standing.withdrawn
+    days = f", from {use.first[:10]} to {use.last[:10]}" if use.first and use.last else ""
+    yield f"decisions logged: {use.decisions:,}{days}"
 
 
 @click.command(epilog="Example: plainrule show alzheimer-mtl > mine.rules")

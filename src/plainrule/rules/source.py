@@ -11,7 +11,7 @@ from charset_normalizer import from_bytes
 from plainrule.errors import PlainruleError
 from plainrule.rules.checker import Checker, Logic
 from plainrule.rules.parser import MAX_FILE_CHARACTERS, parse
-from plainrule.rules.problems import RuleError, suggest
+from plainrule.rules.problems import RuleError
 from plainrule.rules.references import check_references
 from plainrule.rules.syntax import RuleFile
 from plainrule.rules.writer import write
@@ -64,14 +64,3 @@ def decode(data: bytes, path: Path) -> str:
 
 def built_in() -> dict[str, Path]:
     return {path.stem: path for path in sorted(LIBRARY.glob("*.rules"))}
-
-
-def locate(rules: str | Path) -> Path:
-    """The file that a path, or the name of a built-in rule set, stands for."""
-    known = built_in()
-    if isinstance(rules, str) and rules in known:
-        return known[rules]
-    if not Path(rules).is_file():
-        remedy = suggest(str(rules), known, "`plainrule list` shows the built-in ones")
-        raise PlainruleError(f"there is no rule file or rule set named `{rules}`; {remedy}")
-    return Path(rules)

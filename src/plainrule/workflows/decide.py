@@ -13,7 +13,7 @@ from plainrule.engine.results import Coded, evaluate_batch
 from plainrule.errors import PlainruleError
 from plainrule.workflows.patients import gather_patients
 from plainrule.workflows.progress import Progress
-from plainrule.workflows.rulesets import load
+from plainrule.workflows.rulesets import in_force, load
 from plainrule.workflows.selection import Selection
 from plainrule.workflows.spreadsheet import Columns
 
@@ -65,6 +65,7 @@ def decide(
     rules: str | Path | RuleSet, inputs: Sequence[str | Path], selection: Selection, progress: Progress
 ) -> Deciding:
     loaded = load(rules)
+    in_force(loaded)
     gathered = gather_patients(loaded, inputs, selection, progress)
     return Deciding(loaded, gathered.batch, list(gathered.failures), progress)
 

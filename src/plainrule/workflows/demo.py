@@ -24,4 +24,5 @@ _PATIENT = {
 
 
 def demo(output: Path) -> Reports:
-    return report("alzheimer-mtl", output=output, values=_PATIENT, measured_with="FreeSurfer 7.4.1")
+    """The log is for real patients, so this one is left out of it."""
+    return report("alzheimer-mtl", output=output, values=_PATIENT, measured_with="FreeSurfer 7.4.1", log=False)

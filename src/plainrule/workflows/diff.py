@@ -1,20 +1,28 @@
 """Comparing two versions of a rule set, and writing the audit report."""
 
-from collections.abc import Sequence
+import hashlib
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
+from itertools import tee
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 from plainrule.audit.diff import Labels, compare, impact
+from plainrule.audit.log.search import Query
 from plainrule.audit.results import SECONDS, Difference, Impact
-from plainrule.engine import RuleSet
-from plainrule.errors import UsageError
+from plainrule.engine import Case, RuleSet
+from plainrule.errors import PlainruleError, UsageError
 from plainrule.rules import syntax as s
 from plainrule.rules.names import spelling_key
 from plainrule.rules.problems import listed, suggest
+from plainrule.workflows import log
 from plainrule.workflows.output import now, write_whole
 from plainrule.workflows.progress import SILENT, Progress
 from plainrule.workflows.rulesets import load
 from plainrule.workflows.selection import AS_GIVEN, Selection
+
+if TYPE_CHECKING:
+    from plainrule.engine.batch import Batch
 
 REPORT_SUFFIXES = (".html", ".pdf")
 
@@ -42,22 +50,46 @@ def on_cohort(
     progress: Progress = SILENT,
 ) -> Difference:
     """The same difference, with its impact on the cases in these inputs."""
-    from plainrule.workflows.inputs import gather, read_cohort
+    from plainrule.workflows.inputs import gather
 
     old, new, labels = difference.old, difference.new, None
     if truth:
-        cohort = read_cohort(inputs, selection, progress)
-        headers = {spelling_key(str(header)): str(header) for header in cohort.frame.columns}
-        if spelling_key(truth.column) not in headers:
-            remedy = suggest(truth.column, headers.values(), "name the column of diagnoses")
-            raise UsageError(f"--target: there is no column `{truth.column}`; {remedy}")
-        cells = cohort.frame[headers[spelling_key(truth.column)]].tolist()
-        batch, failures, labels = cohort.batch, cohort.failures, _labels(truth, cells, old, new)
+        batch, failures, labels = _labelled(difference, inputs, selection, truth, progress)
     else:
         gathered = gather(inputs, selection, lambda header: old.reads(header) or new.reads(header), progress)
         batch, failures = gathered.batch, gathered.failures
     found = impact(old, new, progress.over(batch, len(batch), "cases"), labels)
     _warn_if_blind(found, progress)
+    return replace(difference, impact=replace(found, unreadable=(*failures, *found.unreadable)))
+
+
+def on_log(
+    difference: Difference,
+    diagnoses: Sequence[str | Path] = (),
+    selection: Selection = AS_GIVEN,
+    truth: Truth | None = None,
+    progress: Progress = SILENT,
+) -> Difference:
+    """The same difference, with its impact on the reports in force under any version of either rule set.
+
+    With `truth`, the tables in `diagnoses` give each case's label, by its id.
+    """
+    old, new, labels = difference.old, difference.new, None
+    failures: list[str] = []
+    cases = _logged_cases(old.name, new.name)
+    if truth:
+        batch, failures, labels = _labelled(difference, diagnoses, selection, truth, progress)
+        by_id: dict[str, bool | None] = {}
+        for case_id, label in zip(batch.ids.tolist(), labels.truths, strict=True):
+            if by_id.setdefault(case_id, label) != label:
+                raise PlainruleError(f"case {case_id} has two diagnoses in `{truth.column}`; keep one row with --where")
+        cases, again = tee(cases)
+        labels = replace(labels, truths=(by_id.get(case.id) for case in again))
+    found = impact(old, new, cases, labels)
+    if not found.cases and not found.unreadable:
+        raise PlainruleError(f"the log has no report under {old.name}; give the cases with --cohort")
+    if added := [f"`{name}`" for name in new.plan.inputs if name not in old.plan.inputs]:
+        progress.note(f"the log holds only what each report read, so it may lack {listed(added)}")
     return replace(difference, impact=replace(found, unreadable=(*failures, *found.unreadable)))
 
 
@@ -73,6 +105,31 @@ def write_report(difference: Difference, path: Path) -> None:
         write_whole(path, render_pdf(document))
     else:
         write_whole(path, render_html(document))
+
+
+def _logged_cases(*names: str) -> Iterator[Case]:
+    """A patient who was reported again on the same values counts once."""
+    hashes = [sha256 for name in names for sha256 in log.hashes_named(name)]
+    seen = set()
+    for report in log.search(Query(rules=hashes, states=log.IN_FORCE)):
+        digest = hashlib.sha256(repr((report.case_id, report.patient, report.trace["inputs"])).encode()).digest()
+        if digest not in seen:
+            seen.add(digest)
+            yield report.case
+
+
+def _labelled(
+    difference: Difference, inputs: Sequence[str | Path], selection: Selection, truth: Truth, progress: Progress
+) -> tuple["Batch", list[str], Labels]:
+    from plainrule.workflows.inputs import read_cohort
+
+    cohort = read_cohort(inputs, selection, progress)
+    headers = {spelling_key(str(header)): str(header) for header in cohort.frame.columns}
+    if spelling_key(truth.column) not in headers:
+        remedy = suggest(truth.column, headers.values(), "name the column of diagnoses")
+        raise UsageError(f"--target: there is no column `{truth.column}`; {remedy}")
+    cells = cohort.frame[headers[spelling_key(truth.column)]].tolist()
+    return cohort.batch, list(cohort.failures), _labels(truth, cells, difference.old, difference.new)
 
 
 def _warn_if_blind(found: Impact, progress: Progress) -> None:

@@ -1,20 +1,23 @@
 """One trace as a document, in any of the formats."""
 
 import json
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import asdict, dataclass
 from datetime import datetime
 from functools import cache, partial
 from pathlib import Path
 
+from plainrule.audit.provenance import Standing
 from plainrule.cases.details import details_of
 from plainrule.engine import Case, Trace
 from plainrule.errors import UsageError
 from plainrule.reports.document import Document
-from plainrule.reports.letterhead import Letterhead
+from plainrule.reports.letterhead import Letterhead, read_letterhead
 from plainrule.reports.patient import Particulars, patient_report
+from plainrule.reports.patient.provenance import stamped
 from plainrule.rules.problems import listed
 from plainrule.workflows.output import now
+from plainrule.workflows.rulesets import in_force
 
 FORMATS = ("html", "pdf", "json", "txt")
 PDF_ENGINES = ("typst", "weasyprint")
@@ -37,11 +40,23 @@ class Style:
         if self.template and "pdf" in self.formats and self.pdf_engine == "typst":
             raise UsageError("a template is HTML: add --pdf-engine weasyprint to print it, or ask for --format html")
 
+    @classmethod
+    def chosen(
+        cls, formats: Sequence[str], letterhead: str | Path | None, template: str | Path | None, pdf_engine: str
+    ) -> "Style":
+        """The style that a user's options ask for."""
+        return cls(
+            tuple(dict.fromkeys([formats] if isinstance(formats, str) else formats)),
+            read_letterhead(Path(letterhead)) if letterhead else None,
+            Path(template) if template else None,
+            pdf_engine,
+        )
 
-def particulars_of(case: Case, created: datetime) -> Particulars:
+
+def particulars_of(case: Case, created: datetime, standing: Standing) -> Particulars:
     details = details_of(case)
     given = {name: text for name, text in asdict(details).items() if text and name != "segmentation_checked"}
-    return Particulars(created, segmentation_checked=bool(details.is_checked), **given)
+    return Particulars(created, standing=standing, segmentation_checked=bool(details.is_checked), **given)
 
 
 def documents(trace: Trace, particulars: Particulars, style: Style) -> dict[str, bytes]:
@@ -52,8 +67,10 @@ def documents(trace: Trace, particulars: Particulars, style: Style) -> dict[str,
     def page() -> str:
         from plainrule.reports.html import render_html
 
-        context = {"trace": trace.to_dict(), "patient": particulars} if style.template else None
-        return render_html(report(), style.letterhead, style.template, context)
+        if not style.template:
+            return render_html(report(), style.letterhead)
+        context = {"trace": trace.to_dict(), "patient": particulars}
+        return stamped(render_html(report(), style.letterhead, style.template, context), trace, particulars)
 
     def pdf() -> bytes:
         if style.pdf_engine == "weasyprint":
@@ -85,5 +102,6 @@ def _text(document: Document) -> bytes:
 
 
 def render(trace: Trace, format: str = "pdf", *, created: datetime | None = None) -> bytes:
-    """The report on one trace. The same trace and time give the same bytes."""
-    return documents(trace, particulars_of(trace.case, created or now()), Style((format,)))[format]
+    """The report on one trace, which is not logged. The same trace and time give the same bytes."""
+    particulars = particulars_of(trace.case, created or now(), in_force(trace.rules))
+    return documents(trace, particulars, Style((format,)))[format]

@@ -43,11 +43,15 @@ def refuse_to_overwrite(output: Path, *inputs: str | Path) -> None:
         raise UsageError(f"{output} is also an input, and would be lost; write to another file")
 
 
+def is_clock_fixed() -> bool:
+    return bool(os.environ.get("SOURCE_DATE_EPOCH"))
+
+
 def now() -> datetime:
     """The local time, or that of `SOURCE_DATE_EPOCH`, which makes a document reproducible."""
-    epoch = os.environ.get("SOURCE_DATE_EPOCH")
-    if not epoch:
+    if not is_clock_fixed():
         return datetime.now(UTC).astimezone().replace(microsecond=0)
+    epoch = os.environ["SOURCE_DATE_EPOCH"]
     try:
         return datetime.fromtimestamp(int(epoch), UTC)
     except (ValueError, OverflowError, OSError):

@@ -1,24 +1,37 @@
-"""Finding, saving and formatting rule files."""
+"""Finding, saving and formatting rule sets, and asking how each stands on this machine."""
 
+from contextlib import AbstractContextManager
 from pathlib import Path
 
+from plainrule.audit.log.chain import open_log
+from plainrule.audit.log.search import Reader
+from plainrule.audit.provenance import Standing
+from plainrule.audit.releases.lineage import Edition
+from plainrule.audit.releases.shelf import Shelf, open_shelf
 from plainrule.engine import RuleSet
-from plainrule.rules.source import built_in, check_file, locate
+from plainrule.errors import PlainruleError
+from plainrule.home import log_path, shelf_path
+from plainrule.rules.problems import listed, suggest
+from plainrule.rules.source import check_file
 from plainrule.workflows.output import write_whole
 
 
 def load(rules: str | Path | RuleSet) -> RuleSet:
-    """The rule set in a file, or the built-in one of that name."""
-    return rules if isinstance(rules, RuleSet) else RuleSet(check_file(locate(rules)))
+    """The rule set in a file, or the built-in or installed one called NAME@VERSION, or NAME for its newest version."""
+    if isinstance(rules, RuleSet):
+        return rules
+    if isinstance(rules, str) and not rules.endswith(".rules") and (named := _named(rules)):
+        return named
+    if not Path(rules).is_file():
+        with own_shelf() as shelf:
+            remedy = suggest(str(rules), shelf.names(), "`plainrule list` shows the built-in and installed ones")
+        raise PlainruleError(f"there is no rule file or rule set named `{rules}`; {remedy}")
+    return RuleSet(check_file(Path(rules)))
 
 
 def save(rules: RuleSet, path: str | Path) -> None:
     """Write the canonical text, whose SHA-256 is the rule set's content hash."""
     write_whole(Path(path), rules.text)
-
-
-def available() -> list[RuleSet]:
-    return [load(path) for path in built_in().values()]
 
 
 def reformat(path: Path, *, dry_run: bool = False) -> bool:
@@ -28,3 +41,46 @@ def reformat(path: Path, *, dry_run: bool = False) -> bool:
     if differs and not dry_run:
         write_whole(path.resolve(), text)
     return differs
+
+
+def available() -> list[tuple[RuleSet, Standing]]:
+    """Every built-in and installed version, by name and then from the oldest."""
+    with own_shelf() as shelf:
+        found = (edition.rules for name in shelf.names() for edition in shelf.editions(name))
+        return [(rules, shelf.standing(rules, logged_editions)) for rules in found]
+
+
+def standing_of(rules: RuleSet) -> Standing:
+    with own_shelf() as shelf:
+        return shelf.standing(rules, logged_editions)
+
+
+def in_force(rules: RuleSet) -> Standing:
+    """The standing of a rule set that may be applied to patients. Raises PlainruleError if it is withdrawn."""
+    standing = standing_of(rules)
+    if standing.withdrawn:
+        with own_shelf() as shelf:
+            others = [one.label for one in shelf.editions(rules.name) if not standing_of(one.rules).withdrawn]
+        remedy = f"in force here: {listed(others)}" if others else "ask its authors for a new release"
+        raise PlainruleError(f"{standing.withdrawn}\n  It is not applied to patients any more; {remedy}")
+    return standing
+
+
+def own_shelf(*, write: bool = False) -> AbstractContextManager[Shelf]:
+    return open_shelf(shelf_path(), write=write)
+
+
+def logged_editions() -> list[Edition]:
+    with open_log(log_path()) as log:
+        return Reader(log).editions()
+
+
+def _named(label: str) -> RuleSet | None:
+    """A withdrawn newest version is still the one meant: going back to an older one is a person's decision."""
+    name, at, version = label.partition("@")
+    with own_shelf() as shelf:
+        editions = shelf.editions(name)
+    chosen = [edition for edition in editions if not at or edition.version == version]
+    if editions and not chosen and not Path(label).is_file():
+        raise PlainruleError(f"{label} is not installed; this machine has {listed(one.label for one in editions)}")
+    return chosen[-1].rules if chosen else None

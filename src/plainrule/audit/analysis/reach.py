@@ -106,11 +106,7 @@ def unreachable(reach: Reach) -> Iterator[Remark]:
             problem = Problem(required.span, f"no case can meet the requirement `{required.name}`", "correct it")
             yield Remark(Concern.NEVER_MET, required.name, problem)
     rules = [(block, at) for block in blocks_of(reach.rules) for at in range(len(block.rules))]
-    doubtful = [
-        (block, at)
-        for block, at in rules
-        if block.name not in withheld and not reach.plainly_fires(block, at)
-    ]
+    doubtful = [(block, at) for block, at in rules if block.name not in withheld and not reach.plainly_fires(block, at)]
     for block, position in doubtful:
         rule, found = block.rules[position], reach.find(block, position)
         if found is Undecided.IMPOSSIBLE:

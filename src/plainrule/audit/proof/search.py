@@ -35,7 +35,9 @@ def aim(space: Space, start: Point, position: int, name: str, target: float, cha
         return traces[position].evidence.values[name] if traces else math.nan
 
     def arrived(value: float) -> bool:
-        return all((value > cut, value < cut) == (target > cut, target < cut) for cut in cutoffs) and not math.isnan(value)
+        return all((value > cut, value < cut) == (target > cut, target < cut) for cut in cutoffs) and not math.isnan(
+            value
+        )
 
     def between(near: Point, far: Point, share: float) -> Point:
         cells = {one: float(near.cells[one]) * (1 - share) + float(far.cells[one]) * share for one in movable}

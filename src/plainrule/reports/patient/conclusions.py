@@ -2,10 +2,12 @@
 
 from collections.abc import Iterator
 
+from plainrule.audit.provenance import overrides
 from plainrule.engine import Trace
 from plainrule.engine.explanation import RuleEntry, State
 from plainrule.engine.wording import spoken
 from plainrule.reports.document import Bullets, Notice, Paragraph, Section, Verdict
+from plainrule.reports.patient import provenance
 from plainrule.reports.patient.particulars import Particulars
 from plainrule.reports.patient.prose import outcome_label, outcome_tone, sentence, why_unknown
 from plainrule.rules import syntax as s
@@ -15,7 +17,7 @@ from plainrule.rules.units import unit_named
 _SEGMENTERS = ("freesurfer", "fastsurfer", "synthseg", "plainrule")
 
 
-def verdicts(trace: Trace) -> Iterator[Verdict]:
+def verdicts(trace: Trace, particulars: Particulars) -> Iterator[Verdict | Paragraph]:
     """One for each decision that is a conclusion, rather than a step towards another decision."""
     rules = trace.rules
     steps = {name for block in rules.decisions for name in s.names_in(*s.terms_of(block))}
@@ -23,7 +25,13 @@ def verdicts(trace: Trace) -> Iterator[Verdict]:
     # A decision that only sorts a value into bands for a table or a score concludes nothing either.
     read = {name for step in rules.plan.steps.values() for name in s.names_in(*s.terms_of(step))}
     for block in [block for block in finals if block.name not in read] or finals:
-        yield _verdict(trace, block)
+        verdict = _verdict(trace, block)
+        overridden = block.name in overrides(particulars.notes)
+        yield (
+            Paragraph(f"{verdict.headline}. {verdict.text}", lead="Overridden: the rules gave")
+            if overridden
+            else verdict
+        )
     if "estimate" in rules.computed:
         label, text = rules.labels.name("estimate"), trace.explanation.text("estimate")
         yield _undetermined(trace, "estimate") if trace.causes("estimate") else Verdict(text, label=label)
@@ -64,7 +72,7 @@ def _prevalence(trace: Trace) -> str:
 
 
 def cautions(trace: Trace, particulars: Particulars) -> Iterator[Notice | Paragraph]:
-    items = [*trace.cautions, *trace.rules.file.header.cautions]
+    items = [*trace.cautions, *provenance.cautions(particulars), *trace.rules.file.header.cautions]
     count = particulars.surface_holes.removesuffix(".0")
     holes = f" FreeSurfer mended {count} surface defects." if count else ""
     if _is_segmented(trace) and not particulars.segmentation_checked:

@@ -3,6 +3,8 @@
 from dataclasses import dataclass
 from datetime import datetime
 
+from plainrule.audit.provenance import DRAFT, Note, Standing
+
 
 @dataclass(frozen=True, slots=True)
 class Particulars:
@@ -19,3 +21,6 @@ class Particulars:
     segmentation_checked: bool = False
     checked_by: str = ""
     surface_holes: str = ""
+    standing: Standing = DRAFT
+    receipt: str = ""
+    notes: tuple[Note, ...] = ()

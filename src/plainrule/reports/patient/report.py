@@ -2,8 +2,8 @@
 
 from plainrule.engine import Trace
 from plainrule.engine.wording import spoken
-from plainrule.reports.document import Document, Fact, Facts, Section
-from plainrule.reports.patient import background, conclusions, reasoning
+from plainrule.reports.document import Block, Document, Fact, Facts, Section
+from plainrule.reports.patient import background, conclusions, provenance, reasoning
 from plainrule.reports.patient.measurements import measurement_table
 from plainrule.reports.patient.particulars import Particulars
 from plainrule.reports.patient.pictures import pictures
@@ -18,9 +18,7 @@ def patient_report(trace: Trace, particulars: Particulars, *, brief: bool = Fals
     measured = [Section("Measurements", [table] if table.rows else [])]
     pictured = [] if brief else pictures(trace)
     sections = [
-        Section(
-            "", [_patient(trace, particulars), *conclusions.verdicts(trace), *conclusions.cautions(trace, particulars)]
-        ),
+        Section("", _opening(trace, particulars)),
         *conclusions.findings(trace),
         *(measured + pictured if len(table.rows) <= _ROWS_ABOVE_A_PICTURE else pictured + measured),
         *([reasoning.rules_in_brief(trace), background.references(trace)] if brief else _behind(trace)),
@@ -33,6 +31,16 @@ def patient_report(trace: Trace, particulars: Particulars, *, brief: bool = Fals
         header=" · ".join(filter(None, dict.fromkeys([particulars.patient_id, trace.case.id, particulars.name]))),
         footer=f"{rules.name} {rules.version} · SHA-256 {rules.sha256}",
     )
+
+
+def _opening(trace: Trace, particulars: Particulars) -> list[Block]:
+    return [
+        _patient(trace, particulars),
+        *provenance.warnings(trace, particulars),
+        *conclusions.verdicts(trace, particulars),
+        *conclusions.cautions(trace, particulars),
+        *provenance.attestation(trace, particulars),
+    ]
 
 
 def _behind(trace: Trace) -> list[Section]:
@@ -61,7 +69,7 @@ def _patient(trace: Trace, particulars: Particulars) -> Facts:
         "Scan date": particulars.scan_date,
         "Accession number": particulars.accession,
         "Measured with": "; ".join(sorted(set(tools))),
-        "Report made": f"{particulars.created:%Y-%m-%d %H:%M} UTC{particulars.created:%z}".removesuffix("+0000"),
+        "Report made": provenance.moment(particulars.created),
     }
     if patient_id != trace.case.id:
         facts["Case"] = trace.case.id

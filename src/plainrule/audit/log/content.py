@@ -1,0 +1,96 @@
+"""A case and its trace as the plain data that an entry holds."""
+
+import math
+from collections.abc import Callable, Mapping
+from dataclasses import fields, is_dataclass
+from datetime import datetime, time
+from decimal import Decimal
+from functools import cache
+from numbers import Real
+from typing import Any
+
+from plainrule.engine import Case, Trace
+from plainrule.engine.cells import cell_text
+from plainrule.rules import syntax as s
+
+Data = dict[str, Any]
+
+
+def case_data(case: Case) -> Data:
+    """Every field of the case and of its records, so that whatever the engine reads is replayed."""
+    records = tuple(
+        record._replace(cells={str(header): _cell(cell) for header, cell in record.cells.items()})
+        for record in case.records
+    )
+    data: Data = _plain(case._replace(records=records))
+    return data
+
+
+def case_from(data: Data) -> Case:
+    return _case_reader()(data)
+
+
+def trace_data(trace: Trace) -> Data:
+    """All that was concluded. Margins and sentences follow from it, and their wording may change between versions."""
+    rules = trace.rules
+    fired, unknown = [], []
+    for block in rules.plan.steps.values():
+        if isinstance(block, s.Block) and block.kind is not s.Kind.DECIDE and not trace.is_withheld(block.name):
+            truths = {f"{block.name}.{rule.name}": trace.evidence.holds(rule.when) for rule in block.rules}
+            fired += [name for name, truth in truths.items() if truth]
+            unknown += [name for name, truth in truths.items() if truth is None]
+    decisions = trace.decisions.items()
+    categories = rules.plan.categories
+    return {
+        "inputs": {name: (trace.category if name in categories else trace.number)(name) for name in rules.plan.inputs},
+        "values": trace.values,
+        "decisions": {
+            name: {"outcome": decision.outcome, "rule": decision.rule, "needs": list(decision.needs)}
+            for name, decision in decisions
+        },
+        "fired": sorted(fired + [f"{name}.{decision.rule}" for name, decision in decisions if decision.rule]),
+        "unknown": sorted(unknown),
+    }
+
+
+def differences(logged: Data, now: Data) -> list[str]:
+    """How two results of `trace_data` differ.
+
+    >>> differences({"values": {"sum": 3.0, "half": 1.5}}, {"values": {"sum": 3.1, "half": 1.5}})
+    ['sum was 3.0 and is now 3.1']
+    """
+    found = []
+    for part, before in logged.items():
+        old, new = (before, now[part]) if isinstance(before, dict) else ({part: before}, {part: now[part]})
+        changed = (name for name in old | new if old.get(name) != new.get(name))
+        found += [f"{name} was {old.get(name)} and is now {new.get(name)}" for name in changed]
+    return found
+
+
+def _cell(cell: object) -> object:
+    """What JSON can hold of a cell, such that it is read the same."""
+    if cell is None or type(cell) in (str, int, bool):
+        return cell
+    if type(cell) is float or isinstance(cell, Real | Decimal):
+        number = float(cell)
+        return number if math.isfinite(number) else repr(number).replace("inf", "1e999")
+    return cell_text(cell.date() if isinstance(cell, datetime) and cell.time() == time() else cell)
+
+
+def _plain(value: Any) -> Any:
+    if value is None or isinstance(value, str | int | float):
+        return value
+    if hasattr(value, "_asdict"):
+        value = value._asdict()
+    elif is_dataclass(value):
+        value = {field.name: getattr(value, field.name) for field in fields(value)}
+    if isinstance(value, Mapping):
+        return {key: _plain(item) for key, item in value.items()}
+    return [_plain(item) for item in value]
+
+
+@cache
+def _case_reader() -> Callable[[Data], Case]:
+    from pydantic import TypeAdapter
+
+    return TypeAdapter(Case).validate_python

@@ -1,0 +1,80 @@
+"""Adds decisions, documents and notes to the log. Each call is one durable transaction."""
+
+import hashlib
+import sqlite3
+from collections.abc import Iterable, Mapping
+from dataclasses import asdict
+from functools import cache
+
+from plainrule.audit.log.chain import (
+    DECISION,
+    DOCUMENTS,
+    RULES,
+    AlteredError,
+    Draft,
+    Entry,
+    Stamp,
+    append,
+    twin,
+    with_receipt,
+)
+from plainrule.audit.log.content import case_data, trace_data
+from plainrule.audit.log.search import folded
+from plainrule.audit.provenance import Note, Standing
+from plainrule.audit.store import transaction
+from plainrule.engine import RuleSet, Trace
+
+
+def decision_draft(trace: Trace, standing: Standing, patient: Mapping[str, str]) -> Draft:
+    """`patient` holds what identifies the patient and the scan, which is what a search looks through."""
+    content = {
+        "patient": dict(patient),
+        "case": case_data(trace.case),
+        "trace": trace_data(trace),
+        "standing": {name: text for name, text in asdict(standing).items() if text},
+        "engine": _engine_version(),
+    }
+    words = folded(" ".join([trace.case.id, *patient.values()]))
+    return Draft(DECISION, content, rules=trace.rules.sha256, patient=words)
+
+
+def record_decisions(
+    log: sqlite3.Connection, rules: RuleSet, drafts: list[Draft], stamp: Stamp, *, reuse: bool
+) -> list[str]:
+    """Returns the receipts. With `reuse`, the very same decision keeps its entry unless a clinician added to that."""
+    with transaction(log):
+        texts = log.execute("SELECT * FROM entries WHERE kind = ? AND rules = ?", [RULES, rules.sha256]).fetchall()
+        if drafts and not any(Entry(*row).is_intact for row in texts):
+            content = {"name": rules.name, "version": rules.version, "text": rules.text}
+            append(log, Draft(RULES, content, rules=rules.sha256), stamp)
+        return [((reuse and _untouched_twin(log, draft, stamp)) or append(log, draft, stamp)).hash for draft in drafts]
+
+
+def record_documents(log: sqlite3.Connection, made: Iterable[tuple[str, Mapping[str, bytes]]], stamp: Stamp) -> None:
+    """For each decision's receipt, its documents by format."""
+    with transaction(log):
+        for receipt, documents in made:
+            decision = with_receipt(log, receipt)
+            if not decision:
+                raise AlteredError(f"the entry with the receipt {receipt} has just gone; run `plainrule log verify`")
+            digests = {name: hashlib.sha256(content).hexdigest() for name, content in documents.items()}
+            append(log, Draft(DOCUMENTS, digests, decision.number), stamp)
+
+
+def record_note(log: sqlite3.Connection, number: int, note: Note, stamp: Stamp) -> None:
+    content = {name: text for name, text in asdict(note).items() if text and name != "act"}
+    with transaction(log):
+        append(log, Draft(note.act, content, number), stamp)
+
+
+def _untouched_twin(log: sqlite3.Connection, draft: Draft, stamp: Stamp) -> Entry | None:
+    entry = twin(log, draft, stamp)
+    query = "SELECT 1 FROM entries WHERE about = ? AND kind != ?"
+    return None if not entry or log.execute(query, [entry.number, DOCUMENTS]).fetchall() else entry
+
+
+@cache
+def _engine_version() -> str:
+    from importlib.metadata import version
+
+    return version("plainrule")

@@ -1,0 +1,1 @@
+"""Who approved what: keys, signed releases and withdrawals, and those installed on this machine."""

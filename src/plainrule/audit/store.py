@@ -1,0 +1,95 @@
+"""SQLite files that only their owner can read, that say which format they are in, and whose commits are durable.
+
+They use a rollback journal, so a store at rest is one file that can be read from a locked stick. In return a reader
+holds up writers, so long readings go a page at a time.
+"""
+
+import os
+import sqlite3
+from collections.abc import Iterator
+from contextlib import closing, contextmanager
+from dataclasses import dataclass
+from pathlib import Path
+
+from plainrule.errors import PlainruleError
+
+_WAIT_SECONDS = 60
+_OWNER_ONLY = 0o600
+_DAMAGED = "it is damaged; keep it as evidence, and put a backup in its place"
+_REMEDIES = {
+    sqlite3.SQLITE_FULL: "free some space on its disk",
+    sqlite3.SQLITE_IOERR: "check that its disk works and has space",
+    sqlite3.SQLITE_BUSY: "another program has held it for a minute; close that and try again",
+    sqlite3.SQLITE_READONLY: "check that it and its folder are yours to write",
+    sqlite3.SQLITE_CANTOPEN: "check that it and its folder are yours, and that the disk has space",
+}
+
+
+@dataclass(frozen=True, slots=True)
+class Schema:
+    title: str
+    application_id: int
+    format: int
+    statements: tuple[str, ...]
+
+
+@contextmanager
+def opened(path: Path, schema: Schema, *, write: bool) -> Iterator[sqlite3.Connection]:
+    """A store that does not exist reads as an empty one, and is made only to be written."""
+    if write:
+        make_private(path)
+    try:
+        place = path if path.exists() and (write or path.stat().st_size) else ":memory:"
+        with closing(sqlite3.connect(place, timeout=_WAIT_SECONDS, isolation_level=None)) as store:
+            # EXTRA also syncs the removal of the journal, which is the moment of the commit.
+            store.executescript("PRAGMA synchronous = EXTRA; PRAGMA fullfsync = ON")
+            if _is_blank(store, path, schema):
+                _lay_out(store, path, schema)
+            yield store
+    except sqlite3.DatabaseError as error:
+        remedy = _REMEDIES.get(getattr(error, "sqlite_errorcode", 0) & 0xFF, _DAMAGED)
+        raise PlainruleError(f"{path}: the {schema.title} cannot be used ({error}); {remedy}") from error
+
+
+@contextmanager
+def transaction(store: sqlite3.Connection) -> Iterator[None]:
+    """All or nothing, with no other writer between what is read and what is written. An inner one joins the outer."""
+    if store.in_transaction:
+        yield
+        return
+    store.execute("BEGIN IMMEDIATE")
+    with store:
+        yield
+
+
+def make_private(path: Path) -> None:
+    """SQLite gives a journal the permissions of its database."""
+    path.parent.mkdir(mode=0o700, parents=True, exist_ok=True)
+    # Closing any descriptor of a file drops all of this process's locks on it, so an existing one is never opened.
+    try:
+        os.close(os.open(path, os.O_CREAT | os.O_EXCL, _OWNER_ONLY))
+    except FileExistsError:
+        if path.is_file() and path.stat().st_mode & 0o077:
+            path.chmod(_OWNER_ONLY)
+
+
+def _is_blank(store: sqlite3.Connection, path: Path, schema: Schema) -> bool:
+    application_id, found, tables = store.execute(
+        "SELECT *, (SELECT count(*) FROM sqlite_master) FROM pragma_application_id, pragma_user_version"
+    ).fetchone()
+    if tables and application_id != schema.application_id:
+        raise PlainruleError(f"{path}: this is not a plainrule {schema.title}")
+    if tables and found != schema.format:
+        raise PlainruleError(
+            f"{path}: this {schema.title} is in format {found}, but this plainrule reads format {schema.format}; "
+            "upgrade plainrule"
+        )
+    return not tables
+
+
+def _lay_out(store: sqlite3.Connection, path: Path, schema: Schema) -> None:
+    with transaction(store):
+        if _is_blank(store, path, schema):
+            marks = f"PRAGMA application_id = {schema.application_id}", f"PRAGMA user_version = {schema.format}"
+            for statement in (*schema.statements, *marks):
+                store.execute(statement)

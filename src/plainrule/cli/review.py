@@ -1,0 +1,83 @@
+"""The `log` commands of a clinician: show, sign, override and amend."""
+
+from collections.abc import Callable
+from functools import wraps
+from pathlib import Path
+from typing import Any
+
+import click
+
+from plainrule.cli import options
+from plainrule.cli.app import say
+from plainrule.cli.issuing import issuing
+
+_by = click.option("--by", "clinician", required=True, metavar="NAME", help="The clinician, as it is to be printed.")
+
+
+def _reissuing(act: Callable[..., str]) -> options.Command:
+    """A command that does something to a report, which gives its receipt, and then writes the report's documents."""
+
+    @click.argument("receipt")
+    @click.option("-o", "--output", type=options.PATH, default=".", metavar="DIR", help="For the new documents.")
+    @issuing
+    @wraps(act)
+    def command(
+        output: Path, formats: list[str], letterhead: Path | None, template: Path | None, pdf_engine: str, **own: Any
+    ) -> None:
+        from plainrule.workflows.documents import Style
+        from plainrule.workflows.review import issue
+
+        style = Style.chosen(formats, letterhead, template, pdf_engine)
+        output.mkdir(parents=True, exist_ok=True)
+        issued = issue(act(**own), style, operator=own["operator"])
+        report = issued.report
+        outcomes = "; ".join(f"{name} is {outcome}" for name, outcome in report.outcomes.items())
+        say(f"{report.case_id}: {outcomes} ({report.state})\n  receipt {report.receipt}")
+        for note in report.notes:
+            say(f"  {note.act} by {note.by}, {note.time}{note.text and ': '}{note.text}")
+        say(f"  wrote {', '.join(map(str, issued.write(output)))}")
+
+    return command
+
+
+@click.command(epilog="Example: plainrule log show 3fa9c1d27b40 -o out")
+@_reissuing
+def show(receipt: str, operator: str | None) -> str:
+    """Write a logged report again, with all that was added to it."""
+    return receipt
+
+
+@click.command(epilog='Example: plainrule log sign 3fa9c1d27b40 --by "Duty radiologist" -o out')
+@_by
+@_reissuing
+def sign(**given: Any) -> str:
+    """Sign a report off."""
+    from plainrule.workflows.review import sign_off
+
+    return sign_off(**given).receipt
+
+
+@click.command(epilog='Example: plainrule log override 3fa9c1d27b40 --to undetermined --reason "Motion" --by NAME')
+@click.option("--to", "outcome", required=True, metavar="OUTCOME", help="One of the rule set's, or undetermined.")
+@click.option("--decision", metavar="NAME", help="Needed only where the rule set makes several.")
+@click.option("--reason", required=True, metavar="TEXT")
+@_by
+@_reissuing
+def override(**given: Any) -> str:
+    """Put a clinician's outcome in place of the rules'."""
+    from plainrule.workflows import review
+
+    return review.override(**given).receipt
+
+
+@click.command(epilog='Example: plainrule log amend 3fa9c1d27b40 --reason "Age mistyped" --set age=67 --by NAME')
+@click.option("--reason", "text", required=True, metavar="TEXT", help="Printed at the top of the report.")
+@click.option("--set", "values", multiple=True, metavar="NAME=VALUE", callback=options._pairs, help="Correct a value.")
+@click.option("--measured-with", metavar="TOOL", help="The tool behind those values, if it is not the same.")
+@_by
+@_reissuing
+def amend(**given: Any) -> str:
+    """Add a remark to a report, or correct its inputs and decide it anew."""
+    from plainrule.workflows import review
+
+    return review.amend(**given).receipt

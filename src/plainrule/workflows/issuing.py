@@ -1,0 +1,87 @@
+"""From cases to documents that may be handed over, in the order that the log needs.
+
+A decision is logged first, since its receipt is printed. Its documents are given out only once their hashes are
+logged too. So whenever a run is cut off, no one holds a report that the log lacks.
+"""
+
+from collections.abc import Callable, Iterable, Iterator, Mapping
+from contextlib import contextmanager
+from itertools import islice
+from typing import NamedTuple, TypeVar
+
+from plainrule.engine import Case, Decision, RuleSet, Trace
+from plainrule.errors import PlainruleError
+from plainrule.reports.patient import Particulars
+from plainrule.workflows.documents import Style, documents, particulars_of
+from plainrule.workflows.output import now
+from plainrule.workflows.recording import Recorder
+from plainrule.workflows.rulesets import in_force
+
+# A commit waits for the disk, so cases share one.
+_CASES_IN_A_ROUND = 256
+_CASES_IN_A_TASK = 8
+
+_T = TypeVar("_T")
+_Task = list[tuple[Case, Particulars]]
+_Drawn = list[dict[str, bytes]]
+
+
+class Made(NamedTuple):
+    case: str
+    decisions: Mapping[str, Decision]
+    receipt: str
+    """Empty if nothing is logged."""
+    documents: Mapping[str, bytes]
+
+
+def issue_all(
+    rules: RuleSet, cases: Iterable[Case], style: Style, recorder: Recorder, jobs: int | None = 1
+) -> Iterator[Made | str]:
+    """The documents of each case, or the reason why its sources cannot be used. None for `jobs` is all cores."""
+    with _drawing(rules, style, jobs) as draw:
+        for some in _chunks(cases, _CASES_IN_A_ROUND):
+            decided, failures = _decide(rules, some)
+            yield from failures
+            logged = zip((trace for trace, _ in decided), recorder.decisions(decided), strict=True)
+            tasks = list(_chunks(logged, _CASES_IN_A_TASK))
+            drawn = draw([[(trace.case, given) for trace, given in task] for task in tasks])
+            for task, files in zip(tasks, drawn, strict=True):
+                made = [
+                    Made(trace.case.id, trace.decisions, given.receipt, own)
+                    for (trace, given), own in zip(task, files, strict=True)
+                ]
+                recorder.documents((one.receipt, one.documents) for one in made)
+                yield from made
+
+
+def _decide(rules: RuleSet, cases: list[Case]) -> tuple[list[tuple[Trace, Particulars]], list[str]]:
+    """The standing is asked for each time, so that a withdrawal also stops a batch that is running."""
+    created, standing = now(), in_force(rules)
+    decided, failures = [], []
+    for case in cases:
+        try:
+            decided.append((rules.evaluate(case), particulars_of(case, created, standing)))
+        except PlainruleError as error:
+            failures.append(str(error))
+    return decided, failures
+
+
+@contextmanager
+def _drawing(rules: RuleSet, style: Style, jobs: int | None) -> Iterator[Callable[[list[_Task]], Iterable[_Drawn]]]:
+    if jobs == 1:
+        yield lambda tasks: (_draw(rules, task, style) for task in tasks)
+        return
+    from joblib import Parallel, delayed
+
+    with Parallel(n_jobs=jobs or -1, return_as="generator", batch_size=1) as parallel:
+        yield lambda tasks: parallel(delayed(_draw)(rules, task, style) for task in tasks)
+
+
+def _draw(rules: RuleSet, task: _Task, style: Style) -> _Drawn:
+    """A case is quicker to decide again than its trace is to send to a worker."""
+    return [documents(rules.evaluate(case), particulars, style) for case, particulars in task]
+
+
+def _chunks(items: Iterable[_T], size: int) -> Iterator[list[_T]]:
+    remaining = iter(items)
+    return iter(lambda: list(islice(remaining, size)), [])

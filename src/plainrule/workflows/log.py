@@ -1,0 +1,106 @@
+"""Questions put to the log. Each takes `store`, to read a backup in place of this machine's own."""
+
+import hashlib
+import sqlite3
+from collections.abc import Iterable, Iterator, Sequence
+from contextlib import AbstractContextManager
+from itertools import islice
+from pathlib import Path
+
+from plainrule.audit.log import replay as replaying
+from plainrule.audit.log import verify as verifying
+from plainrule.audit.log.chain import open_log
+from plainrule.audit.log.search import EVERYTHING, Logged, Query, Reader, State
+from plainrule.errors import PlainruleError
+from plainrule.home import log_path
+from plainrule.workflows.output import refuse_to_overwrite, replacing
+from plainrule.workflows.progress import SILENT, Progress
+
+IN_FORCE = (State.UNSIGNED, State.SIGNED)
+"""The reports that someone may be acting on."""
+COLUMNS = ("time", "case", "patient_id", "name", "birth_date", "scan_date", "accession", "ruleset", "sha256")
+COLUMNS += ("outcomes", "outcomes_by_rules", "state", "signed_by", "operator", "receipt")
+
+
+def reading(store: Path | None) -> AbstractContextManager[sqlite3.Connection]:
+    if store and not store.is_file():
+        raise PlainruleError(f"{store}: there is no such log file")
+    return open_log(store or log_path())
+
+
+def search(query: Query = EVERYTHING, limit: int | None = None, store: Path | None = None) -> Iterator[Logged]:
+    """Newest first. If it met altered entries, it raises once all the intact ones have been given."""
+    with reading(store) as log:
+        reader = Reader(log)
+        yield from islice(reader.search(query), limit)
+    if reader.failures:
+        raise PlainruleError("\n".join([*reader.failures[:10], f"{len(reader.failures):,} left out"]))
+
+
+def find(receipt: str, store: Path | None = None) -> Logged:
+    with reading(store) as log:
+        return Reader(log).find(receipt)
+
+
+def hashes_named(label: str, store: Path | None = None) -> list[str]:
+    """For `Query.rules`: every content that was logged as NAME or NAME@VERSION."""
+    with reading(store) as log:
+        return [edition.sha256 for edition in Reader(log).editions() if label in (edition.name, edition.label)]
+
+
+def verify(
+    receipts: Sequence[str] = (), documents: Sequence[Path] = (), store: Path | None = None
+) -> verifying.Verified:
+    digests = {}
+    for path in documents:
+        with path.open("rb") as file:
+            digests[str(path)] = hashlib.file_digest(file, "sha256").hexdigest()
+    with reading(store) as log:
+        return verifying.verify(log, receipts, digests)
+
+
+def replay(store: Path | None = None, progress: Progress = SILENT) -> replaying.Replayed:
+    with reading(store) as log:
+        reader = Reader(log)
+        replayed = replaying.replay(progress.over(reader.search(), reader.count(), "decisions"))
+    return replaying.Replayed(replayed.decisions + len(reader.failures), (*reader.failures, *replayed.problems))
+
+
+def backup(destination: Path) -> verifying.Verified:
+    if not log_path().exists():
+        raise PlainruleError(f"nothing has been logged yet, so there is no {log_path()} to copy")
+    with reading(None) as log:
+        return verifying.back_up(log, destination)
+
+
+def summary(logged: Logged) -> dict[str, str]:
+    """One report as a row of text, under `COLUMNS`."""
+    by_rules = {name: decision["outcome"] for name, decision in logged.trace["decisions"].items()}
+    return dict.fromkeys(COLUMNS, "") | {
+        "time": logged.time,
+        "case": logged.case_id,
+        **logged.patient,
+        "ruleset": logged.edition.label,
+        "sha256": logged.edition.sha256,
+        "outcomes": "; ".join(f"{name} is {outcome}" for name, outcome in logged.outcomes.items()),
+        "outcomes_by_rules": "; ".join(f"{name} is {outcome}" for name, outcome in by_rules.items()),
+        "state": logged.state,
+        "signed_by": logged.notes[-1].by if logged.state is State.SIGNED else "",
+        "operator": logged.operator,
+        "receipt": logged.receipt,
+    }
+
+
+def export(rows: Iterable[dict[str, str]], columns: Sequence[str], path: Path, store: Path | None = None) -> int:
+    """Write a table, row by row, and return how many rows it has."""
+    from plainrule.workflows.spreadsheet import separator_for, text_cell
+
+    separator, count = separator_for(path), 0
+    refuse_to_overwrite(path, store or log_path())
+    with replacing(path) as file:
+        file.write(f"{separator.join(columns)}\n".encode())
+        for row in rows:
+            line = separator.join(text_cell(row[column]) for column in columns)
+            file.write(f"{line}\n".encode(errors="backslashreplace"))
+            count += 1
+    return count

@@ -1,0 +1,171 @@
+"""Making keys, releases and withdrawal notices, and taking them in at a clinic."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from datetime import date
+from pathlib import Path
+
+from plainrule.audit.provenance import Standing
+from plainrule.audit.releases import gate
+from plainrule.audit.releases import install as installing
+from plainrule.audit.releases.files import one_line, read_limited
+from plainrule.audit.releases.keys import LockedKey, PublicKey, Signer
+from plainrule.audit.releases.lineage import Edition
+from plainrule.audit.releases.signed import Release, Signed, Withdrawal
+from plainrule.audit.results import SECONDS, Difference
+from plainrule.audit.store import make_private
+from plainrule.engine import RuleSet
+from plainrule.errors import PlainruleError, UsageError
+from plainrule.rules.source import decode
+from plainrule.workflows.output import now, write_whole
+from plainrule.workflows.rulesets import in_force, load, logged_editions, own_shelf
+
+
+@dataclass(frozen=True, slots=True)
+class Proposal:
+    """A release that has passed the gate on this machine, and waits for one more signature."""
+
+    signed: Signed
+    rules: RuleSet
+    review_by: str
+    difference: Difference | None
+    """From the last release, if there is one."""
+
+
+@dataclass(frozen=True, slots=True)
+class Installed:
+    edition: Edition
+    standing: Standing
+    is_notice: bool
+
+
+def keygen(name: str, path: Path, passphrase: Callable[[], str]) -> PublicKey:
+    """Write the private key to `path`, and the public one beside it as `.pub`."""
+    if path.suffix.lower() == ".pub" or path.is_dir():
+        raise UsageError(f"{path}: name a file for the private key, such as mine.key")
+    for taken in filter(Path.exists, (path, path.with_suffix(".pub"))):
+        raise PlainruleError(f"{taken} exists, and a lost key cannot be made again; name another file")
+    signer = Signer.generate(name)
+    locked = signer.locked(passphrase())
+    write_whole(path.with_suffix(".pub"), signer.public.encoded())
+    make_private(path)
+    write_whole(path, locked.encoded())
+    return signer.public
+
+
+def unlock(path: Path, passphrase: Callable[[], str]) -> Signer:
+    return LockedKey.decoded(read_limited(path), str(path), "a private key").unlock(passphrase(), str(path))
+
+
+def trust(path: Path) -> PublicKey:
+    public = PublicKey.decoded(decode(read_limited(path), path).encode(), str(path), "a public key (.pub)")
+    with own_shelf(write=True) as shelf:
+        shelf.trust(public.key, public.name)
+    return public
+
+
+def trusted() -> dict[str, str]:
+    """The holder of each key."""
+    with own_shelf() as shelf:
+        return shelf.keys()
+
+
+def distrust(who: str) -> str:
+    """Remove a key, given itself or its holder's name, and return that name. What it signed stays installed."""
+    with own_shelf(write=True) as shelf:
+        found = [(key, name) for key, name in shelf.keys().items() if who in (key, name)]
+        if len(found) != 1:
+            raise PlainruleError(f"`{who}` is not exactly one trusted key; `plainrule trust` lists them")
+        shelf.distrust(found[0][0])
+    return found[0][1]
+
+
+def propose(
+    rules: str | Path | RuleSet, review_by: date, previous: str | Path | RuleSet | None = None, seconds: float = SECONDS
+) -> Proposal:
+    """The author's step. `previous` is the last release, where this machine has neither signed nor installed it."""
+    loaded = load(rules)
+    difference = _judge(loaded, review_by.isoformat(), _released(previous) if previous else None, seconds)
+    content = Release(text=loaded.text, review_by=review_by.isoformat(), previous=difference and difference.old.text)
+    return Proposal(Signed(content=content), loaded, content.review_by, difference)
+
+
+def consider(path: Path, seconds: float = SECONDS) -> Proposal:
+    """The approver's step, which takes nothing on the author's word."""
+    signed = Signed.read(path)
+    if not isinstance(signed.content, Release) or len(signed.signatures) > 1:
+        raise PlainruleError(f"{path}: needs no approval, and is ready for `plainrule install`")
+    content, rules = signed.content, signed.edition.rules
+    previous = RuleSet.parse(content.previous, "the previous release") if content.previous else None
+    return Proposal(signed, rules, content.review_by, _judge(rules, content.review_by, previous, seconds))
+
+
+def sign(proposal: Proposal, signer: Signer, output: Path) -> None:
+    signatures = proposal.signed.signatures
+    if signatures:
+        installing.refuse_own_approval(signatures[0], signer.name, signer.public.key)
+    _refuse_other_file(output)
+    with own_shelf(write=True) as shelf:
+        shelf.add_signed(proposal.signed.edition, approved=bool(signatures))
+        write_whole(output, proposal.signed.signed_by(signer, _today()).encoded())
+
+
+def withdraw(rules: str | Path | RuleSet, reason: str, signer: Signer, output: Path | None = None) -> Path:
+    """Write the notice, and say where. It takes effect wherever it is installed, this machine included."""
+    loaded = _released(rules)
+    notice = Signed(content=Withdrawal(text=loaded.text, reason=one_line(reason, "the reason")))
+    output = output or Path(f"{loaded.name}-{loaded.version}.withdrawal")
+    _refuse_other_file(output)
+    write_whole(output, notice.signed_by(signer, _today()).encoded())
+    return output
+
+
+def install(file: Path | bytes) -> Installed:
+    """Take in a release or a withdrawal notice, given its path or its bytes. A refusal changes nothing."""
+    place, data = ("the file", file) if isinstance(file, bytes) else (str(file), read_limited(file))
+    signed = Signed.verified(data, place)
+    with own_shelf(write=True) as shelf:
+        edition = installing.install(signed, shelf, place)
+        return Installed(
+            edition, shelf.standing(edition.rules, logged_editions), isinstance(signed.content, Withdrawal)
+        )
+
+
+def _released(rules: str | Path | RuleSet) -> RuleSet:
+    """As `load`, but also a release file, or a NAME@VERSION that was signed here and never installed."""
+    if isinstance(rules, RuleSet):
+        return rules
+    if Path(rules).suffix == ".release":
+        return Signed.read(Path(rules)).edition.rules
+    name = str(rules).partition("@")[0]
+    with own_shelf() as shelf:
+        known = [*shelf.editions(name), *shelf.signed(name, approved=True), *shelf.signed(name, approved=False)]
+    return next((edition.rules for edition in known if edition.label == rules), None) or load(rules)
+
+
+def _judge(rules: RuleSet, review_by: str, previous: RuleSet | None, seconds: float) -> Difference | None:
+    if review_by <= _today():
+        raise PlainruleError(f"the review date, {review_by}, is not in the future")
+    if previous and previous.name != rules.name:
+        raise UsageError(f"the previous release is of {previous.name}, not of {rules.name}")
+    in_force(rules)
+    with own_shelf() as shelf:
+        final = [*shelf.editions(rules.name), *shelf.signed(rules.name, approved=True)]
+        proposed = shelf.signed(rules.name, approved=False)
+    final += [Edition.of(previous)] if previous else []
+    gate.refuse_second_content(rules, final)
+    gate.refuse_unsound(rules, seconds)
+    return gate.judge_version(rules, final, proposed, seconds)
+
+
+def _refuse_other_file(output: Path) -> None:
+    """A slip of the hand must not put a release in the place of a key or a rule file."""
+    if output.is_file():
+        try:
+            Signed.read(output)
+        except PlainruleError:
+            raise UsageError(f"{output} exists and is not a release or a notice; name another file") from None
+
+
+def _today() -> str:
+    return now().date().isoformat()
