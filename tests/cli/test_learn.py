@@ -91,9 +91,8 @@ def test_a_sidecar_gives_labels_and_codes():
 
 def test_a_revision_names_its_parent_and_its_card_shows_both():
     run(f"learn likelihood {LEARN} --use medial_temporal")
-    run(
-        "learn tree cohort.csv --target dementia --parent model.rules --note 'Add <memory>' --card html,pdf -o new.rules"
-    )
+    revision = "--parent model.rules --note 'Add <memory>'"
+    run(f"learn tree cohort.csv --target dementia {revision} --card html,pdf -o new.rules")
     new, page = plainrule.load("new.rules"), Path("new.card.html").read_text()
     assert (new.version, new.file.header.parents[0].sha256) == ("1.1.0", plainrule.load("model.rules").sha256)
     assert "Parent: dementia-likelihood 1.0.0" in page
@@ -133,3 +132,30 @@ def test_zhengs_cutoff_on_oasis_gives_the_counts_worked_out_beforehand(data):
     found = json.loads(run(f"validate alzheimer-mtl {data}/oasis/oasis1.csv {options}").stdout)["assessment"]
     assert [own["answers"] for own in found["classes"]] == [[25, 70, 0], [4, 89, 0]]
     assert found["figures"]["auc"]["value"] == pytest.approx(0.7633, abs=5e-5)
+
+
+def test_where_takes_a_missing_value_code_for_a_gap_unless_it_names_the_code():
+    rewrite(age=lambda frame: frame["age"].mask(frame.index < 10, -999))
+    young = int(pd.read_csv("cohort.csv")["age"].between(0, 80).sum())
+    assert "reads -999 in `age` as missing" in run(f"learn score {LEARN} --folds 0 --where 'age is at most 80'").output
+    assert card()["review"]["cases"] == young
+    run(f"learn score {LEARN} --folds 0 --where 'age is not -999'")
+    assert card()["review"]["cases"] == 110
+
+
+@pytest.mark.parametrize("use", ["*hippocampus", "*hippocampus --adjust-for age"])
+def test_someone_known_to_be_younger_than_the_cohort_was_chosen_to_be_gets_no_answer(use):
+    run(f"learn likelihood {LEARN} --folds 0 --use {use} --where 'age is at least 65 and sex is F or sex is M'")
+    assert "require" not in Path("model.rules").read_text()
+    run(f"learn likelihood {LEARN} --folds 0 --use {use} --where 'age is at least 65 and sex is F'")
+    rules, case = plainrule.load("model.rules"), {"left_hippocampus": 2000, "right_hippocampus": 2000}
+    outcomes = [rules.evaluate(case | {"age": age}).decisions["prediction"].outcome for age in (64, 65, None)]
+    assert outcomes == ["undetermined", "1", "undetermined" if "age" in use else "1"]
+    run("check model.rules")
+
+
+def test_a_gap_that_only_the_final_model_minds_is_pointed_out(data):
+    options = "--target dementia --where 'age is at least 60' --exclude CDR,MMSE --card none -o model.rules"
+    assert (
+        "It reads `SES`, which 10% of the cohort lacks" in run(f"learn score {data}/oasis/oasis1.csv {options}").output
+    )

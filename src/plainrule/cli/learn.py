@@ -74,9 +74,8 @@ def _command(family: Family) -> click.Command:
         from plainrule.workflows import learn as job
         from plainrule.workflows.learn_cohort import Question
 
-        question, revision = (
-            kind(**{own.name: rest.pop(own.name) for own in fields(kind)}) for kind in (Question, job.Revision)
-        )
+        question = Question(**{own.name: rest.pop(own.name) for own in fields(Question)})
+        revision = job.Revision(**{own.name: rest.pop(own.name) for own in fields(job.Revision)})
         folds, seed, jobs = (rest.pop(name) for name in ("folds", "seed", "jobs"))
         method = job.Method(family.name, {key: own for key, own in rest.items() if own is not None}, folds, seed, jobs)
         cards = job.card_paths(output, [form.strip().lower() for form in card.split(",")], cohort, revision.parent)

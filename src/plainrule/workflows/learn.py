@@ -2,23 +2,27 @@
 
 import re
 from collections import Counter
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any
+
+import numpy as np
 
 from plainrule.engine import RuleSet
 from plainrule.errors import UsageError
 from plainrule.models.cohort.study import Study
 from plainrule.models.drafting.draft import Draft
+from plainrule.models.drafting.population import with_studied_ages
 from plainrule.models.learners.base import Classifier
 from plainrule.models.learners.families import FAMILIES, Family
 from plainrule.models.validation.assessment import assess
 from plainrule.models.validation.folds import Fold, cross_validate, deal, held_out_answers
 from plainrule.models.validation.record import with_validation
-from plainrule.models.validation.results import Feature, Findings
+from plainrule.models.validation.results import Assessment, Feature, Findings
 from plainrule.models.validation.strata import strata_of
 from plainrule.rules import syntax as s
+from plainrule.rules.parser import parse_condition
 from plainrule.workflows.inputs import Inputs
 from plainrule.workflows.learn_card import CARD_FORMATS, ModelCard
 from plainrule.workflows.learn_cohort import Labelled, Question, labelled, read_whole, with_predictors
@@ -70,13 +74,16 @@ def learn(
         folds = list(progress.over(cross_validate(learner, study, held_out, method.jobs), len(held_out), "folds"))
         how = f"Nested {len(folds)}-fold cross-validation on the cohort it was learned from, {len(study):,} cases"
         assessment = assess(how, study, held_out_answers(folds, study.target), held_out, strata_of(cohort.study))
-    header = _header(learned.rules.file.header, revision, parent, selection, method)
+        for caution in _hidden_gaps(learned.draft, assessment, learner):
+            progress.note(caution)
+            review = replace(review, cautions=(*review.cautions, caution))
+    file = replace(learned.rules.file, header=_header(learned.rules.file.header, revision, parent, selection, method))
+    if selection.where:
+        file = with_studied_ages(file, cohort.study, parse_condition(selection.where, (), "--where"))
     findings = Findings(
         review, assessment, _features(study, learned.draft, folds), learned.draft.sketch, learned.draft.contenders
     )
-    return ModelCard(
-        RuleSet.written(with_validation(replace(learned.rules.file, header=header), assessment)), findings, parent
-    )
+    return ModelCard(RuleSet.written(with_validation(file, assessment)), findings, parent)
 
 
 def card_paths(output: Path, formats: Sequence[str], inputs: Inputs, parent: str | Path | None) -> dict[str, Path]:
@@ -133,6 +140,16 @@ def _header(
         limit = "Choices made after seeing an earlier version's results on this cohort are outside the validation."
         header = replace(header, limits=(*header.limits, limit))
     return replace(header, name=revision.name or header.name, note=revision.note)
+
+
+def _hidden_gaps(draft: Draft, assessment: Assessment, learner: Classifier) -> Iterator[str]:
+    """The final model may read a column with gaps that the folds' models did without."""
+    for column in () if learner.allow_gaps else draft.inputs.columns:
+        if (share := np.isnan(column.values).mean()) > assessment.figures.undetermined.high:
+            yield (
+                f"It reads `{column.header}`, which {share:.0%} of the cohort lacks, so it may leave more cases "
+                "undetermined than the folds did. Exclude that column, or use --allow-gaps."
+            )
 
 
 def _features(study: Study, draft: Draft, folds: Sequence[Fold]) -> tuple[Feature, ...]:

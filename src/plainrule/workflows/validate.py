@@ -96,7 +96,7 @@ def _meanings(block: s.Block, target: Target, outcome: str | None, learned_posit
 
 def _cautions(rules: RuleSet, study: Study) -> Iterator[str]:
     if study.sha256 in dict(rules.file.header.origin).get("data", ""):
-        yield "This is the cohort that the rule set was learned from, so these figures flatter it and are no validation."
+        yield "The rule set was learned from this very cohort, so these figures flatter it and are no validation."
     read = {target.name for header in study.headers for target in rules.intake.targets(header)}
     if absent := [f"`{name}`" for name in rules.plan.inputs if name not in read]:
         yield f"No column gives {listed(absent)}. If one does under another name, use --rename COLUMN=NAME."

@@ -1,9 +1,10 @@
 """`--where`: a condition in the rule language over any columns, run by the engine."""
 
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import replace
 
 import numpy as np
+from numpy.typing import NDArray
 
 from plainrule.cases.linkage import Remarks
 from plainrule.cases.numbers import read_column
@@ -14,10 +15,12 @@ from plainrule.engine.headers import Matcher
 from plainrule.engine.results import Coded, evaluate_batch
 from plainrule.engine.ruleset import RuleSet
 from plainrule.errors import PlainruleError, UsageError
+from plainrule.models.cohort.codes import missing_codes
 from plainrule.rules import syntax as s
 from plainrule.rules.names import identifier, spelling_key
 from plainrule.rules.parser import parse_condition
-from plainrule.rules.problems import RuleError, suggest
+from plainrule.rules.phrases import expression_text
+from plainrule.rules.problems import RuleError, listed, suggest
 
 _OPTION = "--where"
 _OTHER = "anything else"
@@ -33,7 +36,7 @@ class Where:
         self._text = text
         self._loose = self._parsed(())
         # Until the columns are known, `male` in `sex is male` could be a column too.
-        self._names = list(dict.fromkeys(term.name for term in _terms(self._loose) if isinstance(term, s.Name)))
+        self._names = list(dict.fromkeys(term.name for term in s.walk(self._loose) if isinstance(term, s.Name)))
         self._matcher = Matcher(map(s.Input, self._names))
 
     def reads(self, header: str) -> list[str]:
@@ -45,7 +48,7 @@ class Where:
         found = {name: self._columns(name, batch) for name in self._names}
         condition = self._parsed([name for name, own in found.items() if own and not _is_numeric(own)])
         inputs, sheets = [], list[Sheet]()
-        for name in dict.fromkeys(term.name for term in _terms(condition) if isinstance(term, s.Name)):
+        for name in dict.fromkeys(term.name for term in s.walk(condition) if isinstance(term, s.Name)):
             if not found[name]:
                 remedy = suggest(name, map(identifier, headers), "a coded column is compared with its number")
                 raise UsageError(f"{_OPTION}: there is no column `{name}`; {remedy}")
@@ -89,12 +92,6 @@ class Where:
             raise UsageError("\n".join(f"{_OPTION}: {own.message}; {own.help}" for own in error.problems)) from error
 
 
-def _terms(term: s.Term) -> Iterator[s.Term]:
-    yield term
-    for child in s.children(term):
-        yield from _terms(child)
-
-
 def _is_numeric(found: Found) -> bool:
     columns = [read_column(sheet.columns[header], sheet.decimal_mark, stated_unit(header)) for sheet, header in found]
     return all(column.is_numeric for column in columns)
@@ -102,23 +99,32 @@ def _is_numeric(found: Found) -> bool:
 
 def _declared(name: str, found: Found, condition: s.Condition, remarks: Remarks) -> tuple[s.Input, list[Sheet]]:
     """The input for a name, and its columns under that name."""
-    terms = list(_terms(condition))
+    terms = list(s.walk(condition))
     tests = [term for term in terms if isinstance(term, s.Membership) and term.subject.name == name]
     named = list(dict.fromkeys(category for test in tests for category in test.categories))
-    compared = [term for term in terms if isinstance(term, s.Comparison) and s.Name(name) in _terms(term)]
+    compared = [term for term in terms if isinstance(term, s.Comparison) and s.Name(name) in s.walk(term)]
     if not compared and (not _is_numeric(found) or any(character.isalpha() for character in "".join(named))):
         sorted_cells = _categorised(name, named, [sheet.columns[header] for sheet, header in found], remarks)
         sheets = [replace(sheet, columns={name: cells}) for (sheet, _), cells in zip(found, sorted_cells, strict=True)]
         return s.Input(name, categories=(*named, _OTHER, f"{_OTHER} too")), sheets
-    units = [
-        read_column(sheet.columns[header], sheet.decimal_mark, stated_unit(header)).unit for sheet, header in found
-    ]
+    columns = [read_column(sheet.columns[header], sheet.decimal_mark, stated_unit(header)) for sheet, header in found]
+    units = [column.unit for column in columns]
     units += [term.right.unit for term in compared if term.left == s.Name(name) and isinstance(term.right, s.Number)]
     sheets = [
         replace(sheet, columns={Heading(name, stated_unit(header)).header: sheet.columns[header]})
         for sheet, header in found
     ]
-    return s.Input(name, unit=next(filter(None, units), None)), sheets
+    written = {expression_text(side) for term in compared for side in (term.left, term.right)}
+    codes = _codes(name, np.concatenate([column.values for column in columns]), {*written, *named}, remarks)
+    return s.Input(name, unit=next(filter(None, units), None), codes=tuple((code, None) for code in codes)), sheets
+
+
+def _codes(name: str, values: NDArray[np.float64], written: set[str], remarks: Remarks) -> list[str]:
+    """The numbers, such as -999, that stand for a gap. One that the condition itself names stays a number."""
+    codes = [str(code) for code in missing_codes(values) if str(code) not in written]
+    if codes:
+        remarks.notes.append(f"{_OPTION} reads {listed(codes)} in `{name}` as missing")
+    return codes
 
 
 def _categorised(name: str, named: list[str], columns: list[Cells], remarks: Remarks) -> list[Cells]:

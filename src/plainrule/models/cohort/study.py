@@ -87,7 +87,7 @@ class Study:
                 raise PlainruleError(
                     f"too few cases: `{self.target.header}` is {listed(own.labels, 'or')} in {count} independent "
                     f"case{'' if count == 1 else 's'}, and each class needs at least {LEAST_PEOPLE_PER_CLASS}; "
-                    "add cases, leave that class out, or merge classes by naming the positive labels"
+                    "add cases, leave that class out with --where, or merge classes with --positive"
                 )
         if not self.columns:
             reasons = listed(f"`{column.header}` is {column.reason}" for column in self.unusable[:5])

@@ -62,6 +62,11 @@ class Target:
         return np.bincount(self.codes, minlength=len(self.classes))
 
     @property
+    def members(self) -> dict[str, NDArray[np.bool_]]:
+        """The rows of each class, under its phrase."""
+        return {own.phrase: self.codes == code for code, own in enumerate(self.classes)}
+
+    @property
     def prevalence(self) -> float:
         """The share of the positive class, to the digits that a rule file states."""
         share = float(self.counts[-1] / len(self.codes))

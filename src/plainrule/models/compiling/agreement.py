@@ -13,8 +13,8 @@ from plainrule.models.compiling.classes import Classes
 from plainrule.models.compiling.features import Features
 from plainrule.models.compiling.fitted import Fitted
 from plainrule.models.compiling.scaling import Numbers
-from plainrule.models.compiling.translation import ESTIMATE, Translation
-from plainrule.models.validation.results import PREDICTION
+from plainrule.models.compiling.translation import Translation
+from plainrule.models.validation.results import ESTIMATE, PREDICTION
 from plainrule.rules import syntax as s
 
 _TWELVE_DIGITS = 1e-11

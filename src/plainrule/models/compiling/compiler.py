@@ -7,14 +7,15 @@ import numpy as np
 
 from plainrule.engine import RuleSet
 from plainrule.errors import UsageError
+from plainrule.models.cohort.strength import Flags
 from plainrule.models.compiling.agreement import boundary_probes, check_agreement
 from plainrule.models.compiling.classes import Classes, classes_of
-from plainrule.models.compiling.examples import exemplified
 from plainrule.models.compiling.features import Features
 from plainrule.models.compiling.fitted import Family, Fitted, take_apart
 from plainrule.models.compiling.programs import translate_program
 from plainrule.models.compiling.sums import translate_bayes, translate_linear
 from plainrule.models.compiling.trees import translate_tree
+from plainrule.models.drafting.examples import with_examples
 from plainrule.rules import syntax as s
 
 _TRANSLATORS = {
@@ -53,9 +54,19 @@ def compile(
         probes = np.concatenate([probes, boundary_probes(fitted, features)])
     statements = (*features.declarations(translation.statements, probes), *translation.statements)
     rules = RuleSet.written(s.RuleFile(_header(fitted, classes, name, version, title), statements))
-    rules = exemplified(rules, fitted, features, classes, features.read_by(translation.statements))
+    rules = with_examples(rules, features.inputs_of(translation.statements), _answer_groups(fitted, features, classes))
     check_agreement(rules, fitted, features, classes, translation, probes)
     return rules
+
+
+def _answer_groups(fitted: Fitted, features: Features, classes: Classes | None) -> dict[str, Flags]:
+    """The rows that get each answer from the model."""
+    answers = np.ravel(fitted.ask("predict", features.filled))
+    if classes:
+        groups = {classes.spoken(at): answers == label for at, label in enumerate(fitted.final.classes_)}
+    else:
+        groups = {"a low estimate": answers <= np.median(answers), "a high estimate": answers > np.median(answers)}
+    return {phrase: rows for phrase, rows in groups.items() if rows.any()}
 
 
 def _header(fitted: Fitted, classes: Classes | None, name: str, version: str, title: str | None) -> s.Header:

@@ -14,9 +14,9 @@ from plainrule.models.cohort.target import Target
 from plainrule.models.compiling.fitted import Fitted
 from plainrule.models.compiling.frames import model_column, model_frame
 from plainrule.models.compiling.scaling import Numbers, Step, scaled_formula
-from plainrule.models.compiling.translation import ESTIMATE, LOG_ODDS, commented
+from plainrule.models.compiling.translation import LOG_ODDS, commented
 from plainrule.models.drafting.draft import Inputs
-from plainrule.models.validation.results import PREDICTION, PROBABILITY
+from plainrule.models.validation.results import ESTIMATE, PREDICTION, PROBABILITY
 from plainrule.rules import syntax as s
 from plainrule.rules.names import identifier
 
@@ -56,6 +56,10 @@ class Features:
         """The columns that the statements read."""
         read = _names_read(statements)
         return [at for at, own in enumerate(self.inputs) if read & {own.name, self.number_name(at)}]
+
+    def inputs_of(self, statements: Sequence[s.Computed]) -> Inputs:
+        used = self.read_by(statements)
+        return Inputs(tuple(self.columns[at] for at in used), tuple(self.inputs[at] for at in used))
 
     def declarations(self, statements: Sequence[s.Computed], probes: Numbers) -> list[s.Input | s.Table]:
         """The inputs that the statements read, with ranges that reach every probe, and each truth as a number."""

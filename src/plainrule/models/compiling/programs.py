@@ -10,7 +10,8 @@ from plainrule.models.compiling.features import Features
 from plainrule.models.compiling.fitted import Fitted
 from plainrule.models.compiling.guards import Program, folded
 from plainrule.models.compiling.scaling import combined
-from plainrule.models.compiling.translation import ESTIMATE, LOG_ODDS, Translation, defined
+from plainrule.models.compiling.translation import LOG_ODDS, Translation, defined
+from plainrule.models.validation.results import ESTIMATE
 from plainrule.rules import syntax as s
 from plainrule.rules.lines import MAX_LINE_CHARACTERS, MAX_NESTING
 from plainrule.rules.phrases import expression_text

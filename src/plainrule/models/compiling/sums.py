@@ -10,7 +10,8 @@ from plainrule.models.compiling.classes import Classes, by_highest_score, by_log
 from plainrule.models.compiling.features import Features
 from plainrule.models.compiling.fitted import Fitted
 from plainrule.models.compiling.scaling import Numbers, combined, scaled, standardising
-from plainrule.models.compiling.translation import ESTIMATE, LOG_ODDS, Translation, commented
+from plainrule.models.compiling.translation import LOG_ODDS, Translation, commented
+from plainrule.models.validation.results import ESTIMATE
 from plainrule.rules import syntax as s
 
 _ROUNDING = 2e-11

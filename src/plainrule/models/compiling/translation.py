@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from plainrule.models.compiling.scaling import Numbers
 from plainrule.rules import syntax as s
 
-ESTIMATE, LOG_ODDS = "estimate", "log_odds"
+LOG_ODDS = "log_odds"
 
 
 @dataclass(frozen=True, slots=True)

@@ -1,6 +1,6 @@
 """Constructed cases that pin a learned file's answers, so that a later edit which changes one is noticed."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from dataclasses import replace
 
 import numpy as np
@@ -8,23 +8,24 @@ import numpy as np
 from plainrule.engine import RuleSet
 from plainrule.engine.examples import example_case
 from plainrule.models.cohort.columns import Column, Floats
-from plainrule.models.cohort.study import Study
+from plainrule.models.cohort.strength import Flags
 from plainrule.models.drafting.draft import Inputs
 from plainrule.models.drafting.numbers import to_precision
+from plainrule.models.validation.results import ESTIMATE
 from plainrule.rules import syntax as s
 
 
-def with_examples(rules: RuleSet, inputs: Inputs, study: Study) -> RuleSet:
-    examples = [_answered(example, rules) for example in _cases(inputs, study) if example.given]
+def with_examples(rules: RuleSet, inputs: Inputs, groups: Mapping[str, Flags]) -> RuleSet:
+    """`groups` holds, under a phrase for each, the rows whose typical values make an example."""
+    examples = [_answered(example, rules) for example in _cases(inputs, groups) if example.given]
     return RuleSet.written(replace(rules.file, statements=(*rules.file.statements, *examples)))
 
 
-def _cases(inputs: Inputs, study: Study) -> Iterator[s.Example]:
+def _cases(inputs: Inputs, groups: Mapping[str, Flags]) -> Iterator[s.Example]:
     given: tuple[s.Given, ...] = ()
-    for code, own in enumerate(study.target.classes):
-        rows = study.target.codes == code
+    for phrase, rows in groups.items():
         given = tuple(s.Given(inputs[column].name, _typical(column, column.values[rows])) for column in inputs.columns)
-        yield s.Example(f"Synthetic: values typical of {own.phrase}", given, ())
+        yield s.Example(f"Synthetic: values typical of {phrase}", given, ())
     if given:
         yield s.Example(f"Synthetic: the same without {given[0].name}", given[1:], ())
 
@@ -42,6 +43,11 @@ def _typical(column: Column, values: Floats) -> s.Number | str:
 
 
 def _answered(example: s.Example, rules: RuleSet) -> s.Example:
-    decisions = rules.evaluate(example_case(example, rules)).decisions
-    expected = (s.Expectation(name, own.outcome, rule=own.rule, needs=own.needs) for name, own in decisions.items())
+    trace = rules.evaluate(example_case(example, rules))
+    expected = [
+        s.Expectation(name, own.outcome, rule=own.rule, needs=own.needs) for name, own in trace.decisions.items()
+    ]
+    if ESTIMATE in rules.computed:
+        value = trace.number(ESTIMATE)
+        expected.append(s.Expectation(ESTIMATE, s.UNDETERMINED if value is None else s.Number(value)))
     return replace(example, expectations=tuple(expected))

@@ -12,7 +12,7 @@ import pandas as pd
 from numpy.typing import ArrayLike, NDArray
 from sklearn.base import BaseEstimator, ClassifierMixin
 from sklearn.utils.validation import check_is_fitted
-from threadpoolctl import ThreadpoolController
+from threadpoolctl import ThreadpoolController  # type: ignore[import-untyped,unused-ignore]
 
 from plainrule.engine import RuleSet
 from plainrule.errors import PlainruleError, UsageError
@@ -60,7 +60,7 @@ class Learner(BaseEstimator, ABC):  # type: ignore[misc]
     def fit_study(self, study: Study) -> Learned:
         study.check_learnable()
         learned = self.learn(study)
-        self.rule_set_ = with_examples(learned.rules, learned.draft.inputs, study)
+        self.rule_set_ = with_examples(learned.rules, learned.draft.inputs, study.target.members)
         return replace(learned, rules=self.rule_set_)
 
     def __sklearn_tags__(self) -> Any:

@@ -94,9 +94,15 @@ def _slope(term: Slope | Doubling, declared: s.Input, target: Target) -> s.Rule:
         steps = (("*", s.Chain(held, (("-", centre),))), *step)
     else:
         steps = (("*", s.Call("log", (s.Chain(held, (("/", centre),)),))), ("/", s.Call("log", (s.Number(2.0),))))
+    if isinstance(term, Slope):
+        change = f"{spoken_number(term.step, declared.unit)} {'above' if term.weight > 0 else 'below'}"
+    else:
+        change = "doubling from" if term.weight > 0 else "halving from"
+    centre_text, low_text, high_text = (spoken_number(own.value, declared.unit) for own in (centre, low, high))
     say = (
-        f"{capitalised(spoken_name(declared))} is {{{declared.name}}}. Values {'above' if term.weight > 0 else 'below'} "
-        f"{spoken_number(term.centre, declared.unit)} favour {literal(target.classes[1].phrase)}."
+        f"{capitalised(spoken_name(declared))} is {{{declared.name}}}. Each {change} {centre_text} adds "
+        f"{number_text(abs(term.weight))} points for {literal(target.classes[1].phrase)}, counting from {low_text} to "
+        f"{high_text} only."
     )
     return s.Rule(declared.name, None, adds=s.Chain(s.Number(term.weight), steps), say=say)
 
@@ -113,8 +119,8 @@ def _bands(term: Bands, declared: s.Input, target: Target) -> Iterator[s.Rule]:
 
 
 def _fixed(name: str, when: s.Condition | None, points: float, state: str, declared: s.Input, target: Target) -> s.Rule:
-    favoured = literal(target.classes[points > 0].phrase) if points else "neither class"
-    say = f"{capitalised(spoken_name(declared))} {state}, which favours {favoured}."
+    side = "for" if points > 0 else "against" if points else "neither for nor against"
+    say = f"{capitalised(spoken_name(declared))} {state}, which counts {side} {literal(target.classes[1].phrase)}."
     return s.Rule(name, when, adds=s.Number(points), say=say)
 
 

@@ -85,5 +85,6 @@ def _rule_probabilities(rules: RuleSet, decision: str, meanings: Mapping[str, in
     for row, rule in zip(table[1:], block.rules, strict=True):
         stated = [(meanings[outcome], share) for outcome, share in rule.probabilities if outcome in meanings]
         if total := sum(share for _, share in stated):
-            row[:] = np.bincount(*zip(*stated, strict=True), minlength=count) / total
+            classes, shares = zip(*stated, strict=True)
+            row[:] = np.bincount(classes, shares, count) / total
     return table

@@ -56,7 +56,8 @@ def figures(answers: Answers, truth: Integers, people: Integers, positive: int |
     """With `positive`, also the figures of that class against the others."""
     answered, right = answers.classes != NO_ANSWER, answers.classes == truth
     undetermined, of_all = proportion(~answered, people), proportion(right, people)
-    assert undetermined and of_all
+    assert undetermined
+    assert of_all
     overall = Figures(len(truth), undetermined, proportion(right[answered], people[answered]), of_all)
     if positive is None:
         return overall

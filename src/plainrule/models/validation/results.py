@@ -6,6 +6,7 @@ from dataclasses import dataclass
 
 PREDICTION = "prediction"
 PROBABILITY = "probability"
+ESTIMATE, ESTIMATE_LOW, ESTIMATE_HIGH = "estimate", "estimate_low", "estimate_high"
 
 Curve = tuple[tuple[float, float], ...]
 

@@ -4,6 +4,7 @@ import warnings
 from collections.abc import Callable, Sequence
 from io import StringIO
 from itertools import count
+from typing import Any
 
 from matplotlib import rc_context
 from matplotlib.axes import Axes
@@ -19,7 +20,7 @@ _THIRD_PT = TEXT_WIDTH_PT / 3
 _LINE_PT = 14
 _INDENT_PT = 14
 _ACCENT = LOOKS["abnormal"].colour
-_STYLE = {
+_STYLE: dict[Any, Any] = {
     "svg.fonttype": "none",
     "svg.hashsalt": "plainrule",
     "font.family": "DejaVu Sans",

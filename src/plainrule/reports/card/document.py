@@ -6,15 +6,15 @@ from datetime import datetime
 from plainrule.engine import RuleSet
 from plainrule.models.validation.results import Contender, Feature, Findings, Sketch
 from plainrule.reports import document as d
+from plainrule.reports.card.logic import logic_table
 from plainrule.reports.card.performance import performance, verdict
 from plainrule.reports.card.summary import NOT_DEFINED, cohort_text, key_figures, weaknesses, with_interval
 from plainrule.rules import syntax as s
-from plainrule.rules.phrases import condition_text, expression_text, leaf_text, number_text
+from plainrule.rules.phrases import leaf_text, number_text
 from plainrule.rules.problems import listed
 
 _SHOWN_FEATURES = 20
 _MOST_LINES_DRAWN = 48
-_MOST_RULES_SHOWN = 60
 
 
 def model_card(rules: RuleSet, findings: Findings, parent: RuleSet | None, created: datetime) -> d.Document:
@@ -23,7 +23,7 @@ def model_card(rules: RuleSet, findings: Findings, parent: RuleSet | None, creat
         d.Section("", list(_opening(rules, findings))),
         *(performance(findings.assessment) if findings.assessment else ()),
         *([_choice(findings.contenders)] if findings.contenders else ()),
-        d.Section("The model", [*_drawing(findings.sketch, len(findings.review.classes) == 2), _logic(rules)]),
+        d.Section("The model", [*_drawing(findings.sketch, len(findings.review.classes) == 2), logic_table(rules)]),
         *([_revision(rules, parent)] if parent else ()),
         *([_features(findings.features)] if findings.features else ()),
         d.Section("Data, method and limits", list(_provenance(rules, findings))),
@@ -84,54 +84,6 @@ def _drawing(sketch: Sketch | None, binary: bool) -> Iterator[d.Block]:
             yield d.Figure(tree_chart(sketch, binary), "The decision tree", caption)
 
 
-def _logic(rules: RuleSet) -> d.Table:
-    lines = list(_lines(rules))
-    rows = [d.Row(line) for line in lines[:_MOST_RULES_SHOWN]]
-    if len(lines) > len(rows):
-        rows.append(d.Row([f"{len(lines) - len(rows)} more are in the rule file", ""], "muted"))
-    return d.Table([d.Column("When"), d.Column("Then")], rows)
-
-
-def _lines(rules: RuleSet) -> Iterator[tuple[str, str]]:
-    """Each rule and formula of the file, with the labels that a report would use."""
-    spell = rules.labels.leaf
-
-    def when(condition: s.Condition | None, otherwise: str) -> str:
-        return condition_text(condition, spell) if condition else otherwise
-
-    for item in rules.file.statements:
-        match item:
-            case s.Require():
-                yield when(item.when, ""), "the rules apply"
-            case s.Define():
-                for branch in item.branches:
-                    formula = f"{rules.labels.name(item.name)} = {expression_text(branch.value, spell)}"
-                    yield when(branch.when, "Otherwise" if len(item.branches) > 1 else "Always"), formula
-            case s.Table():
-                yield from (
-                    (listed(row.categories), f"{rules.labels.name(item.name)} = {expression_text(row.value, spell)}")
-                    for row in item.rows
-                )
-            case s.Likelihood():
-                for own in item.densities:
-                    yield (
-                        f"Among cases labelled {own.group}",
-                        f"{spell(item.subject)} has mean {spell(own.mean)}, SD {spell(own.sd)}",
-                    )
-            case s.Block():
-                yield from (
-                    (when(rule.when, "Otherwise" if rule.outcome else "Always"), _effect(rule, item, rules))
-                    for rule in item.rules
-                )
-
-
-def _effect(rule: s.Rule, block: s.Block, rules: RuleSet) -> str:
-    if rule.adds:
-        return f"add {expression_text(rule.adds, rules.labels.leaf)}"
-    label = next((own.label for own in block.outcomes if own.name == rule.outcome), None)
-    return label or rule.outcome or f"report {rule.name.replace('_', ' ')}"
-
-
 def _revision(rules: RuleSet, parent: RuleSet) -> d.Section:
     def side(own: RuleSet, other: RuleSet, role: str) -> d.Pane:
         only = listed(own.labels.name(name) for name in own.plan.inputs if name not in other.plan.inputs)
@@ -144,7 +96,7 @@ def _revision(rules: RuleSet, parent: RuleSet) -> d.Section:
                 )
             )
             blocks.append(d.Paragraph(f"{validation.method}.", small=True))
-        return d.Pane([*blocks, d.Paragraph(only or "nothing", lead="Only this one reads:"), _logic(own)])
+        return d.Pane([*blocks, d.Paragraph(only or "nothing", lead="Only this one reads:"), logic_table(own)])
 
     reason = d.Paragraph(rules.file.header.note or "No reason was given.", lead="Why it was revised:")
     return d.Section("Revision", [reason, d.Columns([side(parent, rules, "Parent"), side(rules, parent, "Revised")])])

@@ -4,6 +4,7 @@ from collections.abc import Iterator
 
 from plainrule.engine import RuleSet
 from plainrule.models.validation.results import Assessment, Estimate, Findings
+from plainrule.rules import syntax as s
 from plainrule.rules.problems import listed
 
 NOT_DEFINED = "–"
@@ -60,7 +61,9 @@ def cohort_text(findings: Findings) -> str:
 
 
 def summary(rules: RuleSet, findings: Findings) -> Iterator[str]:
-    yield f"{rules.name} {rules.version} reads {listed(rules.plan.inputs) or 'no measurement'}"
+    read = s.names_in(*(term for step in rules.plan.steps.values() for term in s.terms_of(step)))
+    inputs = listed(name for name in rules.plan.inputs if name in read)
+    yield f"{rules.name} {rules.version} reads {inputs or 'no measurement'}"
     yield cohort_text(findings)
     if (assessment := findings.assessment) is None:
         yield "Not validated."
