@@ -10,7 +10,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from plainrule.engine.case import Case, DecimalMark, Record
+from plainrule.engine.case import Case, DecimalMark, Record, Screening
 from plainrule.rules.syntax import Tool
 
 Rows = NDArray[np.intp]
@@ -39,6 +39,8 @@ class Sheet:
 class Batch:
     ids: NDArray[Any]
     sheets: tuple[Sheet, ...]
+    screenings: tuple[tuple[Screening, NDArray[np.bool_]], ...] = ()
+    """Each with the cases that it holds for. No case has two."""
 
     def __len__(self) -> int:
         return len(self.ids)
@@ -50,7 +52,8 @@ class Batch:
         starts, sheets, rows = self._index
         own = slice(starts[position], starts[position + 1])
         records = (self.sheets[sheet].record(row) for sheet, row in zip(sheets[own], rows[own], strict=True))
-        return Case(str(self.ids[position]), tuple(records))
+        screening = next((screening for screening, cases in self.screenings if cases[position]), None)
+        return Case(str(self.ids[position]), tuple(records), screening)
 
     def only(self, keep: NDArray[np.bool_]) -> Batch:
         """The batch of the cases marked in `keep`."""
@@ -64,7 +67,7 @@ class Batch:
                 columns = {header: column[kept] for header, column in sheet.columns.items()}
                 numbers = None if sheet.row_numbers is None else sheet.row_numbers[kept]
                 sheets.append(replace(sheet, columns=columns, cases=positions[cases[kept]], row_numbers=numbers))
-        return Batch(self.ids[keep], tuple(sheets))
+        return Batch(self.ids[keep], tuple(sheets), tuple((own, cases[keep]) for own, cases in self.screenings))
 
     @property
     def _cases_by_sheet(self) -> Sequence[Rows]:

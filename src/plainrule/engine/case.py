@@ -25,9 +25,33 @@ class Record(NamedTuple):
     """Known only where the source shows it. It settles whether `3,400` is above or below four."""
 
 
+class Screening(NamedTuple):
+    """What was found out about a case's source by looking at more than this case. The engine only obeys it."""
+
+    stopped: str = ""
+    """Why the rules do not hold for this source. Every conclusion is then withheld."""
+    cautions: tuple[str, ...] = ()
+    checked: str = ""
+    """How the rule set was found to fit this site's healthy controls, if it was."""
+
+
+class Visit(NamedTuple):
+    """The same patient's earlier measurements."""
+
+    records: tuple[Record, ...]
+    years: float | None
+    """How long before, if that is known."""
+    basis: str = ""
+    """Where `years` comes from, or why it is not known."""
+    doubt_years: float = 0.0
+    """How far out `years` may be, as when it comes from ages in whole years."""
+
+
 class Case(NamedTuple):
     id: str
     records: tuple[Record, ...]
+    screening: Screening | None = None
+    previous: Visit | None = None
 
 
 def tool_named(text: str) -> Tool:

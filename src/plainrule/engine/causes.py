@@ -25,7 +25,7 @@ class Cases(Protocol):
 
 
 class Why(StrEnum):
-    TOOL = "tool"
+    SOURCE = "source"
     NOT_MET = "requirement not met"
     UNCONFIRMED = "requirement not confirmed"
     INPUT = "input"
@@ -38,7 +38,7 @@ class Cause(NamedTuple):
     name: str
     """The input, step or requirement at fault."""
     detail: str = ""
-    """An input's status, the objection to a tool, or the arithmetic that failed."""
+    """An input's status, the objection to a source, or the arithmetic that failed."""
 
 
 class Evidence(Protocol):
@@ -58,7 +58,7 @@ class Evidence(Protocol):
         """Where an input has no usable value, by reason."""
 
     def objections(self) -> Mapping[str, Cases]:
-        """Where the measuring tool is not the rule set's, by reason."""
+        """Where the rules do not hold for the source or its measuring tool, by reason."""
 
 
 def withheld(name: str, plan: Plan, evidence: Evidence) -> Cases:
@@ -76,7 +76,7 @@ def causes_of(name: str, plan: Plan, evidence: Evidence) -> dict[Cause, Cases]:
     """Every reason why `name` is unknown or withheld, with the cases that it holds for, gravest first."""
     search = _Search(plan, evidence)
     if name in plan.conclusions:
-        search.found.update({Cause(Why.TOOL, "", reason): cases for reason, cases in evidence.objections().items()})
+        search.found.update({Cause(Why.SOURCE, "", reason): cases for reason, cases in evidence.objections().items()})
     gates = [gate for gate in plan.gates if name in gate.withholds]
     # Outside the people that the rules are for, no further measurement would help.
     eligible = evidence.everyone

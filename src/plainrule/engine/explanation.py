@@ -13,7 +13,7 @@ from plainrule.engine.cells import Status, cell_text
 from plainrule.engine.plan import name_of
 from plainrule.engine.rounding import rounded
 from plainrule.engine.sensitivity import Change, Sensitivity
-from plainrule.engine.wording import filled, short_number, spoken, with_unit
+from plainrule.engine.wording import centile_text, filled, short_number, spoken, with_unit
 from plainrule.rules import syntax as s
 from plainrule.rules.operators import OPERATORS
 from plainrule.rules.phrases import expression_text, leaf_text, number_text
@@ -140,8 +140,10 @@ class Explanation:
 
     def digits(self, name: str) -> str:
         """The number in `text`, never capped."""
-        value = self._evidence.values[name]
-        cutoffs = [0.0, 1.0]
+        return short_number(self._evidence.values[name], [0.0, 1.0, *self._cutoffs(name)])
+
+    def _cutoffs(self, name: str) -> list[float]:
+        value, cutoffs = self._evidence.values[name], []
         for comparison in self._plan.comparisons.get(name, ()):
             if isinstance(comparison.right, s.Number):
                 cutoffs.append(comparison.right.value)
@@ -149,7 +151,7 @@ class Explanation:
             other = self._evidence.values[partner]
             # Both sides are rounded, so each must keep to its own side of the point between them.
             cutoffs += [] if math.isnan(other) else [value / 2 + other / 2]
-        return short_number(value, cutoffs)
+        return cutoffs
 
     def _text(self, name: str) -> str:
         value = self._trace.number(name)
@@ -162,6 +164,8 @@ class Explanation:
             high, low = max([RATIO_CAP, *cutoffs]), min([1 / RATIO_CAP, *cutoffs])
             if not low <= value <= high:
                 return f"over {number_text(high)}" if value > high else f"under {number_text(low)}"
+        if (norm := self._plan.norms.get(name)) and name == norm.names.centile:
+            return centile_text(value, self._cutoffs(name))
         return with_unit(self.digits(name), self.unit(name))
 
     def _value(self, name: str) -> float | str | None:
@@ -183,8 +187,13 @@ class Explanation:
     def _formula(self, name: str) -> FormulaEntry:
         step, value = self._plan.steps[name], self._trace.number(name)
         formula = self._branch(step) if isinstance(step, s.Define) else None
+        norm = self._plan.norms.get(name)
+        is_curve = norm and name in (norm.names.expected, norm.names.spread)
         worked = None
-        if value is not None and name in self._ratios:
+        if value is not None and norm and is_curve:
+            read = [norm.age, norm.sex, norm.scaling.size if norm.scaling and name == norm.names.expected else None]
+            worked = f"the norm's curve at {', '.join(self.text(own.name) for own in read if own)}"
+        elif value is not None and name in self._ratios:
             ratio = self._ratios[name]
             first, second = (
                 f"{spoken(d.group)} (mean {number_text(d.mean.value)}, SD {number_text(d.sd.value)})"
@@ -196,9 +205,8 @@ class Explanation:
         elif value is not None and isinstance(step, s.Block) and step.kind is s.Kind.SCORE:
             points = [entry.points for entry in self.rules if entry.block is step and entry.points is not None]
             worked = " + ".join(map(short_number, points or [0.0])).replace("+ -", "- ")
-        return FormulaEntry(
-            name, value, step.unit, self._error(name), None if name in self._ratios else formula, worked
-        )
+        shown = None if is_curve or name in self._ratios else formula
+        return FormulaEntry(name, value, step.unit, self._error(name), shown, worked)
 
     def _branch(self, define: s.Define) -> s.Expression | None:
         for branch in define.branches:

@@ -73,7 +73,7 @@ class Intake:
         return objections
 
     def take(self, case: Case) -> tuple[Values, list[str]]:
-        """The value of every input, and the objections to the tools that measured them."""
+        """The value of every input, and the objections to their source and to the tools that measured them."""
         values, objections, known = self._nothing_given.copy(), list[str](), self._targets
         for record in case.records:
             unfit = self.objections(record.tool) if self._plan.tools else None
@@ -91,6 +91,8 @@ class Intake:
                     values[name] = value
                     if unfit and name in unfit:
                         objections.append(unfit[name])
+        if case.screening and case.screening.stopped:
+            objections.append(case.screening.stopped)
         return values, objections
 
     def readings(self, case: Case) -> Iterator[Reading]:

@@ -46,6 +46,8 @@ class Plan:
     """The steps that are more than a sum of measurements."""
     comparisons: Mapping[str, tuple[s.Comparison, ...]]
     """For each name, every comparison that it is the left side of."""
+    norms: Mapping[str, s.Norm]
+    """For each step that comes from a norm, that norm."""
 
 
 def lower(checked: Checked) -> Plan:
@@ -78,6 +80,7 @@ def lower(checked: Checked) -> Plan:
         {name: tool for name, tool in tools.items() if tool},
         conclusions,
         {name: tuple(found) for name, found in lowering.comparisons.items()},
+        {name: norm for norm in checked.logic.norms for name in norm.names},
     )
 
 

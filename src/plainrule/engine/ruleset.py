@@ -34,7 +34,7 @@ class RuleSet:
         self.plan = lower(checked)
         self.intake, self.single = Intake(self.plan), Single(self.plan)
         self.wording, self.labels = Wording(self.plan), Wording(self.plan, labelled=True)
-        steps = [self.plan.steps[item.name] for item in self.file.statements if isinstance(item, s.Computed)]
+        steps = [self.plan.steps[name] for name, _ in self.file.computed]
         self.decisions = tuple(step for step in steps if isinstance(step, s.Block) and step.kind is s.Kind.DECIDE)
         self.computed = tuple(step.name for step in steps if step.name not in self.plan.categories)
 

@@ -2,8 +2,10 @@
 
 from __future__ import annotations
 
+from dataclasses import asdict
 from typing import TYPE_CHECKING, Any
 
+from plainrule.engine.centiles import Centile
 from plainrule.engine.explanation import Check, FormulaEntry, InputEntry, RuleEntry
 from plainrule.engine.sensitivity import Change
 from plainrule.engine.wording import Wording
@@ -40,7 +42,14 @@ def trace_as_dict(trace: Trace) -> Data:
             for item, met, checks in explanation.requirements
         ],
         "rules": [_rule(entry, wording) for entry in explanation.rules],
+        "centiles": {name: _centile(centile) for name, centile in trace.centiles.items()},
+        "screening": trace.case.screening and trace.case.screening._asdict(),
+        "follow_up": trace.follow_up and asdict(trace.follow_up),
     }
+
+
+def _centile(centile: Centile) -> Data:
+    return {"centile": centile.centile, "interval": centile.interval, "z": centile.z, "usual": centile.usual}
 
 
 def _input(entry: InputEntry) -> Data:

@@ -38,7 +38,7 @@ class Single:
     def __init__(self, plan: Plan) -> None:
         self._plan = plan
         self._tests: dict[int, tuple[s.Condition, Test]] = {}
-        self._steps = [(name, self._step(step)) for name, step in plan.steps.items()]
+        self.steps = {name: self._step(step) for name, step in plan.steps.items()}
         self.gates = [(gate, self.test(gate.requirement.when)) for gate in plan.gates]
 
     def run(self, values: Values, fired: dict[str, int], pinned: Mapping[str, float] | None = None) -> None:
@@ -46,7 +46,7 @@ class Single:
 
         A step named in `pinned` takes that value instead, to see what would follow.
         """
-        for name, step in self._steps:
+        for name, step in self.steps.items():
             values[name] = pinned[name] if pinned and name in pinned else step(values, fired)
 
     def formula(self, expression: s.Expression) -> Formula:

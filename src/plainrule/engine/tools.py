@@ -14,9 +14,13 @@ def tool_needed(declared: Input, header: Header) -> Tool | None:
     """The file's tool holds for every input but ages and categories, such as sex, which no tool measures."""
     if declared.tool:
         return None if declared.tool == ANY_TOOL else declared.tool
-    unmeasured = declared.categories or unit_named(declared.unit) in _AGE_UNITS
-    exempt = unmeasured or spelling_key(declared.name) in ("age", "sex", "gender") or header.tool == ANY_TOOL
-    return None if exempt else header.tool
+    return header.tool if is_measured(declared) and header.tool != ANY_TOOL else None
+
+
+def is_measured(declared: Input) -> bool:
+    """Whether an input is a number that some tool measures, as against an age or a category."""
+    is_age = unit_named(declared.unit) in _AGE_UNITS
+    return not (declared.categories or is_age or spelling_key(declared.name) in ("age", "sex", "gender"))
 
 
 def mismatch(needed: Tool, used: Tool | None) -> str | None:

@@ -13,7 +13,9 @@ from plainrule.engine import tools
 from plainrule.engine.case import Case
 from plainrule.engine.causes import Cases, Cause, causes_of, needs_of, withheld
 from plainrule.engine.cells import Status
+from plainrule.engine.centiles import Centile, centiles_of
 from plainrule.engine.explanation import Explanation
+from plainrule.engine.followup import FollowUp, follow_up
 from plainrule.engine.intake import Reading
 from plainrule.engine.serial import trace_as_dict
 from plainrule.engine.single import Values
@@ -64,7 +66,19 @@ class Trace:
         """What a reader should know about this case before relying on its result."""
         needed = self.rules.plan.tools
         pairs = [(needed[name], reading.record.tool) for name, reading in self.readings.items() if name in needed]
-        return (*tools.cautions(pairs), *self.explanation.cautions)
+        screened = self.case.screening.cautions if self.case.screening else ()
+        followed = self.follow_up.cautions if self.follow_up else ()
+        return (*screened, *tools.cautions(pairs), *self.explanation.cautions, *followed)
+
+    @cached_property
+    def centiles(self) -> dict[str, Centile]:
+        """For each measurement that has a norm and a result, where it lies and how sure that is."""
+        return centiles_of(self)
+
+    @cached_property
+    def follow_up(self) -> FollowUp | None:
+        """The change since the case's earlier visit, if it has one."""
+        return self.case.previous and follow_up(self, self.case.previous)
 
     @property
     def readings(self) -> Mapping[str, Reading]:

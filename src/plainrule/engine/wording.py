@@ -32,6 +32,21 @@ def short_number(value: float, cutoffs: Iterable[float] = ()) -> str:
     return number_text(value)
 
 
+def centile_text(centile: float, cutoffs: Iterable[float] = ()) -> str:
+    """A whole centile where that is true as read. No cohort tells the far tails apart.
+
+    >>> centile_text(37.4), centile_text(4.96, [5]), centile_text(0.002), centile_text(0.05, [0.1])
+    ('37', '4.96', 'under 1', 'under 0.1')
+    """
+    cutoffs = list(cutoffs)
+    low, high = min([1.0, *cutoffs]), max([99.0, *cutoffs])
+    if not low <= centile <= high:
+        return f"over {number_text(high)}" if centile > high else f"under {number_text(low)}"
+    shown = (round(centile, digits) for digits in range(16))
+    true = (own for own in shown if all(_side(own, cutoff) == _side(centile, cutoff) for cutoff in cutoffs))
+    return number_text(next(true, centile))
+
+
 def _side(value: float, cutoff: float) -> int:
     return (value > cutoff) - (value < cutoff)
 
@@ -86,7 +101,8 @@ class Wording:
         """A clause for each cause, and one for all the missing inputs."""
         causes = list(causes)
         missing = [cause for cause in causes if cause.why is Why.INPUT and cause.detail == Status.MISSING]
-        clauses = [self._cause(cause, value_of or self.name) for cause in causes if cause not in missing]
+        others = (self._cause(cause, value_of or self.name) for cause in causes if cause not in missing)
+        clauses = list(dict.fromkeys(others))
         if missing:
             names = listed(self.mention(cause.name) for cause in missing)
             clauses.append(f"{names} {'is' if len(missing) == 1 else 'are'} missing")
@@ -94,12 +110,15 @@ class Wording:
 
     def _cause(self, cause: Cause, value_of: Callable[[str], str]) -> str:
         match cause.why:
-            case Why.TOOL:
+            case Why.SOURCE:
                 return cause.detail
             case Why.INPUT:
                 return f"{self.name(cause.name)} {self.fault(cause.name, Status(cause.detail))}"
             case Why.NOT_FINITE:
                 return f"{self.name(cause.name)} cannot be computed: {cause.detail}"
+            case Why.NO_RULE if norm := self._plan.norms.get(cause.name):
+                youngest, *_, oldest = norm.ages.numbers
+                return f"the norms cover only ages {number_text(youngest.value)} to {self.leaf(oldest)}"
             case Why.NO_RULE:
                 return f"no rule for {self.mention(cause.name)} applies"
             case Why.NOT_MET | Why.UNCONFIRMED:

@@ -1,7 +1,7 @@
 """Checks a file's logic as a whole, and puts it in the order and units in which it is computed."""
 
 import math
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, replace
 from graphlib import CycleError, TopologicalSorter
@@ -10,6 +10,8 @@ from itertools import product
 from plainrule.rules import syntax as s
 from plainrule.rules.formulas import AlreadyToldError, Scope, Type, constant_in, in_unit
 from plainrule.rules.likelihood import ratio_formula
+from plainrule.rules.norms import definitions
+from plainrule.rules.populations import checked_norm
 from plainrule.rules.problems import MAX_PROBLEMS, MistakeError, Problem, listed
 from plainrule.rules.units import PERCENT, PLAIN, Unit, unit_named
 
@@ -22,9 +24,10 @@ class Logic:
 
     inputs: tuple[s.Input, ...]
     steps: tuple[Step, ...]
-    """Each comes after those that it reads. Tables and likelihood ratios have become definitions."""
+    """Each comes after those that it reads. Tables, likelihood ratios and norms have become definitions."""
     requirements: tuple[s.Require, ...]
     likelihoods: tuple[s.Likelihood, ...]
+    norms: tuple[s.Norm, ...]
     types: Mapping[str, Type]
 
 
@@ -34,10 +37,12 @@ class Checker:
     def __init__(self, file: s.RuleFile, damaged: frozenset[str] = frozenset()) -> None:
         self.problems: list[Problem] = []
         self._inputs, self._requirements = file.all(s.Input), file.all(s.Require)
-        self._computed = {item.name: item for item in file.statements if isinstance(item, s.Computed)}
+        self._computed = dict(file.computed)
+        self._declared = {**self._computed, **{item.name: item for item in self._inputs}}
         self._types: dict[str, Type | None] = dict.fromkeys([*damaged, *self._computed])
         self._types.update({item.name: item.categories or unit_named(item.unit) for item in self._inputs})
         self._likelihoods: list[s.Likelihood] = []
+        self._norms: list[s.Norm] = []
         weighed = (block.name for block in file.all(s.Block) if all(rule.probabilities for rule in block.rules))
         self.scope = Scope(self._types, frozenset(item.name for item in self._inputs) | damaged, frozenset(weighed))
 
@@ -52,23 +57,26 @@ class Checker:
             pass
 
     def logic(self) -> Logic:
-        inputs, steps = [], []
+        inputs, steps = [], list[Step]()
         for declared in self._inputs:
             with self.noting():
                 inputs.append(_checked_input(declared))
         for name in self._order():
             if len(self.problems) < MAX_PROBLEMS:
                 with self.noting():
-                    steps.append(self._step(self._computed[name]))
+                    steps += self._steps(name, self._computed[name])
         requirements = tuple(replace(item, when=self.condition(item.when)) for item in self._requirements)
         types = {name: found for name, found in self._types.items() if found is not None}
-        return Logic(tuple(inputs), tuple(steps), requirements, tuple(self._likelihoods), types)
+        return Logic(tuple(inputs), tuple(steps), requirements, tuple(self._likelihoods), tuple(self._norms), types)
 
     def _order(self) -> list[str]:
         reads = {
             name: [read for read in s.names_in(*s.terms_of(statement)) if read in self._computed]
             for name, statement in self._computed.items()
         }
+        for name, statement in self._computed.items():
+            if isinstance(statement, s.Norm) and name != statement.names.expected:
+                reads[name].append(statement.names.expected)
         while len(self.problems) < MAX_PROBLEMS:
             try:
                 return list(TopologicalSorter(reads).static_order())
@@ -89,16 +97,25 @@ class Checker:
                 return self.scope.test(condition)
         return condition
 
-    def _step(self, statement: s.Computed) -> Step:
+    def _steps(self, name: str, statement: s.Computed | s.Norm) -> Sequence[Step]:
         match statement:
             case s.Define():
-                return self._define(statement)
+                return [self._define(statement)]
             case s.Table():
-                return self._define(self._table(statement))
+                return [self._define(self._table(statement))]
             case s.Likelihood():
-                return self._likelihood(statement)
+                return [self._likelihood(statement)]
             case s.Block():
-                return self._block(statement)
+                return [self._block(statement)]
+            case s.Norm():
+                return self._norm(statement) if name == statement.names.expected else []
+
+    def _norm(self, norm: s.Norm) -> list[s.Define]:
+        self._norms.append(checked_norm(norm, self.scope))
+        subject = self._declared[norm.subject.name]
+        steps = definitions(self._norms[-1], getattr(subject, "label", None))
+        self._types.update({step.name: unit_named(step.unit) for step in steps})
+        return steps
 
     def _define(self, define: s.Define) -> s.Define:
         unit = unit_named(define.unit) if define.unit else None

@@ -113,6 +113,10 @@ class _Builder(Transformer_NonRecursive[Token, Any]):
     def categories(self, *categories: _Text) -> tuple[_Text, ...]:
         return categories
 
+    def series(self, *parts: Any) -> s.Series:
+        *numbers, category = parts
+        return s.Series(tuple(numbers), text_of(category), span=_between(numbers[0], numbers[-1]))
+
     def tool(self, name: _Text, version: _Text | None, *settings: Any) -> s.Tool:
         texts = [category_of(part) for part in settings]
         return s.Tool(name.text, text_of(version), tuple(zip(texts[::2], texts[1::2], strict=True)))

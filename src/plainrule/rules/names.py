@@ -5,12 +5,13 @@ import unicodedata
 
 STATEMENT_WORDS = frozenset(
     {"format", "ruleset", "source", "validation", "input", "require", "define", "table", "likelihood"}
-    | {"decide", "findings", "score", "example"}
+    | {"decide", "findings", "score", "example", "norm", "reference"}
 )
 CLAUSE_WORDS = STATEMENT_WORDS | frozenset(
     {"title", "use", "caution", "limit", "measured", "prevalence", "origin", "parent", "note", "figure", "row"}
     | {"outcome", "rule", "otherwise", "when", "gives", "then", "adds", "say", "probabilities", "support", "cite"}
-    | {"given", "expect"}
+    | {"given", "expect", "ages", "median", "spread", "skew", "scaled", "corrected", "widened", "uncertainty"}
+    | {"group", "summary", "trend"}
 )
 RESERVED = frozenset(
     {"and", "or", "not", "is", "above", "below", "at", "one", "missing", "about", "undetermined", "nothing"}
@@ -19,7 +20,7 @@ RESERVED = frozenset(
 KEYWORDS = (
     CLAUSE_WORDS
     | RESERVED
-    | frozenset({"as", "by", "coded", "error", "for", "from", "has", "in", "of", "plausible", "to", "interval"})
+    | frozenset({"as", "by", "coded", "error", "for", "from", "has", "in", "of", "plausible", "to", "interval", "per"})
 )
 
 _SEPARATORS = re.compile(r"[\s._\-\u2010-\u2015]+")

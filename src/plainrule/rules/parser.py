@@ -1,15 +1,16 @@
 """Gathers the clauses of a rule file into its statements."""
 
 import re
-from collections import Counter
 from collections.abc import Callable, Iterable, Iterator
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from typing import Any
 
 from plainrule.rules import syntax as s
 from plainrule.rules.clauses import Clause, category_of, read_clauses, text_of
 from plainrule.rules.lines import Line, split_lines
 from plainrule.rules.names import STATEMENT_WORDS
+from plainrule.rules.passage import Passage
+from plainrule.rules.populations import read_norm, read_reference
 from plainrule.rules.problems import MAX_PROBLEMS, MistakeError, Problem, RuleError, listed
 
 MAX_FILE_CHARACTERS = 5_000_000
@@ -24,6 +25,8 @@ _ALLOWED = {
     "define": {"when", "otherwise", "gives", "cite"},
     "table": {"row", "cite"},
     "likelihood": {"density", "cite"},
+    "norm": {"ages", "median", "spread", "skew", "scaled", "corrected", "widened", "uncertainty", "cite"},
+    "reference": {"group", "summary", "trend", "cite"},
     "decide": {"outcome", "rule", "otherwise", "then", "probabilities", *_RULE_WORDS},
     "findings": {"rule", *_RULE_WORDS},
     "score": {"rule", "adds", *_RULE_WORDS},
@@ -38,47 +41,6 @@ class Parsed:
     file: s.RuleFile
     problems: list[Problem]
     damaged: frozenset[str]
-
-
-@dataclass(slots=True)
-class _Group:
-    """A statement's or a rule's first clause, with those that follow it."""
-
-    head: Clause
-    body: list[Clause] = field(default_factory=list)
-    damaged: bool = False
-
-    def each(self, keyword: str) -> list[Clause]:
-        return [clause for clause in self.body if clause.keyword == keyword]
-
-    def optional(self, keyword: str) -> Any:
-        """The value of a clause that may be given once."""
-        found = self.each(keyword)
-        if len(found) > 1:
-            remedy = "join the conditions with `and` or `or`" if keyword == "when" else "keep one of them"
-            raise MistakeError(found[1].span, f"`{keyword}` is given twice", remedy)
-        return found[0].values[0] if found else None
-
-    def needed(self, keyword: str, sample: str) -> Any:
-        if not self.each(keyword):
-            message = f"this `{self.head.keyword}` has no `{keyword}`"
-            raise MistakeError(self.head.span, message, f"add a line such as `{keyword} {sample}`")
-        return self.optional(keyword)
-
-    @property
-    def cites(self) -> tuple[s.Name, ...]:
-        return tuple(name for clause in self.each("cite") for name in clause.values[0])
-
-    @property
-    def place(self) -> dict[str, Any]:
-        """The span and comments, as keyword arguments of a statement."""
-        seen: Counter[str] = Counter()
-        comments = []
-        for clause in (self.head, *self.body):
-            comments += [s.Comment(text, clause.keyword, seen[clause.keyword]) for text in clause.comments]
-            seen[clause.keyword] += 1
-        first = self.head.values[0]
-        return {"span": first.span if isinstance(first, s.Node) else self.head.span, "comments": tuple(comments)}
 
 
 def parse(text: str, file: str) -> Parsed:
@@ -97,7 +59,8 @@ def parse(text: str, file: str) -> Parsed:
         if built:
             statements.append(built)
         else:
-            damaged.add(str(getattr(group.head.values[0], "name", group.head.keyword)))
+            name = str(getattr(group.head.values[0], "name", group.head.keyword))
+            damaged.update(s.NormNames.of(name) if group.head.keyword == "norm" else [name])
     if len(problems) >= MAX_PROBLEMS:
         raise RuleError(problems, text, file)
     headers = [statement for statement in statements if isinstance(statement, s.Header)]
@@ -122,14 +85,14 @@ def _check_format(first: Line, text: str, file: str) -> None:
     raise RuleError([problem], text, file)
 
 
-def _statement(group: _Group, problems: list[Problem]) -> Any:
+def _statement(group: Passage, problems: list[Problem]) -> Any:
     if group.head.keyword in _BUILDERS:
         return _attempt(_BUILDERS[group.head.keyword], group, problems)
-    whole = _Group(group.head, group.body, damaged=group.head.span == s.NOWHERE)
+    whole = Passage(group.head, group.body, damaged=group.head.span == s.NOWHERE)
     return _attempt(lambda block: _block(block, problems), whole, problems)
 
 
-def _attempt(build: Callable[[_Group], Any], group: _Group, problems: list[Problem]) -> Any:
+def _attempt(build: Callable[[Passage], Any], group: Passage, problems: list[Problem]) -> Any:
     try:
         return None if group.damaged else build(group)
     except MistakeError as mistake:
@@ -137,11 +100,11 @@ def _attempt(build: Callable[[_Group], Any], group: _Group, problems: list[Probl
         return None
 
 
-def _groups(lines: Iterable[Line], categorical: frozenset[str], problems: list[Problem]) -> list[_Group]:
-    groups: list[_Group] = []
+def _groups(lines: Iterable[Line], categorical: frozenset[str], problems: list[Problem]) -> list[Passage]:
+    groups: list[Passage] = []
     for clause in _clauses(lines, categorical, problems):
         if clause.keyword in STATEMENT_WORDS:
-            groups.append(_Group(clause, damaged=clause.span == s.NOWHERE))
+            groups.append(Passage(clause, damaged=clause.span == s.NOWHERE))
         elif groups and (clause.span == s.NOWHERE or clause.keyword in _ALLOWED.get(groups[-1].head.keyword, ())):
             groups[-1].body.append(clause)
             groups[-1].damaged |= clause.span == s.NOWHERE
@@ -170,11 +133,11 @@ def _clauses(lines: Iterable[Line], categorical: frozenset[str], problems: list[
             yield Clause(keyword, [s.Name(keyword if keyword == "ruleset" else name)], s.NOWHERE)
 
 
-def _format(group: _Group) -> None:
+def _format(group: Passage) -> None:
     raise MistakeError(group.head.span, "`format` is given twice", "keep one rule set in each file")
 
 
-def _header(group: _Group) -> s.Header:
+def _header(group: Passage) -> s.Header:
     name, version = group.head.values
     if not re.fullmatch(r"\d+\.\d+\.\d+", version.text):
         raise MistakeError(version.span, "a version is three numbers", "write it like `1.0.0`")
@@ -194,12 +157,12 @@ def _header(group: _Group) -> s.Header:
     )
 
 
-def _source(group: _Group) -> s.Source:
+def _source(group: Passage) -> s.Source:
     name, citation = group.head.values
     return s.Source(name.name, citation, **group.place)
 
 
-def _validation(group: _Group) -> s.Validation:
+def _validation(group: Passage) -> s.Validation:
     figures = tuple(
         s.Figure(label.text, value, (low.value, high.value) if low else None)
         for label, value, low, high in (clause.values for clause in group.each("figure"))
@@ -207,7 +170,7 @@ def _validation(group: _Group) -> s.Validation:
     return s.Validation(group.head.values[0], figures, group.cites, **group.place)
 
 
-def _input(group: _Group) -> s.Input:
+def _input(group: Passage) -> s.Input:
     name, label, *parts = group.head.values
     options = {str(part.data): part.children for part in parts}
     if len(options) < len(parts):
@@ -227,7 +190,7 @@ def _input(group: _Group) -> s.Input:
     )
 
 
-def _require(group: _Group) -> s.Require:
+def _require(group: Passage) -> s.Require:
     name, targets = group.head.values
     when = group.needed("when", "age is at least 55 years")
     return s.Require(name.name, when, targets or (), group.optional("say"), group.cites, **group.place)
@@ -237,7 +200,7 @@ def _unit(in_unit: Any) -> str | None:
     return text_of(in_unit.children[0]) if in_unit else None
 
 
-def _define(group: _Group) -> s.Define:
+def _define(group: Passage) -> s.Define:
     name, label, unit, formula = group.head.values
     clauses = [clause for clause in group.body if clause.keyword != "cite"]
     shape = " ".join(clause.keyword for clause in clauses) + " "
@@ -250,13 +213,13 @@ def _define(group: _Group) -> s.Define:
     return s.Define(name.name, text_of(label), _unit(unit), tuple(branches), group.cites, **group.place)
 
 
-def _table(group: _Group) -> s.Table:
+def _table(group: Passage) -> s.Table:
     name, label, unit, keys = group.head.values
     rows = tuple(s.Row(tuple(map(str, row.values[0])), row.values[1], span=row.span) for row in group.each("row"))
     return s.Table(name.name, text_of(label), _unit(unit), keys, rows, group.cites, **group.place)
 
 
-def _likelihood(group: _Group) -> s.Likelihood:
+def _likelihood(group: Passage) -> s.Likelihood:
     name, label, subject = group.head.values
     densities = [s.Density(str(line.values[0]), *line.values[1:], span=line.span) for line in group.each("density")]
     if len(densities) != 2:
@@ -266,13 +229,13 @@ def _likelihood(group: _Group) -> s.Likelihood:
     return s.Likelihood(name.name, text_of(label), subject, pair, group.cites, **group.place)
 
 
-def _block(group: _Group, problems: list[Problem]) -> s.Block:
+def _block(group: Passage, problems: list[Problem]) -> s.Block:
     """The rules that can be read are kept even when others cannot, so that they are checked too."""
     kind = s.Kind(group.head.keyword)
-    own, parts = _Group(group.head), list[_Group]()
+    own, parts = Passage(group.head), list[Passage]()
     for clause in group.body:
         if clause.keyword in ("rule", "otherwise"):
-            parts.append(_Group(clause, damaged=clause.span == s.NOWHERE))
+            parts.append(Passage(clause, damaged=clause.span == s.NOWHERE))
         elif clause.span == s.NOWHERE:
             (parts[-1] if parts else own).damaged = True
         elif clause.keyword == "outcome":
@@ -296,7 +259,7 @@ def _block(group: _Group, problems: list[Problem]) -> s.Block:
     return s.Block(kind, name.name, text_of(label), kept, tuple(outcomes), _unit(unit and unit[0]), **own.place)
 
 
-def _rule(group: _Group, kind: s.Kind) -> s.Rule:
+def _rule(group: Passage, kind: s.Kind) -> s.Rule:
     fallback = group.head.keyword == "otherwise"
     if fallback and group.each("when"):
         raise MistakeError(group.head.span, "`otherwise` takes no condition", "make it a `rule`")
@@ -326,7 +289,7 @@ def _share(number: s.Number) -> float:
     return number.value
 
 
-def _example(group: _Group) -> s.Example:
+def _example(group: Passage) -> s.Example:
     values = [value for clause in group.each("given") for value in clause.values]
     given = tuple(
         s.Given(name.name, _value(value), span=name.span) for name, value in zip(values[::2], values[1::2], strict=True)
@@ -365,7 +328,7 @@ def parse_condition(text: str, categorical: Iterable[str], file: str) -> s.Condi
     return condition
 
 
-_BUILDERS: dict[str, Callable[[_Group], Any]] = {
+_BUILDERS: dict[str, Callable[[Passage], Any]] = {
     "format": _format,
     "ruleset": _header,
     "source": _source,
@@ -375,5 +338,7 @@ _BUILDERS: dict[str, Callable[[_Group], Any]] = {
     "define": _define,
     "table": _table,
     "likelihood": _likelihood,
+    "norm": read_norm,
+    "reference": read_reference,
     "example": _example,
 }

@@ -6,6 +6,7 @@ from collections.abc import Iterable
 from plainrule.rules import syntax as s
 from plainrule.rules.checker import Checker
 from plainrule.rules.names import RESERVED, spelling_key
+from plainrule.rules.populations import check_reference
 from plainrule.rules.problems import MAX_PROBLEMS, MistakeError, Problem, suggest
 from plainrule.rules.units import PERCENT, Unit, unit_named
 
@@ -29,6 +30,11 @@ def check_references(file: s.RuleFile, checker: Checker, damaged: frozenset[str]
                 checker.scope.type_of(name)
         if isinstance(item, s.Example):
             _check_example(item, blocks, checker)
+    for position, reference in enumerate(file.all(s.Reference)):
+        with checker.noting():
+            if position:
+                raise MistakeError(reference.span, "a file has one `reference`", "put all groups under the first")
+            check_reference(reference, checker.scope)
     prevalence = file.header.prevalence
     if prevalence and not (unit_named(prevalence.unit) == PERCENT and 0 < prevalence.value < 100):
         checker.problems.append(Problem(prevalence.span, "a prevalence is a percentage", "write it like `30 %`"))
@@ -42,7 +48,8 @@ def _names_mentioned(item: s.Statement | s.Rule) -> list[s.Name]:
 
 
 def _check_declarations(file: s.RuleFile, problems: list[Problem]) -> None:
-    values = [item for item in file.statements if isinstance(item, s.Input | s.Computed)]
+    values: list[s.Input | s.Name] = [*file.all(s.Input), *(s.Name(name, span=item.span) for name, item in file.computed)]
+    values.sort(key=lambda item: item.span)
     blocks = file.all(s.Block)
     for group in (values, file.all(s.Source), file.all(s.Require), *(block.rules for block in blocks)):
         problems += _repeats(((item.name, item.name, item.span) for item in group), "is declared twice")

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field
 from enum import StrEnum
 from typing import NamedTuple, TypeAlias, TypeVar, assert_never
@@ -273,6 +273,71 @@ class Likelihood(Commented):
 
 
 @dataclass(frozen=True, slots=True)
+class Series(Node):
+    """One number for each of a norm's ages, or one for them all. With a `category`, it holds for that alone."""
+
+    numbers: tuple[Number, ...]
+    category: str | None = None
+
+    @classmethod
+    def of(cls, values: Iterable[float], unit: str | None = None, category: str | None = None) -> Series:
+        *most, last = map(float, values)
+        return cls((*map(Number, most), Number(last, unit)), category)
+
+    @property
+    def values(self) -> tuple[float, ...]:
+        return tuple(number.value for number in self.numbers)
+
+
+@dataclass(frozen=True, slots=True)
+class Scaling(Node):
+    """How a norm's median follows head size: by `slope` for each unit of log(size / usual)."""
+
+    size: Name
+    usual: Number
+    slope: float
+
+
+@dataclass(frozen=True, slots=True)
+class Norm(Commented):
+    """How a measurement is distributed in healthy people. `norms.py` has the arithmetic."""
+
+    subject: Name
+    age: Name
+    sex: Name | None
+    ages: Series
+    medians: tuple[Series, ...]
+    spreads: tuple[Series, ...]
+    skew: float | None = None
+    scaling: Scaling | None = None
+    corrected: Series | None = None
+    widened: Series | None = None
+    uncertainty: Series | None = None
+    cites: tuple[Name, ...] = ()
+
+    @property
+    def name(self) -> str:
+        return self.names.z
+
+    @property
+    def names(self) -> NormNames:
+        return NormNames.of(self.subject.name)
+
+
+class NormNames(NamedTuple):
+    """The values that a norm gives, in the order in which they are computed."""
+
+    expected: str
+    spread: str
+    z: str
+    centile: str
+
+    @classmethod
+    def of(cls, subject: str) -> NormNames:
+        return cls(*(f"{subject}_{part}" for part in cls._fields))
+
+
+@dataclass(frozen=True, slots=True)
 class Rule(Commented):
     """With no condition, a rule always holds: in a decision it is written `otherwise`."""
 
@@ -323,6 +388,50 @@ class Block(Commented):
 
 
 @dataclass(frozen=True, slots=True)
+class Group(Node):
+    """A class of the reference cohort. The controls are the one whose tone is normal."""
+
+    name: str
+    cases: int
+    tone: Tone | None = None
+
+
+@dataclass(frozen=True, slots=True)
+class Summary(Node):
+    """A number's 10th, 50th and 90th centiles in one group, or how many of the group have each category."""
+
+    name: str
+    group: str
+    centiles: tuple[float, ...] = ()
+    counts: tuple[tuple[str, int], ...] = ()
+
+
+@dataclass(frozen=True, slots=True)
+class Trend(Node):
+    """Within a group, `name` changes by this much for each `step` of the covariate, or for that category of it."""
+
+    name: str
+    covariate: str
+    change: Number
+    step: Number | str
+
+
+@dataclass(frozen=True, slots=True)
+class Reference(Commented):
+    """The cohort that a rule set was made on, as summaries. No rule reads it; new batches are held against it."""
+
+    description: str
+    groups: tuple[Group, ...]
+    summaries: tuple[Summary, ...]
+    trends: tuple[Trend, ...] = ()
+    cites: tuple[Name, ...] = ()
+
+    @property
+    def controls(self) -> Group | None:
+        return next((group for group in self.groups if group.tone is Tone.NORMAL), None)
+
+
+@dataclass(frozen=True, slots=True)
 class Given(Node):
     name: str
     value: Number | str
@@ -347,7 +456,7 @@ class Example(Commented):
 
 
 Computed: TypeAlias = Define | Table | Likelihood | Block
-Statement: TypeAlias = Source | Validation | Input | Require | Computed | Example
+Statement: TypeAlias = Source | Validation | Reference | Input | Require | Computed | Norm | Example
 _S = TypeVar("_S")
 
 
@@ -360,6 +469,20 @@ class RuleFile:
 
     def all(self, kind: type[_S]) -> tuple[_S, ...]:
         return tuple(statement for statement in self.statements if isinstance(statement, kind))
+
+    @property
+    def reference(self) -> Reference | None:
+        return next(iter(self.all(Reference)), None)
+
+    @property
+    def computed(self) -> list[tuple[str, Computed | Norm]]:
+        """Every name that the file computes, with the statement that does."""
+        return [
+            (name, item)
+            for item in self.statements
+            if isinstance(item, Computed | Norm)
+            for name in (item.names if isinstance(item, Norm) else [item.name])
+        ]
 
 
 Term: TypeAlias = Expression | Condition
@@ -396,7 +519,7 @@ def walk(*terms: Term) -> Iterator[Term]:
         pending.extend(reversed(children(term)))
 
 
-def terms_of(statement: Computed | Require | Rule) -> tuple[Term, ...]:
+def terms_of(statement: Computed | Norm | Require | Rule) -> tuple[Term, ...]:
     """The conditions and formulas that a statement is made of."""
     parts: list[Term | None]
     match statement:
@@ -410,6 +533,8 @@ def terms_of(statement: Computed | Require | Rule) -> tuple[Term, ...]:
             parts = [*statement.keys, *(row.value for row in statement.rows)]
         case Likelihood():
             parts = [statement.subject]
+        case Norm():
+            parts = [statement.subject, statement.age, statement.sex, statement.scaling and statement.scaling.size]
         case Block():
             parts = [part for rule in statement.rules for part in (rule.when, rule.adds)]
         case _:

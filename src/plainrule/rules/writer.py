@@ -160,6 +160,10 @@ def _clauses(statement: s.Statement) -> list[_Clause]:
             return [*_table(statement), *_cite(statement.cites)]
         case s.Likelihood():
             return [*_likelihood(statement), *_cite(statement.cites)]
+        case s.Norm():
+            return [*_norm(statement), *_cite(statement.cites)]
+        case s.Reference():
+            return [*_reference(statement), *_cite(statement.cites)]
         case s.Block():
             head = _head(statement.kind, statement.name, statement.label, statement.unit)
             return [(statement.kind, head), *map(_outcome, statement.outcomes)]
@@ -220,9 +224,45 @@ def _likelihood(ratio: s.Likelihood) -> Iterator[_Clause]:
         )
 
 
+def _norm(norm: s.Norm) -> Iterator[_Clause]:
+    def lines(start: str, *each: s.Series | None) -> Iterator[_Clause]:
+        for series in filter(None, each):
+            whose = f" for {category_text(series.category)}" if series.category else ""
+            yield start.split()[0], _wrapped(start, _commas(map(leaf_text, series.numbers))) + whose
+
+    yield "norm", f"norm {norm.subject.name} by {_names(filter(None, [norm.age, norm.sex]))}"
+    yield from [*lines("ages", norm.ages), *lines("median", *norm.medians), *lines("spread", *norm.spreads)]
+    if norm.skew is not None:
+        yield "skew", f"skew {number_text(norm.skew)}"
+    if scaling := norm.scaling:
+        usual, slope = leaf_text(scaling.usual), number_text(scaling.slope)
+        yield "scaled", f"scaled by {scaling.size.name} from {usual}, slope {slope}"
+    yield from [*lines("corrected by", norm.corrected), *lines("widened by", norm.widened)]
+    yield from lines("uncertainty", norm.uncertainty)
+
+
+def _reference(reference: s.Reference) -> Iterator[_Clause]:
+    yield from _prose("reference", reference.description)
+    for group in reference.groups:
+        yield "group", f"group {category_text(group.name)} has {group.cases} cases" + _tone(group.tone)
+    for summary in reference.summaries:
+        start = f"summary {summary.name} in {category_text(summary.group)}"
+        if summary.counts:
+            counts = (f"{category_text(category)} {count}" for category, count in summary.counts)
+            yield "summary", _wrapped(f"{start} counts", _commas(counts))
+        else:
+            yield "summary", start + " is {1}, from {0} to {2}".format(*map(number_text, summary.centiles))
+    for trend in reference.trends:
+        step = f"for {category_text(trend.step)}" if isinstance(trend.step, str) else f"per {leaf_text(trend.step)}"
+        yield "trend", f"trend {trend.name} with {trend.covariate} is {leaf_text(trend.change)} {step}"
+
+
+def _tone(tone: s.Tone | None) -> str:
+    return f", {tone}" if tone else ""
+
+
 def _outcome(outcome: s.Outcome) -> _Clause:
-    tone = f", {outcome.tone}" if outcome.tone else ""
-    return "outcome", _head("outcome", category_text(outcome.name), outcome.label) + tone
+    return "outcome", _head("outcome", category_text(outcome.name), outcome.label) + _tone(outcome.tone)
 
 
 def _rule(rule: s.Rule, kind: s.Kind) -> Iterator[_Clause]:

@@ -1,0 +1,59 @@
+"""Where a case lies among healthy people, how sure that is, and the curves that it lies between."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Sequence
+from dataclasses import dataclass
+from statistics import NormalDist
+from typing import TYPE_CHECKING
+
+from plainrule.engine.rounding import rounded
+from plainrule.rules import syntax as s
+from plainrule.rules.norms import Spline, at_ages, value_at
+
+if TYPE_CHECKING:
+    from plainrule.engine.trace import Trace
+
+USUAL = (5, 95)
+_NORMAL = NormalDist()
+_Z_95 = _NORMAL.inv_cdf(0.975)
+
+
+@dataclass(frozen=True, slots=True)
+class Centile:
+    norm: s.Norm
+    z: float
+    centile: float
+    interval: tuple[float, float] | None
+    """A 95 % interval for the centile, from the norm's uncertainty and the declared measurement error."""
+    usual: tuple[float, float] | None
+    """The measurements at the `USUAL` centiles, for people of this age, sex and head size."""
+
+
+def centiles_of(trace: Trace) -> dict[str, Centile]:
+    norms = (norm for norm in trace.rules.checked.logic.norms if trace.number(norm.names.centile) is not None)
+    return {norm.subject.name: _centile(trace, norm) for norm in norms}
+
+
+def curves(trace: Trace, norm: s.Norm, centiles: Sequence[float], ages: Sequence[float]) -> list[list[float]]:
+    """For each centile, the measurement at each age in people of the case's sex and head size. NaN if none is."""
+    names, steps = norm.names, trace.rules.single.steps
+    values = [trace.evidence.values | {norm.age.name: age} for age in ages]
+    shapes = [(steps[names.expected](own, {}), steps[names.spread](own, {})) for own in values]
+    return [[value_at(_NORMAL.inv_cdf(centile / 100), *shape, norm.skew) for shape in shapes] for centile in centiles]
+
+
+def _centile(trace: Trace, norm: s.Norm) -> Centile:
+    values = trace.evidence.values
+    z, age = values[norm.names.z], values[norm.age.name]
+    (low,), (high,) = curves(trace, norm, USUAL, [age])
+    usual = (rounded(low), rounded(high)) if math.isfinite(low + high) else None
+    interval = None
+    if norm.uncertainty:
+        at_median = math.exp(Spline.through(norm.ages.values, list(map(math.log, at_ages(norm.uncertainty, norm))))(age))
+        # Away from the median the spread's own error adds to it, as for any normal quantile.
+        sampling = _Z_95 * at_median * math.hypot(1, z / math.sqrt(2))
+        reach = math.hypot(sampling, trace.explanation.formulas[norm.names.z].error or 0.0)
+        interval = rounded(100 * _NORMAL.cdf(z - reach)), rounded(100 * _NORMAL.cdf(z + reach))
+    return Centile(norm, z, values[norm.names.centile], interval, usual)

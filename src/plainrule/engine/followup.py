@@ -1,0 +1,134 @@
+"""Change since an earlier visit, held against measurement error and normal ageing."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Iterator
+from dataclasses import dataclass
+from enum import StrEnum
+from typing import TYPE_CHECKING
+
+from plainrule.engine.case import Case, Visit
+from plainrule.engine.centiles import curves
+from plainrule.engine.rounding import rounded
+from plainrule.engine.tools import is_measured
+from plainrule.rules import syntax as s
+from plainrule.rules.names import spelling_key
+from plainrule.rules.units import PERCENT, convert, unit_named
+
+if TYPE_CHECKING:
+    from plainrule.engine.trace import Trace
+
+FASTEST_AGEING = 2
+"""Healthy people age at different rates. Up to this many times the usual one counts as normal."""
+
+_HEAD_SIZE = "intracranial"
+_STEADY_HEAD = 0.05
+_YEARS = unit_named("years")
+
+
+class Course(StrEnum):
+    WITHIN = "within"
+    FASTER = "faster than ageing"
+    REVERSED = "opposite to ageing"
+    BEYOND_ERROR = "beyond error"
+    NOT_JUDGED = "not judged"
+
+
+@dataclass(frozen=True, slots=True)
+class Development:
+    """Changes are in the input's unit."""
+
+    name: str
+    before: float
+    now: float
+    yearly: float
+    ageing_yearly: float | None
+    error: float | None
+    """How far two measurements of an unchanged structure could differ."""
+    course: Course
+
+
+@dataclass(frozen=True, slots=True)
+class FollowUp:
+    years: float | None
+    basis: str
+    developments: tuple[Development, ...] = ()
+    cautions: tuple[str, ...] = ()
+
+
+def follow_up(trace: Trace, visit: Visit) -> FollowUp:
+    earlier = trace.rules.evaluate(Case(trace.case.id, visit.records))
+    names = [
+        name
+        for name, declared in trace.rules.plan.inputs.items()
+        if is_measured(declared) and None not in (trace.number(name), earlier.number(name))
+    ]
+    refusal = next(_refusals(trace, earlier, visit, names), None)
+    if refusal or not visit.years:
+        return FollowUp(visit.years, visit.basis, cautions=(f"Not compared with the earlier visit: {refusal}.",))
+    developments = (_development(name, trace, earlier, visit, visit.years) for name in names if name != _HEAD_SIZE)
+    return FollowUp(visit.years, visit.basis, tuple(developments), tuple(_head_changed(trace, earlier)))
+
+
+def _refusals(trace: Trace, earlier: Trace, visit: Visit, names: list[str]) -> Iterator[str]:
+    for name in names:
+        before, now = (own.readings[name].record.tool for own in (earlier, trace))
+        if spelling_key(str(before)) != spelling_key(str(now)):
+            yield (
+                f"it was measured with {before or 'an unstated tool'} and this one with {now or 'an unstated tool'}, "
+                "and a change of tool or version can look like years of atrophy; measure both scans in the same way"
+            )
+    if trace.evidence.objections():
+        yield "the rules, and so their figures for error and ageing, do not hold for these measurements"
+    if not visit.years:
+        yield visit.basis
+    if not set(names) - {_HEAD_SIZE}:
+        yield "no measurement is usable at both visits"
+
+
+def _development(name: str, trace: Trace, earlier: Trace, visit: Visit, years: float) -> Development:
+    before, now = earlier.evidence.values[name], trace.evidence.values[name]
+    errors = [own.explanation.inputs[name].error for own in (earlier, trace)]
+    error = rounded(math.hypot(*filter(None, errors))) or None
+    ageing = _ageing_yearly(name, trace, before, years)
+    course = _course(now - before, error, ageing and FASTEST_AGEING * ageing * (years + visit.doubt_years))
+    return Development(name, before, now, rounded((now - before) / years), ageing and rounded(ageing), error, course)
+
+
+def _course(change: float, error: float | None, fastest_ageing: float | None) -> Course:
+    if error is None:
+        return Course.NOT_JUDGED
+    low, high = sorted([0.0, fastest_ageing or 0.0])
+    if low - error <= change <= high + error:
+        return Course.WITHIN
+    if not fastest_ageing:
+        return Course.BEYOND_ERROR
+    return Course.FASTER if (change > 0) == (fastest_ageing > 0) else Course.REVERSED
+
+
+def _ageing_yearly(name: str, trace: Trace, before: float, years: float) -> float | None:
+    """From the measurement's norm, else from the reference's trend with age."""
+    if centile := trace.centiles.get(name):
+        norm = centile.norm
+        age, unit = trace.evidence.values[norm.age.name], unit_named(norm.ages.numbers[0].unit or "years")
+        per_year = convert(1.0, _YEARS, unit)
+        start = max(age - years * per_year, norm.ages.values[0])
+        ((then, now),) = curves(trace, norm, [50], [start, age])
+        change = now - then if norm.skew is None else before * (now / then - 1)
+        return change / (age - start) * per_year if age > start else None
+    reference = trace.rules.file.reference
+    for trend in reference.trends if reference else ():
+        if (trend.name, trend.covariate) == (name, "age") and isinstance(trend.step, s.Number):
+            share = abs(before) / 100 if unit_named(trend.change.unit) == PERCENT else 1.0
+            return trend.change.value * share / convert(trend.step.value, unit_named(trend.step.unit or "y"), _YEARS)
+    return None
+
+
+def _head_changed(trace: Trace, earlier: Trace) -> Iterator[str]:
+    before, now = (own.evidence.values.get(_HEAD_SIZE, math.nan) for own in (earlier, trace))
+    if before > 0 and abs(now / before - 1) > _STEADY_HEAD:
+        yield (
+            f"Head size differs by {abs(now / before - 1):.0%} between the visits, though an adult's does not change. "
+            "Check that both scans are this patient's, and both segmentations."
+        )
