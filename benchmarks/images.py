@@ -81,7 +81,9 @@ def pet(folder: Path, controls: int, smoothness_mm: int) -> None:
     """Five references, each met by 40 new healthy phantoms and by four with 25% less uptake in one region."""
     lesions = {37: "Hippocampus_L", 35: "Cingulum_Post_L", 66: "Angular_R", 67: "Precuneus_L"}
     false_flags, found = dict.fromkeys(PET_SETTINGS, 0), 0
-    for seed in range(5):
+    # Seeds under 1000 took part in choosing the defaults. No two conditions share one.
+    for repeat in range(5):
+        seed = (1000 + repeat, controls, smoothness_mm)
         phantoms = PetPhantoms(SHARED_DATA, folder, smoothness_mm=smoothness_mm, seed=seed)
         reference = build_reference(phantoms.controls(controls), AAL)
         for _ in range(40):

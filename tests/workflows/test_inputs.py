@@ -142,7 +142,7 @@ def test_freesurfers_units_are_assumed_only_for_values_of_that_size(tmp_path, ro
 
 @pytest.mark.parametrize("name", ["oasis/oasis1.csv", "tables/hypothyroid.csv", "tables/heart-hungarian.csv"])
 def test_real_cohorts_read_as_pandas_reads_them(data, name):
-    expected = pd.read_csv(data / name, float_precision="round_trip").drop(columns="ID", errors="ignore")
+    expected = pd.read_csv(data / name).drop(columns="ID", errors="ignore")
     pd.testing.assert_frame_equal(
         read_cohort([data / name], AS_GIVEN).frame.reset_index(drop=True), expected, check_dtype=False
     )

@@ -2,16 +2,15 @@
 
 import os
 from collections.abc import Iterable, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from pathlib import Path
 from typing import NamedTuple
 
 import numpy as np
 
-from plainrule.cases.source import TEXT, Request, Source
+from plainrule.cases.source import TEXT, FileSheet, Request, Source
 from plainrule.cases.stats import OtherStatsError, Stats, read_stats
 from plainrule.engine.batch import Batch, Sheet
-from plainrule.engine.case import Record
 from plainrule.errors import PlainruleError, UsageError
 from plainrule.rules.problems import listed
 from plainrule.rules.syntax import Tool
@@ -29,17 +28,6 @@ class Subject(NamedTuple):
     """Where its stats files are."""
     files: tuple[Path, ...] = ()
     """The files that were named one by one. With none, the usual three are read."""
-
-
-@dataclass(frozen=True, slots=True)
-class _FileSheet(Sheet):
-    """Each row is a file of its own, which `row_numbers` picks from `files`."""
-
-    files: Sequence[Path] = ()
-
-    def record(self, row: int) -> Record:
-        assert self.row_numbers is not None
-        return Sheet.record(self, row)._replace(place=str(self.files[self.row_numbers[row]]))
 
 
 def subjects_in(folder: Path) -> list[Subject]:
@@ -161,4 +149,4 @@ def _sheet(group: list[tuple[int, Stats]], request: Request) -> Sheet:
             columns[own.header] = np.array([stats.values.get(heading, np.nan) for stats in files])
     cases = np.array([case for case, _ in group], np.intp)
     paths = [stats.path for stats in files]
-    return _FileSheet(str(paths[0]), columns, cases, np.arange(len(files)), files[0].tool, ".", paths)
+    return FileSheet(str(paths[0]), columns, cases, np.arange(len(files)), files[0].tool, ".", paths)

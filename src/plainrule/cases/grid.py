@@ -40,6 +40,7 @@ class Grid:
     decimal_mark: DecimalMark | None = None
     units: Sequence[str | None] = ()
     tool: Tool | None = None
+    tool_is_guess: bool = False
     id_position: int | None = None
     """Where the ids stand, if the format says so."""
     failures: tuple[str, ...] = ()

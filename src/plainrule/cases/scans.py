@@ -72,6 +72,18 @@ def is_anatomy(path: Path) -> bool:
     return is_image(path) and bool(_ANATOMY.fullmatch(stem(path)))
 
 
+def named_kind(path: Path) -> Kind | None:
+    """What is measured from a file that a pipeline names in this way."""
+    return next((kind for kind in KINDS if _CONVENTIONS[kind].fullmatch(path.name)), None)
+
+
+def segmentation_of(stats: Path) -> Path | None:
+    """The labels that one of a FreeSurfer subject's stats files describes, if the subject's images are there."""
+    folder = Path(os.path.normpath(stats.parent.absolute()))
+    names = ("aparc+aseg.mgz", "aseg.mgz", "aparc.DKTatlas+aseg.deep.mgz") if folder.name == "stats" else ()
+    return next((path for name in names if os.path.lexists(path := folder.with_name("mri") / name)), None)
+
+
 def anatomy_beside(labels: Path) -> Path | None:
     """The T1 that a segmentation was drawn on, by the conventions of FreeSurfer and BIDS."""
     if _FREESURFER_FILE.fullmatch(stem(labels)):

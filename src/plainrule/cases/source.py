@@ -1,6 +1,6 @@
 """What every reader is asked for, and what it gives back."""
 
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -8,10 +8,12 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from plainrule.engine.batch import Batch
+from plainrule.engine.batch import Batch, Sheet
+from plainrule.engine.case import Record
 from plainrule.engine.headers import split_header
 from plainrule.errors import PlainruleError
 from plainrule.rules.source import decode
+from plainrule.rules.syntax import Tool
 from plainrule.rules.units import unit_named
 
 TEXT = np.dtypes.StringDType()
@@ -46,6 +48,8 @@ class Request:
     """Which headers to keep. None keeps all."""
     id_column: str | None = None
     rename: Mapping[str, str] = field(default_factory=dict)
+    tool: Tool | None = None
+    """What the user says made the tables."""
 
     def heading(self, name: str, unit: str | None = None) -> Heading:
         """A renamed column keeps its unit."""
@@ -55,6 +59,17 @@ class Request:
 
     def keeps(self, heading: Heading) -> bool:
         return self.wanted is None or self.wanted(heading.header)
+
+
+@dataclass(frozen=True, slots=True)
+class FileSheet(Sheet):
+    """Each row is a file of its own, which `row_numbers` picks from `files`."""
+
+    files: Sequence[Path] = ()
+
+    def record(self, row: int) -> Record:
+        assert self.row_numbers is not None
+        return Sheet.record(self, row)._replace(place=str(self.files[self.row_numbers[row]]))
 
 
 @dataclass(frozen=True, slots=True)

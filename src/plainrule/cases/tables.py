@@ -25,6 +25,8 @@ _NO_ID = ["", "NA", "N/A", "n/a", "#N/A", "NaN", "nan", "NULL", "null"]
 
 
 def read_table(grid: Grid, request: Request) -> Source:
+    if grid.tool_is_guess and request.tool:
+        grid = replace(grid, tool=request.tool)
     units = [*grid.units, *[None] * len(grid.headers)]
     headings = [request.heading(name, unit) for name, unit in zip(grid.headers, units, strict=False)]
     id_at = _id_position(grid, headings, request.id_column)

@@ -51,9 +51,11 @@ def recognised(grid: Grid) -> Grid:
         headers[start + 1 : stop] = [_named(header, headers[start]) for header in headers[start + 1 : stop]]
         if caution := _caution(headers[start]):
             notes.append(f"{grid.place}: {caution}")
-    tool = Tool("FastSurfer" if any(".mapped." in headers[at] for at in corners) else "FreeSurfer")
+    # These programs write the same headers for any tool's stats files, unless the parcellation's name gives it away.
+    is_guess = not any(".mapped." in headers[at] for at in corners)
+    grid = replace(grid, tool=Tool("FreeSurfer" if is_guess else "FastSurfer"), tool_is_guess=is_guess)
     units = list(map(freesurfer_unit, headers))
-    return replace(grid, headers=headers, units=units, tool=tool, id_position=corners[0], notes=tuple(notes))
+    return replace(grid, headers=headers, units=units, id_position=corners[0], notes=tuple(notes))
 
 
 def _caution(corner: str) -> str | None:

@@ -1,7 +1,7 @@
 """From the files and options that a user gives to the cases that a job works on."""
 
 from collections.abc import Callable, Iterable, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 
 import numpy as np
@@ -21,6 +21,7 @@ from plainrule.rules.names import spelling_key
 from plainrule.rules.problems import suggest
 from plainrule.rules.syntax import Tool
 from plainrule.workflows.frames import Cohort, cohort_of
+from plainrule.workflows.imaging import Imaging
 from plainrule.workflows.progress import SILENT, Progress
 from plainrule.workflows.selection import Selection
 from plainrule.workflows.where import Where
@@ -41,21 +42,27 @@ class Gathered:
     """A message for each row, subject or file that is not among them."""
     headers: list[str]
     """Every column that was seen, kept or not."""
+    imaging: Imaging = field(default_factory=Imaging)
 
 
-def gather(inputs: Inputs, selection: Selection, wanted: Wanted, progress: Progress = SILENT) -> Gathered:
-    """The cases in these inputs, with the columns that are `wanted`. Raises only if there is no case at all."""
-    if not (inputs or selection.values):
+def gather(
+    inputs: Inputs, selection: Selection, wanted: Wanted, progress: Progress = SILENT, measured: Sequence[Source] = ()
+) -> Gathered:
+    """The cases in these inputs, with the columns that are `wanted`, joined to those `measured` from images.
+
+    Raises only if there is no case at all.
+    """
+    if not (inputs or measured or selection.values):
         raise UsageError("there is nothing to read; name a table or a FreeSurfer subject, or give values with --set")
     remarks = Remarks()
-    if inputs:
-        batch, sources = _read(inputs, selection, wanted, progress, remarks, repeats=False)
+    if inputs or measured:
+        batch, sources = _read(inputs, selection, wanted, progress, remarks, repeats=False, measured=measured)
     else:
         batch, sources = Batch(np.array(["case"], TEXT), ()), []
     headers = _headers(sources)
     if selection.values:
         batch = _with_values(batch, selection, wanted, remarks)
-    if selection.where and not inputs:
+    if selection.where and not sources:
         batch = Where(selection.where).apply(batch, list(selection.values), remarks)
     _tell(remarks, progress)
     return Gathered(batch, remarks.failures, list(dict.fromkeys([*headers, *selection.values])))
@@ -80,7 +87,14 @@ def read_cohort(inputs: Inputs, selection: Selection, progress: Progress = SILEN
 
 
 def _read(
-    inputs: Inputs, selection: Selection, wanted: Wanted, progress: Progress, remarks: Remarks, *, repeats: bool
+    inputs: Inputs,
+    selection: Selection,
+    wanted: Wanted,
+    progress: Progress,
+    remarks: Remarks,
+    *,
+    repeats: bool,
+    measured: Sequence[Source] = (),
 ) -> tuple[Batch, list[Source]]:
     def counted(subjects: Sequence[Subject]) -> Iterable[Subject]:
         return progress.over(subjects, len(subjects), "subjects") if len(subjects) > 1 else subjects
@@ -88,10 +102,11 @@ def _read(
     stated = _stated_tool(selection)
     where = Where(selection.where) if selection.where else None
     needed = (lambda header: wanted(header) or bool(where.reads(header))) if wanted and where else wanted
-    request = Request(needed, selection.id_column, selection.rename)
+    request = Request(needed, selection.id_column, selection.rename, stated)
     sources, failures = read_sources(inputs, request, counted)
     if sources and (rename := _as_spelled(selection, sources)) != dict(selection.rename):
         sources, failures = read_sources(inputs, replace(request, rename=rename), counted)
+    sources = [*measured, *sources]
     remarks.failures += [*failures, *(failure for source in sources for failure in source.failures)]
     remarks.notes += [note for source in sources for note in source.notes]
     _check_id_column(selection.id_column, sources)

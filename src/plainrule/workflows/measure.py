@@ -51,7 +51,12 @@ class Measured:
         if any(scan.case != scan.subject for scan in scans):
             texts["subject"] = [scan.subject for scan in scans]
         texts["measured_with"] = [str(own.measured_with) for own in found]
-        columns: Columns = {name: np.array(cells, TEXT) for name, cells in texts.items()}
+        return {**{name: np.array(cells, TEXT) for name, cells in texts.items()}, **self.measurements}
+
+    @property
+    def measurements(self) -> Columns:
+        found = [row.measurement for row in self.rows]
+        columns: Columns = {}
         for name, first in {name: own for own in found for name in own.values}.items():
             values = np.array([own.values.get(name, np.nan) for own in found])
             if name in first.flags:

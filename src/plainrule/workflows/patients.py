@@ -1,12 +1,15 @@
 """Gathers the cases that a rule set is to be applied to."""
 
 from collections.abc import Callable, Sequence
+from dataclasses import replace
 from pathlib import Path
 
+from plainrule.cases.source import Source
 from plainrule.engine import RuleSet
 from plainrule.errors import UsageError
 from plainrule.rules.problems import listed, suggest
-from plainrule.workflows.inputs import Gathered, gather
+from plainrule.workflows.imaging import Imaging, sort_inputs
+from plainrule.workflows.inputs import Gathered, Wanted, gather
 from plainrule.workflows.progress import Progress
 from plainrule.workflows.selection import Selection
 
@@ -22,8 +25,8 @@ def gather_patients(
 ) -> Gathered:
     """The columns that the rules read, and `also` some others. Says which inputs nothing gives."""
     if not inputs and not selection.values:
-        raise UsageError("name a table, a JSON file or a FreeSurfer folder, or give the values with --set")
-    gathered = gather(inputs, selection, lambda header: rules.reads(header) or also(header), progress)
+        raise UsageError("name a table, a JSON file, a FreeSurfer folder or an image, or give the values with --set")
+    gathered = _with_images(rules, inputs, selection, lambda header: rules.reads(header) or also(header), progress)
     given = {
         target.name for header in [*gathered.headers, *selection.values] for target in rules.intake.targets(header)
     }
@@ -34,3 +37,20 @@ def gather_patients(
         close = suggest(absent[0], unread, "") if len(absent) == 1 else ""
         progress.note(f"nothing gives {listed(names)}{f' ({close})' if close else ''}; {remedy}")
     return gathered
+
+
+def _with_images(
+    rules: RuleSet, inputs: Sequence[str | Path], selection: Selection, wanted: Wanted, progress: Progress
+) -> Gathered:
+    given = sort_inputs(rules, inputs)
+    measured, imaging = list[Source](), Imaging()
+    if given.scans:
+        from plainrule.workflows.remeasure import remeasure
+
+        measured, imaging = remeasure(rules, given, progress)
+    gathered = gather(given.tables, selection, wanted, progress, measured)
+    if len(given.anatomy) == len(gathered.batch) == 1 and not gathered.failures:
+        imaging = replace(imaging, anatomy=given.anatomy[0])
+    elif given.anatomy:
+        progress.note("with several cases or scans, each case is drawn on the T1 that lies beside its segmentation")
+    return replace(gathered, imaging=imaging)

@@ -38,9 +38,12 @@ class Grid:
         """The positions of voxel indices, both one point a row."""
         return np.asarray(voxels @ self.affine[:3, :3].T + self.affine[:3, 3])
 
+    def to_voxels(self, points_mm: Array) -> Array:
+        return np.asarray(points_mm @ self._inverse[:3, :3].T + self._inverse[:3, 3])
+
     def locate(self, points_mm: Array) -> tuple[Array, Array]:
         """The nearest voxel to each point, and whether the point lies within the field of view."""
-        voxels = _nearest(points_mm @ self._inverse[:3, :3].T + self._inverse[:3, 3])
+        voxels = _nearest(self.to_voxels(points_mm))
         return voxels, np.asarray(((voxels >= 0) & (voxels < self.shape)).all(axis=1))
 
     def positions(self, row: Array) -> Array:

@@ -1,6 +1,7 @@
 """Finding the user's own copy of an atlas by its name."""
 
 import os
+from collections.abc import Iterator
 from pathlib import Path
 
 from plainrule.cases.images.schemes import AAL, AAL3, BRODMANN, FREESURFER
@@ -31,14 +32,23 @@ def find_atlas(atlas: str | Path) -> Path:
         )
     if is_image(Path(name)) or Path(name).name != name:
         raise PlainruleError(f"{atlas}: there is no such atlas file")
-    for folder in _folders():
-        for path in sorted([*folder.glob("*")]) + sorted([*folder.glob("*/*"), *folder.glob("*/*/*")]):
-            if is_image(path) and stem(path).casefold() in _FILE_NAMES.get(name, (name,)):
-                return path
+    for path in installed_images():
+        if stem(path).casefold() in _FILE_NAMES.get(name, (name,)):
+            return path
     other = f"name {AAL}, {AAL3} or {BRODMANN}, give the path of a label image, or copy one with its name list into"
     raise PlainruleError(
         f"no atlas called `{atlas}` is installed\n  help: {_HOW_TO_GET.get(name, other)} {_own_folder()}"
     )
+
+
+def installed_images() -> Iterator[Path]:
+    for folder in _folders():
+        yield from filter(is_image, sorted(folder.glob("*")) + sorted([*folder.glob("*/*"), *folder.glob("*/*/*")]))
+
+
+def is_named_as_atlas(path: Path) -> bool:
+    """Whether a file's name is like that of an atlas that is recognised without a name list."""
+    return stem(path).casefold().startswith((AAL, BRODMANN, "roi_mni_v"))
 
 
 def _own_folder() -> Path:
