@@ -1,0 +1,1 @@
+"""Black boxes and readable learners on the same folds."""

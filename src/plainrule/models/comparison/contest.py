@@ -1,0 +1,165 @@
+"""Puts every model through the same folds, and holds each against the black box that the inner folds prefer."""
+
+from collections import Counter
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass, replace
+from functools import partial
+
+import numpy as np
+from sklearn.metrics import roc_curve
+
+from plainrule.errors import PlainruleError
+from plainrule.models.cohort.columns import Floats
+from plainrule.models.cohort.study import Integers, Study
+from plainrule.models.comparison.results import Comparison, Difference, Standing
+from plainrule.models.comparison.trials import Arena, Model, Readable, Trial
+from plainrule.models.learners.base import Classifier
+from plainrule.models.learners.families import FAMILIES
+from plainrule.models.preparation.coding import one_hot
+from plainrule.models.scoring import measures
+from plainrule.models.scoring.blackboxes import BlackBox
+from plainrule.models.scoring.resampling import Resampling, Watch, fewest_people, holm, unwatched
+from plainrule.models.validation.results import Curve
+
+BEST = "best_black_box"
+
+_PARTS = 4
+_FEWEST_TO_LEARN_FROM = 3
+_FALSE_RATES = np.linspace(0, 1, 51)
+
+
+@dataclass(frozen=True, slots=True, eq=False)
+class _Round:
+    """All the models' trials on one set of training rows."""
+
+    trained_on: int
+    truth: Integers
+    trials: Mapping[str, Trial | str]
+
+
+def readable_learners(study: Study, seed: int = 0, allow_gaps: bool = False, impute: bool = False) -> list[Readable]:
+    """Every family of learners that can classify this study."""
+    kinds = {name: family.load() for name, family in FAMILIES.items()}
+    return [
+        Readable(name, f"learn {name}", kind(random_state=seed, allow_gaps=allow_gaps), impute)
+        for name, kind in kinds.items()
+        if issubclass(kind, Classifier) and (study.target.binary or kind.several_classes)
+    ]
+
+
+def compare(
+    study: Study,
+    models: Sequence[Model],
+    resampling: Resampling,
+    measure: str | None = None,
+    learning_curves: bool = True,
+    watch: Watch = unwatched,
+) -> Comparison:
+    """`measure` is `auc`, `macro_f1` or `accuracy`: by default the AUC of two classes, and the macro-F1 of more."""
+    measure = measure or ("auc" if study.target.binary else "macro_f1")
+    coded, bare = one_hot(study), study.only(study.frame.columns)
+    per_part = fewest_people(study) * (1 - 1 / resampling.folds) / _PARTS
+    parts = [own for own in range(1, _PARTS) if learning_curves and own * per_part >= _FEWEST_TO_LEARN_FROM]
+    tasks = [
+        partial(_fold, bare, coded.values, rows, models, parts if at < resampling.folds else [], resampling.seed)
+        for at, rows in enumerate(resampling.held_out(study))
+    ]
+    folds = list(watch(resampling.run(tasks), len(tasks), "folds"))
+    failures = {name: own for fold in folds for name, own in fold[-1].trials.items() if isinstance(own, str)}
+    entrants = {model.name: model for model in models if model.name not in failures}
+    if not entrants:
+        raise PlainruleError("\n".join(f"{name}: {reason}" for name, reason in failures.items()))
+    titles = {name: model.title for name, model in entrants.items()}
+    titles = ({BEST: "Best black box"} if BEST in folds[0][-1].trials else {}) | titles
+    standings = []
+    for name, title in titles.items():
+        readable = isinstance(entrants.get(name), Readable)
+        found = _standing(name, study, [fold[-1] for fold in folds], resampling, measure)
+        curve = tuple(_learning_curve(name, folds[: resampling.folds], measure)) if parts else ()
+        standings.append(
+            replace(
+                found, title=title, readable=readable, imputes=coded.has_gaps and not readable, learning_curve=curve
+            )
+        )
+    classes, chance = tuple(own.phrase for own in study.target.classes), measures.chance(study.target.counts)
+    tested = _tested(sorted(standings, key=lambda own: own.readable), resampling, study.head_count)
+    return Comparison(resampling.description, measure, classes, chance, tested, failures)
+
+
+def _fold(
+    study: Study, values: Floats, rows: Integers, models: Sequence[Model], parts: Sequence[int], seed: int
+) -> list[_Round]:
+    """A round for each share of the training rows, and last the one with all of them."""
+    whole = Arena(study, values, np.delete(np.arange(len(study)), rows), rows, seed)
+    tuned = whole.trials(models, {})
+    arenas = [whole.shrunk(own, _PARTS) for own in parts]
+    rounds = [*((arena, arena.trials(models, tuned)) for arena in arenas), (whole, tuned)]
+    return [_Round(len(arena.training), study.target.codes[rows], own | _best(models, own)) for arena, own in rounds]
+
+
+def _best(models: Sequence[Model], trials: Mapping[str, Trial | str]) -> dict[str, Trial]:
+    """The highest of several held-out scores is partly luck, so the inner folds pick the black box to beat."""
+    boxes = {
+        own.title: trial for own in models if isinstance(own, BlackBox) and isinstance(trial := trials[own.name], Trial)
+    }
+    if len(boxes) < 2:
+        return {}
+    title = max(boxes, key=lambda own: boxes[own].merit)
+    return {BEST: replace(boxes[title], settings={"": title})}
+
+
+def _standing(name: str, study: Study, rounds: Sequence[_Round], resampling: Resampling, measure: str) -> Standing:
+    tried = [(trial, own.truth) for own in rounds if isinstance(trial := own.trials[name], Trial)]
+    by_fold = [_figures(*own) for own in tried]
+    table = np.sum(
+        [measures.confusion(trial.called, truth, len(study.target.classes)) for trial, truth in tried], axis=0
+    )
+    choices = Counter(
+        ", ".join(f"{key.rpartition('__')[2]} {value}".strip() for key, value in trial.settings.items())
+        for trial, _ in tried
+    )
+    return Standing(
+        name=name,
+        title=name,
+        readable=False,
+        imputes=False,
+        figures={key: resampling.estimate([own[key] for own in by_fold], study.head_count) for key in by_fold[0]},
+        undetermined=float(table[:, -1].sum() / table.sum()),
+        by_fold=tuple(own[measure] for own in by_fold),
+        difference=None,
+        confusion=tuple(map(tuple, table.astype(int).tolist())),
+        roc=_mean_roc(tried),
+        learning_curve=(),
+        choices=tuple(choices.most_common()),
+    )
+
+
+def _figures(trial: Trial, truth: Integers) -> dict[str, float]:
+    classes = trial.scores.shape[1]
+    table = measures.confusion(trial.called, truth, classes)
+    found = {"auc": measures.auc(trial.scores, truth), "accuracy": measures.accuracy(table)}
+    found["macro_f1"] = measures.macro(measures.f1(table), table)
+    for by_class in (*[measures.f1] * (classes == 2), measures.precision, measures.recall, measures.specificity):
+        found[by_class.__name__] = by_class(table)[1] if classes == 2 else measures.macro(by_class(table), table)
+    return {name: float(value) for name, value in found.items()}
+
+
+def _mean_roc(tried: Sequence[tuple[Trial, Integers]]) -> Curve:
+    """Averaged vertically, since the scores of different folds are not on one scale."""
+    curves = [roc_curve(ill, own)[:2] for trial, truth in tried for own, ill in measures.contrasts(trial.scores, truth)]
+    true_rates = np.mean([np.interp(_FALSE_RATES, *curve) for curve in curves], axis=0)
+    return ((0.0, 0.0), *zip(_FALSE_RATES.round(2).tolist(), true_rates.tolist(), strict=True))
+
+
+def _learning_curve(name: str, folds: Sequence[Sequence[_Round]], measure: str) -> Iterator[tuple[float, float]]:
+    for rounds in zip(*folds, strict=True):
+        scores = [_figures(trial, own.truth)[measure] for own in rounds if isinstance(trial := own.trials[name], Trial)]
+        if len(scores) == len(rounds):
+            yield float(np.mean([own.trained_on for own in rounds])), float(np.mean(scores))
+
+
+def _tested(standings: Sequence[Standing], resampling: Resampling, people: int) -> tuple[Standing, ...]:
+    reference, *others = standings
+    tests = [resampling.difference(np.subtract(own.by_fold, reference.by_fold), people) for own in others]
+    differences = map(Difference, (estimate for estimate, _ in tests), holm([p for _, p in tests]))
+    return (reference, *(replace(own, difference=found) for own, found in zip(others, differences, strict=True)))

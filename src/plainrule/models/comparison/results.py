@@ -1,0 +1,60 @@
+"""What a comparison finds, as plain values. Every figure is a mean over held-out folds."""
+
+from dataclasses import dataclass
+
+from plainrule.models.validation.results import Curve, Estimate
+
+
+@dataclass(frozen=True, slots=True)
+class Difference:
+    """A model's figure less the reference's."""
+
+    estimate: Estimate
+    p: float
+    """By the corrected resampled t-test, adjusted by Holm's method for the number of models."""
+
+    @property
+    def is_shown(self) -> bool:
+        return self.p < 0.05
+
+
+@dataclass(frozen=True, slots=True)
+class Standing:
+    name: str
+    title: str
+    readable: bool
+    imputes: bool
+    """Whether gaps in the held-out rows were filled in for it."""
+    figures: dict[str, Estimate]
+    """With two classes, precision, recall, specificity and F1 are the positive one's; with more, means over classes."""
+    undetermined: float
+    by_fold: tuple[float, ...]
+    """The comparison's measure."""
+    difference: Difference | None
+    confusion: tuple[tuple[int, ...], ...]
+    """By label and then by answer, the last being none. Each case counts once in every repeat."""
+    roc: Curve
+    learning_curve: Curve
+    """The comparison's measure against the number of training rows, in the first repeat."""
+    choices: tuple[tuple[str, int], ...]
+    """What tuning chose, or how large the rule file was, and in how many folds."""
+
+
+@dataclass(frozen=True, slots=True)
+class Comparison:
+    validation: str
+    measure: str
+    classes: tuple[str, ...]
+    chance: dict[str, float]
+    """The most that guessing is expected to reach."""
+    standings: tuple[Standing, ...]
+    """The reference comes first."""
+    failures: dict[str, str]
+    """Why a model could not be learned."""
+
+    @property
+    def reference(self) -> Standing:
+        return self.standings[0]
+
+    def beats_chance(self, standing: Standing) -> bool:
+        return standing.figures[self.measure].low > self.chance[self.measure]

@@ -1,0 +1,86 @@
+"""Lists what is odd in a cohort. It changes nothing: what to do about each finding is the researcher's to say."""
+
+from collections.abc import Iterator, Sequence
+
+import numpy as np
+import pandas as pd
+
+from plainrule.models.cohort.columns import Column, Floats, Unusable
+from plainrule.models.preparation.results import CohortReview, Gaps, Outlier, Repeat
+
+_FAR_OUT = 3
+"""Tukey's outer fences."""
+_FEWEST_VALUES = 10
+_CHANCE_OF_A_REPEAT = 0.01
+
+
+def review(read: Sequence[Column | Unusable], ids: Sequence[str], labels: Sequence[str | None]) -> CohortReview:
+    """`read` holds every column but the target."""
+    columns = [own for own in read if isinstance(own, Column)]
+    values = np.array([own.values for own in columns]).reshape(len(columns), len(ids)).T
+    lacking = np.isnan(values).sum(axis=1)
+    outliers = (outlier for own in columns if not own.declared.categories for outlier in _outliers(own, ids))
+    return CohortReview(
+        rows=len(ids),
+        columns=len(read),
+        classes=tuple((str(name), count) for name, count in pd.Series(labels).value_counts().items()),
+        gaps=tuple(sorted(_gaps(columns), key=lambda own: -own.count)),
+        rows_with_gaps=int(np.count_nonzero(lacking)),
+        sparse_cases=tuple(ids[row] for row in np.flatnonzero(lacking > len(columns) / 2)),
+        unusable={own.header: own.reason for own in read if isinstance(own, Unusable)},
+        duplicate_columns=tuple(_duplicates(columns)),
+        repeated_rows=tuple(_repeats(values, ids, labels)),
+        outliers=tuple(sorted(outliers, key=lambda own: -own.distance)),
+    )
+
+
+def _gaps(columns: Sequence[Column]) -> Iterator[Gaps]:
+    for column in columns:
+        if count := int(np.isnan(column.values).sum()):
+            codes = tuple(code for code, meaning in column.declared.codes if meaning is None)
+            yield Gaps(column.header, count, codes, column.unreadable)
+
+
+def _duplicates(columns: Sequence[Column]) -> Iterator[tuple[str, ...]]:
+    """Columns that are the same but for their unit, their sign, or the names of their categories."""
+    alike: dict[bytes, list[str]] = {}
+    for column in columns:
+        values = column.values
+        if column.declared.categories:
+            pattern = pd.factorize(values)[0].astype(float)
+        else:
+            known = values[~np.isnan(values)]
+            step = known[np.argmax(known != known[0])] - known[0]
+            # An odd scale keeps round numbers from landing on a rounding boundary.
+            pattern = np.nan_to_num(((values - known[0]) / np.ptp(known) * np.sign(step) * np.pi).round(7) + 0, nan=9)
+        alike.setdefault(pattern.tobytes(), []).append(column.header)
+    return (tuple(headers) for headers in alike.values() if len(headers) > 1)
+
+
+def _repeats(values: Floats, ids: Sequence[str], labels: Sequence[str | None]) -> Iterator[Repeat]:
+    """Equal rows, unless their values are so common that different people would share them."""
+    if not values.size:
+        return
+    table = pd.DataFrame(values)
+    shares = table.apply(lambda own: own.map(own.value_counts(normalize=True))).fillna(1).to_numpy()
+    expected = shares.prod(axis=1) * len(values) ** 2
+    kinds = pd.util.hash_pandas_object(table, index=False)
+    repeated = kinds[kinds.duplicated(keep=False) & (expected < _CHANCE_OF_A_REPEAT)]
+    for _, rows in repeated.groupby(repeated, sort=False):
+        own = (label for row in rows.index if (label := labels[row]))
+        yield Repeat(tuple(ids[row] for row in rows.index), tuple(dict.fromkeys(own)))
+
+
+def _outliers(column: Column, ids: Sequence[str]) -> Iterator[Outlier]:
+    """A high value of a positive measurement must be far out on a log scale too, since long tails are usual."""
+    values = column.values
+    known = values[~np.isnan(values)]
+    low, median, high = np.quantile(known, [0.25, 0.5, 0.75])
+    if len(known) < _FEWEST_VALUES or low == high:
+        return
+    ceiling = high + _FAR_OUT * (high - low)
+    if low > 0 and known.min() >= 0:
+        ceiling = max(ceiling, high * (high / low) ** _FAR_OUT)
+    for row in np.flatnonzero((values > ceiling) | (values < low - _FAR_OUT * (high - low))):
+        distance = max(values[row] - high, low - values[row]) / (high - low)
+        yield Outlier(column.header, ids[row], float(values[row]), float(median), float(distance))

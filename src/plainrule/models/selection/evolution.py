@@ -1,0 +1,92 @@
+"""Runs NSGA-II or a genetic algorithm over subsets, and keeps the best subset of every size."""
+
+import math
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+from pymoo.algorithms.moo.nsga2 import NSGA2
+from pymoo.algorithms.soo.nonconvex.ga import GA
+from pymoo.core.problem import Problem
+
+from plainrule.models.cohort.columns import Floats
+from plainrule.models.cohort.strength import Flags
+from plainrule.models.cohort.study import Integers
+from plainrule.models.selection.breeding import Breeder
+from plainrule.models.selection.wrappers import Predictor
+
+ALGORITHMS = {"nsga2": NSGA2, "ga": GA}
+
+_PRICE = 3
+"""The best of p useless features lowers the log of the error on n people by about this many times ln(p) / n."""
+
+
+@dataclass(frozen=True, slots=True)
+class Evolution:
+    algorithm: str = "nsga2"
+    max_features: int = 20
+    population: int = 100
+    generations: int = 60
+
+
+@dataclass(frozen=True, slots=True, eq=False)
+class Front:
+    """Row k holds the fittest subset found of at most k + 1 features. Fitness flatters: it made the choice."""
+
+    subsets: Flags
+    fitness: Floats
+    choice: int
+    """The row whose features each earn their place."""
+    tried: int
+
+    @property
+    def chosen(self) -> Flags:
+        return np.asarray(self.subsets[self.choice])
+
+    @property
+    def hypervolume(self) -> float:
+        """The share of the box, fitness 0 to 1 by size 1 to one over the limit, that the front dominates."""
+        return float(self.fitness.mean())
+
+
+def evolve(fitness: Predictor, odds: Floats, people: int, evolution: Evolution, seed: int) -> list[Front]:
+    """The front after each generation. It ends early once every subset within reach has been tried."""
+    most = min(evolution.max_features, len(odds))
+    problem, breeder = _Subsets(fitness, len(odds), most, people, evolution.algorithm), Breeder(odds, most, seed)
+    algorithm = ALGORITHMS[evolution.algorithm](
+        evolution.population,
+        sampling=breeder.founders(evolution.population),
+        mating=breeder,
+        eliminate_duplicates=False,
+    )
+    algorithm.setup(problem, termination=("n_gen", evolution.generations), seed=seed)
+    fronts = []
+    while algorithm.has_next():
+        algorithm.next()
+        fronts.append(problem.front())
+    return fronts
+
+
+class _Subsets(Problem):  # type: ignore[misc]
+    """NSGA-II minimises error and size. The genetic algorithm minimises their cost."""
+
+    def __init__(self, fitness: Predictor, features: int, most: int, people: int, algorithm: str) -> None:
+        super().__init__(n_var=features, n_obj=1 if algorithm == "ga" else 2, xl=0, xu=1, vtype=bool)
+        self._fitness, self._people, self._tried = fitness, people, 0
+        self._best, self._subsets = np.full(most, -1.0), np.zeros((most, features), bool)
+
+    def _evaluate(self, X: Flags, out: dict[str, Any], *args: Any, **kwargs: Any) -> None:
+        fitness, sizes = self._fitness(X), X.sum(axis=1)
+        within = np.where(sizes <= np.arange(1, len(self._best) + 1)[:, None], fitness, -1)
+        better = within.max(axis=1) > self._best
+        self._subsets[better], self._best[better] = X[within.argmax(axis=1)[better]], within.max(axis=1)[better]
+        self._tried += len(X)
+        out["F"] = self._cost(fitness, sizes) if self.n_obj == 1 else np.column_stack([1 - fitness, sizes])
+
+    def front(self) -> Front:
+        choice = int(self._cost(self._best, self._subsets.sum(axis=1)).argmin())
+        return Front(self._subsets.copy(), self._best.copy(), choice, self._tried)
+
+    def _cost(self, fitness: Floats, sizes: Integers) -> Floats:
+        """Like an information criterion: a feature must cut the error by more than the luckiest useless one would."""
+        return np.asarray(np.log(1 - fitness + 1 / self._people) + sizes * _PRICE * math.log(self.n_var) / self._people)

@@ -1,0 +1,76 @@
+"""Reviewing a cohort before anything is learned from it."""
+
+import re
+from collections.abc import Iterator, Sequence
+from dataclasses import asdict, replace
+from functools import partial
+
+from plainrule.cases.linkage import Remarks
+from plainrule.errors import PlainruleError, UsageError
+from plainrule.models.cohort.columns import read_column
+from plainrule.models.cohort.leaks import STRONG_AUC, strong_columns, uneven_gaps
+from plainrule.models.cohort.target import labels_in
+from plainrule.models.preparation.results import Contradiction
+from plainrule.models.preparation.review import review
+from plainrule.reports.research.parts import some
+from plainrule.reports.research.review import review_document, summary
+from plainrule.rules.names import identifier
+from plainrule.workflows.inputs import Cohort, Inputs, read_cohort
+from plainrule.workflows.learn_cohort import Question, _descriptions, finder_for, labelled
+from plainrule.workflows.learn_columns import Finder
+from plainrule.workflows.progress import SILENT, Progress
+from plainrule.workflows.research import Outcome
+from plainrule.workflows.selection import AS_GIVEN, Selection
+from plainrule.workflows.where import Where
+
+_OPTION = "--contradiction"
+_SHOWN = 8
+_OVER_COLUMNS = re.compile(r"""\b(min|max)\(\s*(["'])(.*?)\2\s*\)""")
+
+
+def review_cohort(
+    inputs: Inputs,
+    question: Question,
+    contradictions: Sequence[str] = (),
+    selection: Selection = AS_GIVEN,
+    progress: Progress = SILENT,
+) -> Outcome:
+    """`question.target` may be empty. Each contradiction is a condition in the rule language that no row should meet."""
+    cohort = read_cohort(inputs, selection, progress)
+    frame, finder = cohort.frame, finder_for(cohort, question)
+    target = finder.one(question.target, "--target") if question.target else None
+    barred = {*finder.many(question.exclude, "--exclude"), target}
+    headers = [own for own in (finder.many(question.use, "--use") or finder.headers) if own not in barred]
+    descriptions = _descriptions(cohort, question, finder)
+    codes, labels = labels_in(frame[target] if target else [None] * len(frame))
+    read = [read_column(header, frame[header], descriptions[header]) for header in headers]
+    found = review(read, frame.index.tolist(), [[*labels, None][code] for code in codes.tolist()])
+    remarks = Remarks(failures=list(cohort.failures))
+    met = tuple(_contradiction(text, cohort, finder, remarks) for text in contradictions)
+    cautions = [*remarks.failures, *remarks.notes, *(_label_cautions(cohort, question, headers) if target else ())]
+    found = replace(found, contradictions=met, cautions=tuple(own.replace("--where", _OPTION) for own in cautions))
+    return Outcome(asdict(found), list(summary(found)), partial(review_document, found))
+
+
+def _contradiction(text: str, cohort: Cohort, finder: Finder, remarks: Remarks) -> Contradiction:
+    def spelt_out(call: re.Match[str]) -> str:
+        names = [identifier(header) for header in finder.many([call[3]], _OPTION)]
+        return names[0] if len(names) == 1 else f"{call[1]}({', '.join(names)})"
+
+    try:
+        rows = Where(_OVER_COLUMNS.sub(spelt_out, text)).apply(cohort.batch, finder.headers, remarks)
+    except UsageError as error:
+        raise UsageError(str(error).replace("--where", _OPTION)) from error
+    except PlainruleError:
+        # For --where it is an error that no row meets the condition. Here it is the good news.
+        return Contradiction(text, ())
+    return Contradiction(text, tuple(rows.ids.tolist()))
+
+
+def _label_cautions(cohort: Cohort, question: Question, headers: Sequence[str]) -> Iterator[str]:
+    found = labelled(cohort, question)
+    study = found.study.only(own for own in headers if own not in found.set_aside)
+    yield from found.notes
+    if strong := [f"`{own.header}` ({own.auc:.2f})" for own in strong_columns(study)]:
+        yield f"With an AUC of {STRONG_AUC} or more alone, these may give the label away: {some(strong, _SHOWN)}."
+    yield from uneven_gaps(study)

@@ -1,0 +1,65 @@
+"""What `review`, `select` and `compare` share: the study that they work on, and the files that they write."""
+
+import json
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass
+from datetime import datetime
+from functools import cache
+from pathlib import Path
+
+from plainrule.errors import UsageError
+from plainrule.models.cohort.study import Study
+from plainrule.models.validation.results import Review
+from plainrule.reports.document import Document
+from plainrule.rules.problems import listed
+from plainrule.workflows.inputs import Inputs
+from plainrule.workflows.learn_cohort import Labelled, Question, labelled, read_whole, with_predictors
+from plainrule.workflows.output import now, refuse_to_overwrite, write_whole
+from plainrule.workflows.progress import Progress
+from plainrule.workflows.selection import Selection
+
+SUFFIXES = (".html", ".pdf", ".json")
+
+
+@dataclass(frozen=True, slots=True)
+class Outcome:
+    """A result in each of its forms."""
+
+    record: Mapping[str, object]
+    summary: Sequence[str]
+    document: Callable[[datetime], Document]
+
+    def to_json(self) -> str:
+        return json.dumps(self.record, allow_nan=False)
+
+    def write(self, paths: Sequence[Path]) -> None:
+        from plainrule.reports.html import render_html
+        from plainrule.reports.pdf import render_pdf
+
+        document = cache(lambda: self.document(now()))
+        makers: dict[str, Callable[[], str | bytes]] = {
+            ".html": lambda: render_html(document()),
+            ".pdf": lambda: render_pdf(document()),
+            ".json": lambda: self.to_json() + "\n",
+        }
+        for path in paths:
+            write_whole(path, makers[path.suffix.lower()]())
+
+
+def check_outputs(paths: Sequence[Path], inputs: Inputs, suffixes: Sequence[str] = SUFFIXES) -> None:
+    """Before the work starts, so that none of it is lost."""
+    for path in paths:
+        if path.suffix.lower() not in suffixes or path.is_dir():
+            raise UsageError(f"-o {path}: name a file that ends in {listed(suffixes, 'or')}")
+        refuse_to_overwrite(path, *inputs)
+
+
+def read_study(
+    inputs: Inputs, question: Question, selection: Selection, allow_gaps: bool, progress: Progress
+) -> tuple[Labelled, Study, Review]:
+    """The cohort, and its study narrowed by the same guards as `learn` has."""
+    cohort = labelled(read_whole(inputs, selection, progress), question)
+    study, review = with_predictors(cohort, question, (), allow_gaps)
+    for note in (*review.notes, *review.cautions):
+        progress.note(note)
+    return cohort, study, review
