@@ -23,3 +23,14 @@ def memory_clinic(rows=160, seed=0, gaps=0.0):
     for header in frame.columns[3:]:
         frame.loc[random.random(rows) < gaps, header] = None
     return frame, pd.Series(ill.astype(int), name="dementia")
+
+
+def children(rows=200, seed=0):
+    """The liver lies 2 mm deeper for each kg, 0.3 mm for each cm and 6 mm in a boy, give or take 2 mm."""
+    random = np.random.default_rng(seed)
+    weight, height, boy = random.integers(10, 27, rows), random.integers(85, 125, rows), random.random(rows) < 0.5
+    frame = pd.DataFrame(
+        {"Weight (kg)": weight, "Height (cm)": height, "sex": np.where(boy, "M", "F"), "noise": random.random(rows)}
+    )
+    depth = 2 * weight + 0.3 * height + 6 * boy + random.normal(0, 2, rows)
+    return frame, pd.Series(depth.round(1), name="Liver depth (mm)")

@@ -19,7 +19,9 @@ _SHARE = click.FloatRange(0, 1, min_open=True)
 _Option = Callable[[Command], Command]
 
 LABELS: list[_Option] = [
-    click.option("--target", required=True, metavar="COLUMN", help="The column of diagnoses."),
+    click.option(
+        "--target", required=True, metavar="COLUMN", help="The column of diagnoses, or of the number to estimate."
+    ),
     click.option("--positive", multiple=True, metavar="VALUES", help="The patients' label, or several: 1,2,3."),
     click.option("--group", metavar="COLUMN", help="Rows that share this count as one case. `subject` always does."),
     click.option("--codes", multiple=True, metavar="TEXT", help='What codes mean: "Gender: 1=male, 0=female".'),
@@ -61,6 +63,8 @@ def _option(setting: Setting) -> _Option:
     flag = setting.name.replace("_", "-")
     if setting.kind == "switch":
         return click.option(f"--{flag}/--no-{flag}", default=None, help=setting.help)
+    if setting.kind == "seconds":
+        return click.option(f"--{flag}", type=click.FloatRange(0, min_open=True), metavar="S", help=setting.help)
     if setting.kind == "count":
         return click.option(f"--{flag}", type=click.IntRange(min=1), metavar="N", help=setting.help)
     return click.option(f"--{flag}", multiple=True, metavar="NAMES", help=setting.help)
@@ -95,7 +99,7 @@ def _command(family: Family) -> click.Command:
         *_FITTING,
         *(options.seed, options.jobs, options.as_json, options.selection()),
     )
-    example = f"Example: plainrule learn {family.name} cohort.csv --target dementia {family.example} -o dementia.rules"
+    example = f"Example: plainrule learn {family.name} cohort.csv --target {family.target} {family.example} -o my.rules"
     return click.command(family.name, help=family.summary, short_help=family.summary, epilog=example)(callback)
 
 

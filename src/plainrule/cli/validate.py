@@ -47,7 +47,9 @@ validate = click.command(
         click.argument("cohort", nargs=-1, required=True, type=options.PATH),
         click.option("-o", "--output", multiple=True, type=options.PATH, help="A card: .html, .pdf or .json."),
         *LABELS,
-        click.option("--outcome", metavar="NAME", help="The rule set's outcome for a patient, if it marks none."),
+        click.option(
+            "--outcome", metavar="NAME", help="The outcome for a patient if none is marked, or the value to measure."
+        ),
         options.as_json,
         options.selection(),
     )

@@ -6,20 +6,24 @@ from typing import TYPE_CHECKING, Any
 if TYPE_CHECKING:
     from plainrule.models.cohort.description import Description
     from plainrule.models.compiling import compile
+    from plainrule.models.formulas.retrieval import nearest
     from plainrule.models.learners.auto import Auto
     from plainrule.models.learners.chain import DecisionChain
+    from plainrule.models.learners.formula import Formula
     from plainrule.models.learners.likelihood import LikelihoodRatio
     from plainrule.models.learners.score import Score
 
-__all__ = ["Auto", "DecisionChain", "Description", "LikelihoodRatio", "Score", "compile"]
+__all__ = ["Auto", "DecisionChain", "Description", "Formula", "LikelihoodRatio", "Score", "compile", "nearest"]
 
 _HOMES = {
     "Auto": "learners.auto",
     "DecisionChain": "learners.chain",
     "Description": "cohort.description",
+    "Formula": "learners.formula",
     "LikelihoodRatio": "learners.likelihood",
     "Score": "learners.score",
     "compile": "compiling",
+    "nearest": "formulas.retrieval",
 }
 
 

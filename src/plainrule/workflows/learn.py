@@ -17,9 +17,10 @@ from plainrule.models.drafting.population import with_studied_ages
 from plainrule.models.learners.base import Classifier
 from plainrule.models.learners.families import FAMILIES, Family
 from plainrule.models.validation.assessment import assess
-from plainrule.models.validation.folds import Fold, cross_validate, deal, held_out_answers
+from plainrule.models.validation.folds import Fold, cross_validate, deal, held_out_answers, held_out_estimates
 from plainrule.models.validation.record import with_validation
-from plainrule.models.validation.results import Assessment, Feature, Findings
+from plainrule.models.validation.regression import assess_estimates
+from plainrule.models.validation.results import Feature, Findings
 from plainrule.models.validation.strata import strata_of
 from plainrule.rules import syntax as s
 from plainrule.rules.parser import parse_condition
@@ -62,28 +63,25 @@ def learn(
     revision = revision or Revision()
     _check(method, revision)
     parent = load(revision.parent) if revision.parent else None
-    cohort = labelled(read_whole(inputs, selection, progress), question)
-    learner, named = _learner(FAMILIES[method.family], method, question, cohort)
+    family = FAMILIES[method.family]
+    cohort = labelled(read_whole(inputs, selection, progress), question, family.load().estimates_numbers)
+    learner, named = _learner(family, method, question, cohort)
     study, review = with_predictors(cohort, question, named, learner.allow_gaps)
     for note in (*review.notes, *review.cautions):
         progress.note(note)
     learned = learner.fit_study(study)
-    folds, assessment = list[Fold](), None
+    draft = learned.draft
+    findings = Findings(review, None, _features(study, draft, []), draft.sketch, draft.contenders, draft.front)
     if method.folds:
-        held_out = deal(study, method.folds, method.seed)
-        folds = list(progress.over(cross_validate(learner, study, held_out, method.jobs), len(held_out), "folds"))
-        how = f"Nested {len(folds)}-fold cross-validation on the cohort it was learned from, {len(study):,} cases"
-        assessment = assess(how, study, held_out_answers(folds, study.target), held_out, strata_of(cohort.study))
-        for caution in _hidden_gaps(learned.draft, assessment, learner):
-            progress.note(caution)
-            review = replace(review, cautions=(*review.cautions, caution))
+        folds = _folds(learner, study, method, progress)
+        findings = _validated(replace(findings, features=_features(study, draft, folds)), folds, study, cohort)
+    for caution in () if learner.allow_gaps else _hidden_gaps(draft, findings):
+        progress.note(caution)
+        findings = replace(findings, review=replace(findings.review, cautions=(*findings.review.cautions, caution)))
     file = replace(learned.rules.file, header=_header(learned.rules.file.header, revision, parent, selection, method))
     if selection.where:
         file = with_studied_ages(file, cohort.study, parse_condition(selection.where, (), "--where"))
-    findings = Findings(
-        review, assessment, _features(study, learned.draft, folds), learned.draft.sketch, learned.draft.contenders
-    )
-    return ModelCard(RuleSet.written(with_validation(file, assessment)), findings, parent)
+    return ModelCard(RuleSet.written(with_validation(file, findings.validation)), findings, parent)
 
 
 def card_paths(output: Path, formats: Sequence[str], inputs: Inputs, parent: str | Path | None) -> dict[str, Path]:
@@ -123,7 +121,27 @@ def _learner(family: Family, method: Method, question: Question, cohort: Labelle
             own for own in cohort.finder.many(question.use, "--use") if own not in barred
         )
         named += settings[family.takes_use_as]
-    return family.load()(**settings, random_state=method.seed), named
+    learner = family.load()(**settings, random_state=method.seed)
+    return learner.set_params(n_jobs=method.jobs or -1) if _is_threaded(learner) else learner, named
+
+
+def _is_threaded(learner: Classifier) -> bool:
+    return "n_jobs" in learner.get_params()
+
+
+def _folds(learner: Classifier, study: Study, method: Method, progress: Progress) -> list[Fold]:
+    held_out = deal(study, method.folds, method.seed)
+    folds = cross_validate(learner, study, held_out, 1 if _is_threaded(learner) else method.jobs)
+    return list(progress.over(folds, len(held_out), "folds"))
+
+
+def _validated(findings: Findings, folds: Sequence[Fold], study: Study, cohort: Labelled) -> Findings:
+    how = f"Nested {len(folds)}-fold cross-validation on the cohort it was learned from, {len(study):,} cases"
+    held_out, strata = [fold.rows for fold in folds], strata_of(cohort.study)
+    if study.target.quantity:
+        estimates = held_out_estimates(folds, study)
+        return replace(findings, regression=assess_estimates(how, study, estimates, held_out, strata))
+    return replace(findings, assessment=assess(how, study, held_out_answers(folds, study.target), held_out, strata))
 
 
 def _header(
@@ -142,10 +160,11 @@ def _header(
     return replace(header, name=revision.name or header.name, note=revision.note)
 
 
-def _hidden_gaps(draft: Draft, assessment: Assessment, learner: Classifier) -> Iterator[str]:
+def _hidden_gaps(draft: Draft, findings: Findings) -> Iterator[str]:
     """The final model may read a column with gaps that the folds' models did without."""
-    for column in () if learner.allow_gaps else draft.inputs.columns:
-        if (share := np.isnan(column.values).mean()) > assessment.figures.undetermined.high:
+    for column in draft.inputs.columns:
+        share = np.isnan(column.values).mean()
+        if findings.validation and share > findings.validation.figures.undetermined.high:
             yield (
                 f"It reads `{column.header}`, which {share:.0%} of the cohort lacks, so it may leave more cases "
                 "undetermined than the folds did. Exclude that column, or use --allow-gaps."

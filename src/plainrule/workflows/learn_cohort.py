@@ -12,9 +12,9 @@ from plainrule.cases.groups import load_groups
 from plainrule.errors import PlainruleError, UsageError
 from plainrule.models.cohort.columns import Column
 from plainrule.models.cohort.description import Description, is_site
-from plainrule.models.cohort.leaks import STRONG_AUC, counts_rows, strong_columns, uneven_gaps
+from plainrule.models.cohort.leaks import STRONG_AUC, close_columns, counts_rows, strong_columns, uneven_gaps
 from plainrule.models.cohort.study import Study, link_rows, person_columns
-from plainrule.models.cohort.target import NO_LABEL, labels_in, read_target
+from plainrule.models.cohort.target import NO_LABEL, labels_in, target_of
 from plainrule.models.validation.results import Review
 from plainrule.rules.problems import listed
 from plainrule.workflows.inputs import Cohort, Inputs, read_cohort
@@ -68,7 +68,7 @@ def finder_for(cohort: Cohort, question: Question) -> Finder:
     return Finder(headers, load_groups(*question.region_groups), ids)
 
 
-def labelled(cohort: Cohort, question: Question) -> Labelled:
+def labelled(cohort: Cohort, question: Question, may_be_number: bool = False) -> Labelled:
     frame, finder = cohort.frame, finder_for(cohort, question)
     descriptions = _descriptions(cohort, question, finder)
     header = finder.one(question.target, "--target")
@@ -76,14 +76,16 @@ def labelled(cohort: Cohort, question: Question) -> Labelled:
     positive = [
         part for text in question.positive for part in ([text] if text.casefold() in labels else text.split(","))
     ]
-    target = read_target(header, frame[header], positive, descriptions[header])
+    target = target_of(header, frame[header], positive, descriptions[header], may_be_number)
     stated = [finder.one(question.group, "--group")] if question.group and not finder.is_id(question.group) else []
     keys = [key for key in dict.fromkeys([*stated, *person_columns(frame)]) if key != header]
     people = link_rows(len(frame), [frame.index, *(frame[key] for key in keys)])
     study, kept = Study.of(frame, target, people, descriptions), target.codes != NO_LABEL
     notes = []
     if not kept.all():
-        notes.append(f"Left out, having no label in `{header}`: {(~kept).sum():,} of {len(kept):,} rows.")
+        notes.append(
+            f"Left out, having no {'value' if target.quantity else 'label'} in `{header}`: {(~kept).sum():,} of {len(kept):,} rows."
+        )
     if study.head_count < len(study):
         by = listed([*(f"`{key}`" for key in keys), *["their id"] * frame.index.has_duplicates])
         notes.append(f"The {len(study):,} rows form {study.head_count:,} groups by {by}. Each counts as one case.")
@@ -108,6 +110,8 @@ def with_predictors(
     study = offered.only(header for header in offered.frame.columns if header not in reasons)
     study.check_learnable()
     notes = (*cohort.notes, *_positive_note(study), *_left_out(reasons), *_cell_notes(study))
+    if quantity := study.target.quantity:
+        return study, review_of(study, notes, list(_quantity_cautions(study, quantity)))
     return study, review_of(study, notes, (*_leaks(study, named), *uneven_gaps(study)[:_SHOWN]))
 
 
@@ -123,7 +127,7 @@ def _doubt(column: Column, allow_gaps: bool) -> str | None:
 
 def review_of(study: Study, notes: Sequence[str], cautions: Sequence[str]) -> Review:
     counts = zip((own.phrase for own in study.target.classes), study.target.counts.tolist(), strict=True)
-    return Review(len(study), tuple(counts), tuple(notes), tuple(cautions))
+    return Review(len(study), () if study.target.quantity else tuple(counts), tuple(notes), tuple(cautions))
 
 
 def _descriptions(cohort: Cohort, question: Question, finder: Finder) -> dict[str, Description]:
@@ -156,6 +160,19 @@ def _leaks(study: Study, named: Sequence[str]) -> Iterator[str]:
         yield (
             f"Alone, these columns reach an AUC of {STRONG_AUC} or more: {shown}. "
             "If one was used to make the diagnosis, or follows from it, exclude it."
+        )
+
+
+def _quantity_cautions(study: Study, quantity: Column) -> Iterator[str]:
+    if close := [f"`{header}` ({correlation:.2f})" for header, correlation in close_columns(study, quantity).items()]:
+        yield (
+            f"Alone, these columns rank the cases nearly as `{quantity.header}` does: {_some(close)}. "
+            "If one is computed from it, exclude it."
+        )
+    if (count := len(np.unique(quantity.values))) <= _SHOWN:
+        yield (
+            f"`{quantity.header}` has only {count} different values, and is estimated as a number. "
+            "If they are classes, name the positive ones with --positive, or learn a tree."
         )
 
 

@@ -5,17 +5,18 @@ from dataclasses import replace
 from pathlib import Path
 
 from plainrule.engine import RuleSet
-from plainrule.engine.results import evaluate_batch
 from plainrule.errors import UsageError
 from plainrule.models.cohort.study import LEAST_PEOPLE_PER_CLASS, Study
 from plainrule.models.cohort.target import Target, labels_in
-from plainrule.models.validation.answers import Answers
+from plainrule.models.validation.answers import Answers, Estimates, run_batch
 from plainrule.models.validation.assessment import assess
 from plainrule.models.validation.folds import deal
-from plainrule.models.validation.results import PREDICTION, Findings
+from plainrule.models.validation.regression import assess_estimates
+from plainrule.models.validation.results import ESTIMATE, PREDICTION, Findings
 from plainrule.models.validation.strata import strata_of
 from plainrule.rules import syntax as s
 from plainrule.rules.problems import listed
+from plainrule.rules.units import unit_named
 from plainrule.workflows.inputs import Cohort, Inputs
 from plainrule.workflows.learn_card import ModelCard
 from plainrule.workflows.learn_cohort import Question, finder_for, labelled, read_whole, review_of
@@ -34,32 +35,59 @@ def validate(
     selection: Selection = AS_GIVEN,
     progress: Progress = SILENT,
 ) -> ModelCard:
-    """`outcome` is the rule set's answer for a positive case, which is needed only if the file does not say."""
+    """`outcome` is the answer for a positive case or the name of a computed value, if the file does not show which."""
     rules, whole = load(rules), read_whole(inputs, selection, progress)
-    block = _decision(rules, outcome)
-    cohort = labelled(whole, _with_positive(question, rules, whole))
-    results = evaluate_batch(rules, whole.batch)
-    for clash in results.clashes.values():
-        raise clash
-    meanings = _meanings(block, cohort.study.target, outcome, dict(rules.file.header.origin).get("positive"))
-    answers = Answers.of(rules, results.columns, meanings, block.name).rows(cohort.kept)
+    value = _value(rules, outcome)
+    cohort = labelled(whole, question if value else _with_positive(question, rules, whole), bool(value))
     study = cohort.study.only(own for own in cohort.finder.headers if rules.reads(own) and own not in cohort.set_aside)
     review = review_of(study, cohort.notes, list(_cautions(rules, cohort.study)))
+    enough = study.target.counts.min() >= LEAST_PEOPLE_PER_CLASS
+    held_out, strata = deal(study, _BASELINE_FOLDS, seed=0) if enough else [], strata_of(cohort.study)
+    how = f"The rule set as written, on {len(study):,} cases of {listed(Path(own).name for own in inputs[:3])}"
+    if value:
+        estimates = Estimates.of(rules, whole.batch, value, _factor(rules, value, study.target)).rows(cohort.kept)
+        findings = Findings(review, None, regression=assess_estimates(how, study, estimates, held_out, strata))
+    else:
+        block = _decision(rules, outcome)
+        meanings = _meanings(block, study.target, outcome, dict(rules.file.header.origin).get("positive"))
+        answers = Answers.of(rules, run_batch(rules, whole.batch), meanings, block.name).rows(cohort.kept)
+        findings = Findings(review, assess(how, study, answers, held_out, strata))
     for note in (*review.notes, *review.cautions):
         progress.note(note)
-    enough = study.target.counts.min() >= LEAST_PEOPLE_PER_CLASS
-    held_out = deal(study, _BASELINE_FOLDS, seed=0) if enough else []
-    how = f"The rule set as written, on {len(study):,} cases of {listed(Path(own).name for own in inputs[:3])}"
-    return ModelCard(rules, Findings(review, assess(how, study, answers, held_out, strata_of(cohort.study))))
+    return ModelCard(rules, findings)
+
+
+def _value(rules: RuleSet, outcome: str | None) -> str | None:
+    """The computed value to hold against the target, or None if it is a decision that is."""
+    if outcome in rules.computed and not any(outcome in block.categories for block in rules.decisions):
+        return outcome
+    if outcome is None and ESTIMATE in rules.computed and PREDICTION not in rules.plan.steps:
+        return ESTIMATE
+    if not rules.decisions:
+        values = listed(rules.computed, "or")
+        raise UsageError(f"{rules.name} decides nothing{values and '; name a value with --outcome: '}{values}")
+    return None
+
+
+def _factor(rules: RuleSet, value: str, target: Target) -> float:
+    """What takes the computed value to the target's unit. A target with no unit is in the value's."""
+    if not target.quantity:
+        raise UsageError(
+            f"`{value}` is a number, but `{target.header}` holds classes; name a column of measured values as the "
+            "target, and leave out --positive"
+        )
+    stated = target.quantity.declared.unit, rules.evaluate({}).explanation.unit(value)
+    wanted, computed = map(unit_named, stated if all(stated) else (None, None))
+    if wanted.dimension != computed.dimension:
+        raise UsageError(f"`{value}` is {computed.kind}, but `{target.header}` is {wanted.kind}; name another target")
+    return float(computed.factor / wanted.factor)
 
 
 def _decision(rules: RuleSet, outcome: str | None) -> s.Block:
     blocks = [block for block in rules.decisions if outcome in (None, *block.categories)]
     if not blocks:
         known = listed((category for block in rules.decisions for category in block.categories), "or")
-        raise UsageError(
-            f"{rules.name} never concludes `{outcome}`; it gives {known}" if known else f"{rules.name} decides nothing"
-        )
+        raise UsageError(f"{rules.name} never concludes `{outcome}`; it gives {known}")
     return max(reversed(blocks), key=lambda block: (block.name == PREDICTION, any(own.tone for own in block.outcomes)))
 
 

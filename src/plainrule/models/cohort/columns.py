@@ -53,11 +53,9 @@ def read_column(header: str, cells: "pd.Series[Any]", description: Description) 
         return Unusable(header, "an identifier")
     if is_date(header) or cells.dtype.kind == "M" or _holds_dates(cells):
         return Unusable(header, "a date")
-    stem, unit = name_and_unit(header)
-    blank = s.Input("", description.label_for(stem), description.unit or unit, tool=description.tool)
     if isinstance(cells.dtype, pd.CategoricalDtype):
         description = replace(description, categorical=True)
-    column = _typed(header, cells.to_numpy(), blank, description)
+    column = typed_column(header, cells.to_numpy(), description)
     if isinstance(column, Unusable):
         return column
     known = column.values[~np.isnan(column.values)]
@@ -73,7 +71,10 @@ def _holds_dates(cells: "pd.Series[Any]") -> bool:
     return sum(bool(_DATE.fullmatch(text)) for text in texts) > len(texts) / 2
 
 
-def _typed(header: str, cells: NDArray[Any], blank: s.Input, description: Description) -> Column | Unusable:
+def typed_column(header: str, cells: NDArray[Any], description: Description) -> Column | Unusable:
+    """The column as numbers or as categories, whether or not it could be a predictor."""
+    stem, unit = name_and_unit(header)
+    blank = s.Input("", description.label_for(stem), description.unit or unit, tool=description.tool)
     stated_gaps = tuple((code, None) for code, meaning in description.levels.items() if _is_blank(meaning))
     numbers = _numbers(header, cells, replace(blank, codes=stated_gaps))
     known = numbers.values[~np.isnan(numbers.values)]

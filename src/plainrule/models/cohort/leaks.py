@@ -4,13 +4,14 @@ import math
 from dataclasses import dataclass
 
 import numpy as np
-from scipy.stats import fisher_exact
+from scipy.stats import fisher_exact, spearmanr
 
 from plainrule.models.cohort.columns import Column
 from plainrule.models.cohort.strength import Flags, strength
-from plainrule.models.cohort.study import Study
+from plainrule.models.cohort.study import LEAST_PEOPLE, Study
 
 STRONG_AUC = 0.85
+STRONG_CORRELATION = 0.95
 _CHANCE = 0.001
 _MOST_VALUES_OF_A_CODE = 10
 _UNEVEN_SHARE = 0.1
@@ -27,7 +28,9 @@ class Suspicion:
 
 
 def strong_columns(study: Study) -> list[Suspicion]:
-    """The suspiciously strong columns, strongest first."""
+    """The columns that tell a class suspiciously well, strongest first."""
+    if study.target.quantity:
+        return []
     found = []
     classes = [study.target.codes == code for code in range(len(study.target.classes))]
     for column in study.columns:
@@ -36,6 +39,17 @@ def strong_columns(study: Study) -> list[Suspicion]:
         if separates or max(strengths) >= STRONG_AUC:
             found.append(Suspicion(column.header, 1.0 if separates else max(strengths), separates))
     return sorted(found, key=lambda suspicion: -suspicion.auc)
+
+
+def close_columns(study: Study, quantity: Column) -> dict[str, float]:
+    """The columns that rank the cases nearly as the quantity does, with Spearman's correlation. The closest first."""
+    found = {}
+    for column in study.columns:
+        known = ~np.isnan(column.values)
+        if not column.declared.categories and known.sum() >= LEAST_PEOPLE and np.ptp(quantity.values[known]):
+            found[column.header] = float(spearmanr(column.values[known], quantity.values[known]).statistic)
+    closest = sorted(found.items(), key=lambda item: -abs(item[1]))
+    return {header: correlation for header, correlation in closest if abs(correlation) >= STRONG_CORRELATION}
 
 
 def _separates(column: Column, study: Study, in_order: bool) -> bool:

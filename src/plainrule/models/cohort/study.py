@@ -22,6 +22,7 @@ from plainrule.rules.problems import listed
 Integers = NDArray[np.intp]
 
 LEAST_PEOPLE_PER_CLASS = 5
+LEAST_PEOPLE = 2 * LEAST_PEOPLE_PER_CLASS
 
 
 @dataclass(frozen=True, eq=False)
@@ -42,7 +43,8 @@ class Study:
     def of(cls, table: pd.DataFrame, target: Target, people: Integers, descriptions: Mapping[str, Description]) -> Self:
         """The table's labelled rows."""
         content = pd.util.hash_pandas_object(table, index=False).to_numpy().astype("<u8").tobytes()
-        digest = hashlib.sha256(content + target.codes.astype("<i8").tobytes()).hexdigest()
+        labels = target.quantity.values.astype("<f8") if target.quantity else target.codes.astype("<i8")
+        digest = hashlib.sha256(content + labels.tobytes()).hexdigest()
         whole = cls(table, target, people, descriptions, tuple(table.columns), digest)
         labelled = target.codes != NO_LABEL
         return whole if labelled.all() else whole.rows(labelled)
@@ -81,7 +83,12 @@ class Study:
         return len(np.unique(self.people))
 
     def check_learnable(self) -> None:
-        for code, own in enumerate(self.target.classes):
+        if self.target.quantity and self.head_count < LEAST_PEOPLE:
+            raise PlainruleError(
+                f"too few cases: `{self.target.header}` is known in {self.head_count} independent "
+                f"case{'' if self.head_count == 1 else 's'}, and a formula needs at least {LEAST_PEOPLE}; add cases"
+            )
+        for code, own in enumerate(() if self.target.quantity else self.target.classes):
             count = len(np.unique(self.people[self.target.codes == code]))
             if count < LEAST_PEOPLE_PER_CLASS:
                 raise PlainruleError(

@@ -1,4 +1,4 @@
-"""The classes that a cohort's rows belong to."""
+"""What is to be predicted: the class of each row of a cohort, or a number."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
@@ -11,7 +11,7 @@ from numpy.typing import ArrayLike, NDArray
 from plainrule.engine.cells import BLANKS
 from plainrule.errors import PlainruleError
 from plainrule.models.cohort.codes import SURE_CODES
-from plainrule.models.cohort.columns import natural_order, plain_text
+from plainrule.models.cohort.columns import Column, natural_order, plain_text, typed_column
 from plainrule.models.cohort.description import Description, in_sentence
 from plainrule.rules.problems import listed
 from plainrule.rules.syntax import UNDETERMINED
@@ -47,10 +47,12 @@ class Target:
     """Each row's position in `classes`, or NO_LABEL."""
     illness_known: bool = False
     """Whether the positive class is known to be the ill one, and was not merely the last."""
+    quantity: Column | None = None
+    """The number to be estimated, if it is one. The classes are then its lower and upper half, to balance folds by."""
 
     @property
     def binary(self) -> bool:
-        return len(self.classes) == 2
+        return len(self.classes) == 2 and not self.quantity
 
     @property
     def meanings(self) -> dict[str, int]:
@@ -73,7 +75,29 @@ class Target:
         return round(share, 2 - int(np.ceil(np.log10(min(share, 1 - share)))))
 
     def rows(self, rows: NDArray[Any]) -> Self:
-        return replace(self, codes=self.codes[rows])
+        return replace(self, codes=self.codes[rows], quantity=self.quantity and self.quantity.rows(rows))
+
+
+def target_of(
+    header: str, cells: ArrayLike, positive: Sequence[object], description: Description, may_be_number: bool
+) -> Target:
+    """A number if it may be one and no label is named as positive, and otherwise classes."""
+    quantity = _read_quantity(header, cells, description) if may_be_number and not positive else None
+    return quantity or read_target(header, cells, positive, description)
+
+
+def _read_quantity(header: str, cells: ArrayLike, description: Description) -> Target | None:
+    """The column as a number to estimate, unless it holds words, codes or only two values."""
+    column = typed_column(header, np.asarray(cells), description)
+    if not isinstance(column, Column) or column.declared.categories:
+        return None
+    known = ~np.isnan(column.values)
+    if len(np.unique(column.values[known])) <= 2:
+        return None
+    codes = np.full(len(known), NO_LABEL)
+    codes[known] = 2 * np.argsort(np.argsort(column.values[known], kind="stable")) // known.sum()
+    subject = in_sentence(column.declared.label or header)
+    return Target(header, tuple(Class(half, f"{half} {subject}", ()) for half in ("low", "high")), codes, False, column)
 
 
 def read_target(header: str, cells: ArrayLike, positive: Sequence[object], description: Description) -> Target:
@@ -107,7 +131,7 @@ def _check_labels(header: str, labels: list[str]) -> None:
     if len(labels) > MOST_CLASSES:
         raise PlainruleError(
             f"`{header}` holds {len(labels)} different values, and the limit is {MOST_CLASSES} classes; "
-            "name a column of diagnoses as the target"
+            "name a column of diagnoses as the target, or estimate a number with `learn formula`"
         )
 
 

@@ -15,7 +15,7 @@ from plainrule.models.cohort.naming import named_inputs
 from plainrule.models.cohort.study import Study
 from plainrule.models.cohort.target import Target
 from plainrule.models.drafting.numbers import plausible_range, significant
-from plainrule.models.validation.results import PREDICTION, PROBABILITY, Contender, Sketch
+from plainrule.models.validation.results import PREDICTION, PROBABILITY, Contender, FrontPoint, Sketch
 from plainrule.rules import syntax as s
 from plainrule.rules.phrases import number_text
 from plainrule.rules.problems import listed
@@ -38,6 +38,10 @@ class Inputs:
         own = tuple(replace(column, declared=_with_range(column)) for column in dict.fromkeys(columns))
         return Inputs(own, tuple(named_inputs(own, study.headers, [*_RESULTS, *reserved])))
 
+    @property
+    def any_missing(self) -> s.Condition:
+        return any_of([s.Missing(s.Name(self[column].name)) for column in self.columns])
+
     def __getitem__(self, column: Column) -> s.Input:
         return self.statements[[own.header for own in self.columns].index(column.header)]
 
@@ -57,31 +61,53 @@ class Draft:
     """For a learner that resamples, the share of samples on which each header was selected."""
     sketch: Sketch | None = None
     contenders: tuple[Contender, ...] = ()
+    front: tuple[FrontPoint, ...] = ()
+    limits: tuple[str, ...] = ()
 
 
 def rule_file(draft: Draft, study: Study, settings: Mapping[str, object]) -> s.RuleFile:
     """The draft with its header and inputs. It has no examples and no validation figures yet."""
     target = study.target
+    stated = ", ".join(f"{key.replace('_', ' ')} {_setting(value)}" for key, value in settings.items())
+    purpose = _estimating(target.quantity) if target.quantity else _classifying(target)
+    header = replace(
+        purpose,
+        cautions=("For research use only. This rule set has not been clinically validated.", *_emptiness(draft)),
+        limits=(*_ages(study), *draft.limits),
+        origin=(
+            *{"method": draft.method, "settings": stated, "target": target.header}.items(),
+            *purpose.origin,
+            *{"data": f"sha256 {study.sha256}", "software": f"plainrule {_VERSION}"}.items(),
+        ),
+    )
+    header, inputs = _with_tools(header, draft.inputs.statements)
+    return s.RuleFile(header, (*inputs, *draft.logic))
+
+
+def _classifying(target: Target) -> s.Header:
     subject = target.classes[1].phrase if target.binary else listed((own.phrase for own in target.classes), "or")
     counts = listed(f"{count} {own.phrase}" for own, count in zip(target.classes, target.counts, strict=True))
-    stated = ", ".join(f"{key.replace('_', ' ')} {_setting(value)}" for key, value in settings.items())
-    origin = {"method": draft.method, "settings": stated, "target": target.header}
-    if target.binary:
-        origin["positive"] = ", ".join(target.classes[1].labels)
-    origin |= {"cohort": f"{len(study)} cases: {counts}", "data": f"sha256 {study.sha256}"}
-    header = s.Header(
+    positive = [("positive", ", ".join(target.classes[1].labels))] * target.binary
+    return s.Header(
         "learned",
         "1.0.0",
         title=f"Prediction of {subject}",
         use=f"Estimates whether a case would be labelled {subject}, in people like those of the cohort it was "
         "learned from. It does not make a diagnosis.",
-        cautions=("For research use only. This rule set has not been clinically validated.", *_emptiness(draft)),
-        limits=tuple(_ages(study)),
         prevalence=s.Number(significant(100 * target.prevalence, 10), "%") if target.binary else None,
-        origin=(*origin.items(), ("software", f"plainrule {_VERSION}")),
+        origin=(*positive, ("cohort", f"{len(target.codes)} cases: {counts}")),
     )
-    header, inputs = _with_tools(header, draft.inputs.statements)
-    return s.RuleFile(header, (*inputs, *draft.logic))
+
+
+def _estimating(quantity: Column) -> s.Header:
+    subject = in_sentence(quantity.declared.label or quantity.header)
+    return s.Header(
+        "learned",
+        "1.0.0",
+        title=f"Estimate of {subject}",
+        use=f"Estimates {subject} in cases like those of the cohort it was learned from. It is no measurement.",
+        origin=(("cohort", f"{len(quantity.values)} cases"),),
+    )
 
 
 def decision(target: Target, rules: Iterable[s.Rule]) -> s.Block:
@@ -93,8 +119,27 @@ def decision(target: Target, rules: Iterable[s.Rule]) -> s.Block:
     return s.Block(s.Kind.DECIDE, PREDICTION, "Prediction", tuple(rules), tuple(ordered))
 
 
+def cutoff_decision(target: Target, cutoff: float, opening: str) -> s.Block:
+    """The decision on `probability`. `opening` starts its sentences, as in "The points give"."""
+    negative, positive = target.classes
+
+    def rule(name: str, relation: s.Relation, outcome: str) -> s.Rule:
+        say = (
+            f"{opening} a probability of {{{PROBABILITY}}} for {literal(positive.phrase)}, which "
+            f"{relation} the cutoff of {number_text(cutoff)}."
+        )
+        return s.Rule(name, s.Comparison(s.Name(PROBABILITY), relation, s.Number(cutoff)), outcome, say=say)
+
+    reached = rule("reaches_cutoff", s.Relation.AT_LEAST, positive.outcome)
+    return decision(target, [reached, rule("below_cutoff", s.Relation.BELOW, negative.outcome)])
+
+
 def probability(target: Target, *branches: s.Branch) -> s.Define:
     return s.Define(PROBABILITY, f"Probability of {target.classes[1].phrase}", None, branches)
+
+
+def any_of(conditions: Sequence[s.Condition]) -> s.Condition:
+    return s.Or(tuple(conditions)) if len(conditions) > 1 else conditions[0]
 
 
 def all_of(conditions: Sequence[s.Condition]) -> s.Condition | None:

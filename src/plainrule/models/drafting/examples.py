@@ -10,7 +10,7 @@ from plainrule.engine.examples import example_case
 from plainrule.models.cohort.columns import Column, Floats
 from plainrule.models.cohort.strength import Flags
 from plainrule.models.drafting.draft import Inputs
-from plainrule.models.drafting.numbers import to_precision
+from plainrule.models.drafting.numbers import significant, to_precision
 from plainrule.models.validation.results import ESTIMATE
 from plainrule.rules import syntax as s
 
@@ -48,6 +48,14 @@ def _answered(example: s.Example, rules: RuleSet) -> s.Example:
         s.Expectation(name, own.outcome, rule=own.rule, needs=own.needs) for name, own in trace.decisions.items()
     ]
     if ESTIMATE in rules.computed:
-        value = trace.number(ESTIMATE)
-        expected.append(s.Expectation(ESTIMATE, s.UNDETERMINED if value is None else s.Number(value)))
+        expected.append(_estimate(trace.number(ESTIMATE)))
     return replace(example, expectations=tuple(expected))
+
+
+def _estimate(value: float | None) -> s.Expectation:
+    if value is None:
+        return s.Expectation(ESTIMATE, s.UNDETERMINED)
+    # A short value is given whole, since it could lie exactly halfway between two rounded ones.
+    if significant(value, 7) == value:
+        return s.Expectation(ESTIMATE, s.Number(value))
+    return s.Expectation(ESTIMATE, s.Number(to_precision(value, min(1, abs(value) / 1e4))), about=True)

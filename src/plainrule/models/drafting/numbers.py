@@ -23,6 +23,20 @@ def significant(value: float, digits: int) -> float:
     return float(f"{value:.{digits}g}") + 0.0
 
 
+def enclosing(values: Floats, precision: float) -> tuple[float, float]:
+    """The least and the greatest value, rounded outwards.
+
+    >>> enclosing(np.array([2143.5, np.nan, 4650]), 30)
+    (2140.0, 4650.0)
+    """
+    step = Decimal(1).scaleb(math.floor(math.log10(precision)))
+    low, high = (
+        float((Decimal(repr(float(end))) / step).to_integral_value(rounding) * step) + 0.0
+        for end, rounding in ((np.nanmin(values), ROUND_FLOOR), (np.nanmax(values), ROUND_CEILING))
+    )
+    return low, high
+
+
 def plausible_range(values: Floats) -> tuple[float, float]:
     """A range that holds a far sicker patient than any of these, yet shuts out a slip of a thousandfold.
 

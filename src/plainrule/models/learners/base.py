@@ -20,7 +20,7 @@ from plainrule.models.cohort.columns import Floats
 from plainrule.models.cohort.description import Description
 from plainrule.models.cohort.leaks import strong_columns
 from plainrule.models.cohort.study import Study, link_rows, person_columns
-from plainrule.models.cohort.target import NO_LABEL, Target, labels_in, read_target
+from plainrule.models.cohort.target import NO_LABEL, Target, labels_in, target_of
 from plainrule.models.drafting.draft import Draft, rule_file
 from plainrule.models.drafting.examples import with_examples
 from plainrule.models.drafting.operating import OperatingPoint
@@ -49,10 +49,9 @@ class Learner(BaseEstimator, ABC):  # type: ignore[misc]
         # The order of a threaded sum depends on the number of threads, and the file must not.
         with _thread_pools().limit(limits=1):
             draft = self.draft(study)
-        chosen = {key: value for key, value in self.get_params().items() if key != "positive" and value is not None}
-        file = rule_file(
-            draft, study, {key: value for key, value in chosen.items() if value != ()} | {**draft.settings}
-        )
+        given = {key: own for key, own in self.get_params().items() if key not in ("positive", "n_jobs")}
+        chosen = {key: own for key, own in given.items() if own is not None and own != ()}
+        file = rule_file(draft, study, chosen | {**draft.settings})
         slug = identifier(study.target.header).encode("ascii", "ignore").decode().strip("_").replace("_", "-")
         header = replace(file.header, name=f"{slug or 'learned'}-{draft.family}")
         return Learned(RuleSet.written(replace(file, header=header)), draft)
@@ -79,6 +78,7 @@ class Classifier(ClassifierMixin, Learner):  # type: ignore[misc]
     """
 
     several_classes: ClassVar[bool] = False
+    estimates_numbers: ClassVar[bool] = False
 
     positive: object = None
     allow_gaps: bool = False
@@ -104,7 +104,7 @@ class Classifier(ClassifierMixin, Learner):  # type: ignore[misc]
             raise PlainruleError(f"labels of shape {labels.shape} came with {len(table)} rows; give one for each row")
         header = str(getattr(y, "name", None) or "class")
         positive = [] if self.positive is None else np.ravel(np.asarray(self.positive, object)).tolist()
-        target = read_target(header, labels, positive, descriptions.get(header, Description()))
+        target = target_of(header, labels, positive, descriptions.get(header, Description()), self.estimates_numbers)
         keys = [*(table[own] for own in person_columns(table)), *([] if groups is None else [groups])]
         study = Study.of(table, target, link_rows(len(table), keys), descriptions)
         self.fit_study(study)
@@ -112,11 +112,14 @@ class Classifier(ClassifierMixin, Learner):  # type: ignore[misc]
             warnings.warn(
                 f"{listed(leaks)} alone separates the classes, and may be the label in disguise", stacklevel=2
             )
-        self._remember(X, table, labels, target)
+        self.n_features_in_, self._headers = table.shape[1], list(table.columns)
+        if _has_names(X):
+            self.feature_names_in_ = np.array(self._headers, object)
+        self._remember_classes(labels, target)
         return self
 
     def learn(self, study: Study) -> Learned:
-        if not study.target.binary and (self.operating_point.is_stated or not self.several_classes):
+        if len(study.target.classes) > 2 and (self.operating_point.is_stated or not self.several_classes):
             what = "a cutoff" if self.several_classes else "this learner"
             raise UsageError(
                 f"`{study.target.header}` has {len(study.target.classes)} classes, and {what} needs two; "
@@ -145,17 +148,15 @@ class Classifier(ClassifierMixin, Learner):  # type: ignore[misc]
         weights = (codes != NO_LABEL) * (1 if sample_weight is None else np.asarray(sample_weight))
         return float(np.average(given == truth, weights=weights))
 
-    def _remember(self, X: object, table: pd.DataFrame, labels: NDArray[Any], target: Target) -> None:
-        self.n_features_in_, self._headers, self._classes = table.shape[1], list(table.columns), target.classes
-        if _has_names(X):
-            self.feature_names_in_ = np.array(self._headers, object)
+    def _remember_classes(self, labels: NDArray[Any], target: Target) -> None:
+        self._classes = target.classes
         firsts = [labels[target.codes == code][0] for code in range(len(target.classes))]
         merged = any(len(own.labels) > 1 for own in target.classes)
         named = np.array([own.outcome for own in target.classes] if merged else firsts)
         self.classes_, self._positions = np.unique(named, return_inverse=True)
 
-    def _answers(self, X: pd.DataFrame | ArrayLike) -> Answers:
-        check_is_fitted(self, "classes_")
+    def _table(self, X: pd.DataFrame | ArrayLike) -> pd.DataFrame:
+        check_is_fitted(self, "n_features_in_")
         table = _as_table(X)
         if not _has_names(X):
             if table.shape[1] != self.n_features_in_:
@@ -163,6 +164,10 @@ class Classifier(ClassifierMixin, Learner):  # type: ignore[misc]
                     f"X has {table.shape[1]} features, but the model was fitted on {len(self._headers)}"
                 )
             table = table.set_axis(self._headers, axis="columns")
+        return table
+
+    def _answers(self, X: pd.DataFrame | ArrayLike) -> Answers:
+        table = self._table(X)
         meanings = {own.outcome: code for code, own in enumerate(self._classes)}
         return Answers.of(self.rule_set_, run(self.rule_set_, table), meanings)
 

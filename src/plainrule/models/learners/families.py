@@ -1,6 +1,7 @@
 """The one table of learner families, which the command line and `auto` both read. It imports no learner."""
 
-from dataclasses import dataclass
+from collections.abc import Mapping
+from dataclasses import dataclass, field
 from importlib import import_module
 from typing import TYPE_CHECKING, Literal
 
@@ -13,7 +14,7 @@ class Setting:
     """A parameter of an estimator, offered as an option of its command."""
 
     name: str
-    kind: Literal["count", "switch", "columns"]
+    kind: Literal["count", "seconds", "switch", "columns"]
     help: str
 
 
@@ -29,6 +30,10 @@ class Family:
     """The parameter that is given the columns named by --use."""
     competes: bool = True
     """Whether `auto` tries it."""
+    in_auto: Mapping[str, object] = field(default_factory=dict)
+    """The parameters that `auto` gives it, since it is fitted there six times over."""
+    target: str = "dementia"
+    """The target in its example."""
 
     def load(self) -> "type[Classifier]":
         estimator: type[Classifier] = getattr(import_module("plainrule.models"), self.estimator)
@@ -60,6 +65,19 @@ _FAMILIES = (
         "A few weights of evidence, summed to a calibrated probability. Start here.",
         "--exclude CDR,MMSE",
         (Setting("max_measurements", "count", "The most columns that the score may use. [default: 8]"),),
+    ),
+    Family(
+        "formula",
+        "Formula",
+        "A short formula for a number, with a prediction interval, or for the probability of a diagnosis.",
+        "--max-nodes 15",
+        (
+            Setting("evaluations", "count", "The budget of each search. [default: 1000000]"),
+            Setting("seconds", "seconds", "A budget in time instead. The file may then differ from run to run."),
+            Setting("max_nodes", "count", "The most numbers, names and operations in the formula. [default: 31]"),
+        ),
+        in_auto={"evaluations": 100_000, "n_jobs": 1},
+        target="liver_position",
     ),
     Family(
         "auto",

@@ -57,10 +57,8 @@ class LikelihoodRatio(Classifier):
         rules = list(_rules(subject, measure.values, target, cutoff, falls=ill.mean.value < well.mean.value))
         branches = [s.Branch(None, _post_test(target.prevalence))]
         if self.allow_gaps:
-            gaps = tuple(s.Missing(s.Name(inputs[column].name)) for column in inputs.columns)
-            gap = s.Or(gaps) if len(gaps) > 1 else gaps[0]
-            rules.insert(0, _gap_rule(gap, target))
-            branches.insert(0, s.Branch(gap, s.Number(target.prevalence)))
+            rules.insert(0, _gap_rule(inputs.any_missing, target))
+            branches.insert(0, s.Branch(inputs.any_missing, s.Number(target.prevalence)))
         logic = (*definitions, ratio, parts.probability(target, *branches), parts.decision(target, rules))
         return Draft("likelihood", _METHOD, inputs, logic, size=len(columns))
 

@@ -14,7 +14,6 @@ from plainrule.models.cohort.target import Target
 from plainrule.models.drafting import draft as parts
 from plainrule.models.drafting.draft import Draft, Inputs, literal, spoken_name, spoken_number
 from plainrule.models.learners.base import Classifier
-from plainrule.models.validation.results import PROBABILITY
 from plainrule.rules import syntax as s
 from plainrule.rules.names import identifier
 from plainrule.rules.phrases import number_text
@@ -50,7 +49,7 @@ class Score(Classifier):
         logic = (
             replace(total, comments=_explanation(self.allow_gaps)),
             parts.probability(target, s.Branch(None, s.Call("logistic", (s.Name(_EVIDENCE),)))),
-            _decision(target, cutoff),
+            parts.cutoff_decision(target, cutoff, "The points give"),
         )
         return Draft("score", _METHOD, inputs, logic, size=len(rules) - 1)
 
@@ -127,17 +126,3 @@ def _fixed(name: str, when: s.Condition | None, points: float, state: str, decla
 def _unless_missing(rule: s.Rule, declared: s.Input) -> s.Rule:
     tests = rule.when.terms if isinstance(rule.when, s.And) else (rule.when,) if rule.when else ()
     return replace(rule, when=parts.all_of([s.Not(s.Missing(s.Name(declared.name))), *tests]))
-
-
-def _decision(target: Target, cutoff: float) -> s.Block:
-    negative, positive = target.classes
-
-    def rule(name: str, relation: s.Relation, outcome: str) -> s.Rule:
-        say = (
-            f"The points give a probability of {{{PROBABILITY}}} for {literal(positive.phrase)}, which "
-            f"{relation} the cutoff of {number_text(cutoff)}."
-        )
-        return s.Rule(name, s.Comparison(s.Name(PROBABILITY), relation, s.Number(cutoff)), outcome, say=say)
-
-    reached = rule("reaches_cutoff", s.Relation.AT_LEAST, positive.outcome)
-    return parts.decision(target, [reached, rule("below_cutoff", s.Relation.BELOW, negative.outcome)])

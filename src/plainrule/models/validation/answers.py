@@ -1,7 +1,7 @@
 """Runs a written rule set on a table, and holds what it answered."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, fields, replace
 from typing import Any, Self
 
 import numpy as np
@@ -12,8 +12,10 @@ from plainrule.engine import RuleSet
 from plainrule.engine.batch import Batch, Sheet
 from plainrule.engine.results import Coded, evaluate_batch
 from plainrule.models.cohort.columns import Floats
+from plainrule.models.cohort.naming import fresh_name
 from plainrule.models.cohort.study import Integers
-from plainrule.models.validation.results import PREDICTION, PROBABILITY
+from plainrule.models.validation.results import ESTIMATE, OUTSIDE_RANGE, PREDICTION, PROBABILITY
+from plainrule.rules import syntax as s
 
 NO_ANSWER = -1
 
@@ -22,12 +24,20 @@ Results = Mapping[str, Coded | Floats]
 
 def run(rules: RuleSet, frame: pd.DataFrame) -> Results:
     """The columns of `decide -o`, for a table that was measured with the tools that the rule set names."""
+    return run_batch(rules, batch_for(rules, frame))
+
+
+def batch_for(rules: RuleSet, frame: pd.DataFrame) -> Batch:
     sheets = tuple(
         Sheet(f"column `{header}`", {header: frame[header].to_numpy()}, tool=rules.plan.tools.get(targets[0].name))
         for header in frame.columns
         if (targets := rules.intake.targets(header))
     )
-    results = evaluate_batch(rules, Batch(np.asarray(frame.index), sheets))
+    return Batch(np.asarray(frame.index), sheets)
+
+
+def run_batch(rules: RuleSet, batch: Batch) -> Results:
+    results = evaluate_batch(rules, batch)
     for clash in results.clashes.values():
         raise clash
     return results.columns
@@ -71,6 +81,45 @@ class Answers:
 
     def rows(self, rows: NDArray[Any]) -> Self:
         return type(self)(self.classes[rows], self.scores[rows], self.reasons[rows], self.are_probabilities)
+
+
+@dataclass(frozen=True, slots=True, eq=False)
+class Estimates:
+    """What a rule set computed for each row. Each number is NaN where it gave none."""
+
+    values: Floats
+    low: Floats
+    high: Floats
+    outside: Floats
+    """How many of the row's measurements lie outside the training range."""
+    reasons: NDArray[np.object_]
+
+    @classmethod
+    def of(cls, rules: RuleSet, batch: Batch, name: str = ESTIMATE, factor: float = 1) -> Self:
+        """`factor` takes the rule set's unit to the one that is wanted."""
+        # The engine says why a decision is undetermined, so one is added that is known whenever the value is.
+        known = fresh_name("known", [*rules.plan.inputs, *rules.plan.steps])
+        test = s.Comparison(s.Name(name), s.Relation.AT_LEAST, s.Number(0))
+        asked = (s.Rule(f"{known}_plus", test, "plus"), s.Rule(f"{known}_minus", None, "minus"))
+        statements = (*rules.file.statements, s.Block(s.Kind.DECIDE, known, None, asked))
+        results = run_batch(RuleSet.written(replace(rules.file, statements=statements)), batch)
+        values, low, high, outside = (
+            np.asarray(results[own]) if own in rules.computed else np.full(len(batch), np.nan)
+            for own in (name, f"{name}_low", f"{name}_high", OUTSIDE_RANGE)
+        )
+        reasons = _coded(results[f"{known}_reason"])
+        return cls(
+            factor * values, factor * low, factor * high, outside, np.array(reasons.texts, object)[reasons.codes]
+        )
+
+    @classmethod
+    def joined(cls, parts: Sequence[Self], rows: Sequence[Integers]) -> Self:
+        """The estimates of several folds, back in the order of the cohort."""
+        whole = cls(*(np.concatenate([getattr(part, own.name) for part in parts]) for own in fields(cls)))
+        return whole.rows(np.argsort(np.concatenate(rows)))
+
+    def rows(self, rows: NDArray[Any]) -> Self:
+        return type(self)(*(getattr(self, own.name)[rows] for own in fields(self)))
 
 
 def _coded(column: Coded | Floats) -> Coded:

@@ -40,10 +40,10 @@ def _compared(
         ours, our_errors = intervals.auc_with_errors(own.scores[both, 1], truth[both] == 1)
         theirs, their_errors = intervals.auc_with_errors(scores[both], truth[both] == 1)
         lead = intervals.difference(ours - theirs, our_errors - their_errors, people[both])
-        return Baseline(name, detail, accuracy, area, "AUC", lead)
+        return Baseline(name, detail, "AUC", lead, accuracy, area)
     gains = (own.classes == truth).astype(float) - (classes == truth)
     lead = intervals.difference(float(gains.mean()), (gains - gains.mean()) / len(gains), people)
-    return Baseline(name, detail, accuracy, area, "accuracy", lead)
+    return Baseline(name, detail, "accuracy", lead, accuracy, area)
 
 
 def _best_column(study: Study, held_out: Sequence[Integers]) -> tuple[Integers, Floats, str]:

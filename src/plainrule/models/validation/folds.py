@@ -12,7 +12,7 @@ from plainrule.errors import PlainruleError
 from plainrule.models.cohort.study import Integers, Study
 from plainrule.models.cohort.target import Target
 from plainrule.models.learners.base import Learner
-from plainrule.models.validation.answers import Answers, Results, run
+from plainrule.models.validation.answers import Answers, Estimates, Results, batch_for, run
 
 # About what it costs to start processes and load the libraries in them.
 _START_UP_SECONDS = 4
@@ -68,3 +68,8 @@ def cross_validate(learner: Learner, study: Study, held_out: Sequence[Integers],
 def held_out_answers(folds: Sequence[Fold], target: Target) -> Answers:
     parts = [Answers.of(fold.rules, fold.results, target.meanings) for fold in folds]
     return Answers.joined(parts, [fold.rows for fold in folds])
+
+
+def held_out_estimates(folds: Sequence[Fold], study: Study) -> Estimates:
+    parts = [Estimates.of(fold.rules, batch_for(fold.rules, study.frame.iloc[fold.rows])) for fold in folds]
+    return Estimates.joined(parts, [fold.rows for fold in folds])

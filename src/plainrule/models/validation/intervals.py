@@ -67,6 +67,12 @@ def difference(value: float, errors: Floats, people: Integers) -> Estimate:
     return Estimate(value, value - reach, value + reach)
 
 
+def magnitude(value: float, errors: Floats, people: Integers) -> Estimate:
+    """A figure that cannot be negative, with the interval of its logarithm."""
+    factor = math.exp(_Z * standard_error(errors, people) / value) if value else 1
+    return Estimate(value, value / factor, value * factor)
+
+
 def _independent(hits: Flags, people: Integers) -> float:
     """How many independent cases would give the same variance: between the number of people and that of rows."""
     share, least = float(hits.mean()), len(np.unique(people))

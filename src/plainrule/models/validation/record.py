@@ -3,13 +3,14 @@
 from collections.abc import Iterator
 from dataclasses import replace
 
-from plainrule.models.validation.results import Assessment, Estimate
+from plainrule.models.drafting.numbers import significant
+from plainrule.models.validation.results import Assessment, Estimate, Regression
 from plainrule.rules import syntax as s
 
 _NOT_VALIDATED = "Its accuracy has not been measured, not even on the cohort it was learned from."
 
 
-def with_validation(file: s.RuleFile, assessment: Assessment | None) -> s.RuleFile:
+def with_validation(file: s.RuleFile, assessment: Assessment | Regression | None) -> s.RuleFile:
     header = file.header
     if assessment is None:
         return replace(file, header=replace(header, cautions=(*header.cautions, _NOT_VALIDATED)))
@@ -17,8 +18,10 @@ def with_validation(file: s.RuleFile, assessment: Assessment | None) -> s.RuleFi
     header = replace(header, limits=(*header.limits, *(baseline.verdict for baseline in unbeaten)))
     if assessment.is_no_better_than_chance:
         header = replace(header, cautions=(*header.cautions, "Validation did not show it to be better than chance."))
-    validation = s.Validation(assessment.method, tuple(_figures(assessment)))
-    return replace(file, header=header, statements=(validation, *file.statements))
+    figures = list(_figures(assessment) if isinstance(assessment, Assessment) else _errors(assessment))
+    if assessment.figures.undetermined.value:
+        figures.append(_percentage("Undetermined", assessment.figures.undetermined))
+    return replace(file, header=header, statements=(s.Validation(assessment.method, tuple(figures)), *file.statements))
 
 
 def _figures(assessment: Assessment) -> Iterator[s.Figure]:
@@ -26,9 +29,23 @@ def _figures(assessment: Assessment) -> Iterator[s.Figure]:
     shares = {"Sensitivity": found.sensitivity, "Specificity": found.specificity, "Accuracy": found.accuracy}
     yield from (_percentage(label, share) for label, share in shares.items() if share)
     if area := found.auc:
-        yield s.Figure("AUC", s.Number(round(area.value, 2)), (round(area.low, 2), round(area.high, 2)))
-    if found.undetermined.value:
-        yield _percentage("Undetermined", found.undetermined)
+        yield _decimal("AUC", area, 2)
+
+
+def _errors(regression: Regression) -> Iterator[s.Figure]:
+    found = regression.figures
+    if mae := found.mae:
+        value, low, high = (significant(own, 3) for own in (mae.value, mae.low, mae.high))
+        yield s.Figure("Mean absolute error", s.Number(value, regression.unit), (low, high))
+    if found.r2:
+        yield _decimal("R²", found.r2, 3)
+    if found.coverage:
+        yield _percentage("Within the prediction interval", found.coverage)
+
+
+def _decimal(label: str, figure: Estimate, decimals: int) -> s.Figure:
+    value, low, high = (round(own, decimals) + 0.0 for own in (figure.value, figure.low, figure.high))
+    return s.Figure(label, s.Number(value), (low, high))
 
 
 def _percentage(label: str, share: Estimate) -> s.Figure:

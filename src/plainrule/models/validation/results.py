@@ -7,6 +7,7 @@ from dataclasses import dataclass
 PREDICTION = "prediction"
 PROBABILITY = "probability"
 ESTIMATE, ESTIMATE_LOW, ESTIMATE_HIGH = "estimate", "estimate_low", "estimate_high"
+OUTSIDE_RANGE = "outside_range"
 
 Curve = tuple[tuple[float, float], ...]
 
@@ -56,13 +57,11 @@ class Subgroup:
 
 
 @dataclass(frozen=True, slots=True)
-class Baseline:
-    """A simple rival, on the cases that the model answered. `lead` is the model's figure less the rival's."""
+class Rival:
+    """A simple model, on the cases that ours answered. `lead` is how much better ours does in `measure`."""
 
     name: str
     detail: str
-    accuracy: Estimate | None
-    auc: Estimate | None
     measure: str
     lead: Estimate
 
@@ -74,6 +73,12 @@ class Baseline:
     def verdict(self) -> str:
         verb = "beats" if self.beaten else "does not clearly beat" if self.lead.value > 0 else "does not beat"
         return f"The model {verb} {self.name} ({self.detail}) in {self.measure}."
+
+
+@dataclass(frozen=True, slots=True)
+class Baseline(Rival):
+    accuracy: Estimate | None
+    auc: Estimate | None
 
 
 @dataclass(frozen=True, slots=True)
@@ -104,6 +109,66 @@ class Assessment:
         """With a rare illness, a useful test can be less accurate than the majority class, so the AUC counts too."""
         ranks = self.figures.auc is not None and self.figures.auc.low > 0.5
         return bool(self.baselines) and not (ranks or self.baselines[0].beaten)
+
+
+@dataclass(frozen=True, slots=True)
+class Errors:
+    """How far estimates are from what was observed, on the cases that got one. None where a figure is not defined."""
+
+    cases: int
+    undetermined: Estimate
+    mae: Estimate | None = None
+    rmse: Estimate | None = None
+    r2: Estimate | None = None
+    bias: Estimate | None = None
+    """The mean of the estimate less the observed value."""
+    coverage: Estimate | None = None
+    """The share that lies within its prediction interval."""
+    outside_range: Estimate | None = None
+
+
+@dataclass(frozen=True, slots=True)
+class RegressionBaseline(Rival):
+    figures: Errors
+
+
+@dataclass(frozen=True, slots=True)
+class RegressionSubgroup:
+    factor: str
+    name: str
+    figures: Errors
+
+
+@dataclass(frozen=True, slots=True)
+class Regression:
+    """How a model's estimates compare with what was observed. The first baseline is the mean."""
+
+    method: str
+    people: int
+    label: str
+    unit: str | None
+    figures: Errors
+    baselines: tuple[RegressionBaseline, ...]
+    subgroups: tuple[RegressionSubgroup, ...]
+    reasons: tuple[tuple[str, int], ...]
+    points: Curve
+    """Observed and estimated values, of a thousand cases at most."""
+
+    @property
+    def is_no_better_than_chance(self) -> bool:
+        return bool(self.baselines) and not self.baselines[0].beaten
+
+
+@dataclass(frozen=True, slots=True)
+class FrontPoint:
+    """The best formula found of its size. The chosen one's errors flatter it."""
+
+    nodes: int
+    measure: str
+    training_error: float
+    held_out_error: float
+    formula: str
+    chosen: bool
 
 
 @dataclass(frozen=True, slots=True)
@@ -157,3 +222,10 @@ class Findings:
     features: tuple[Feature, ...] = ()
     sketch: Sketch | None = None
     contenders: tuple[Contender, ...] = ()
+    front: tuple[FrontPoint, ...] = ()
+    regression: Regression | None = None
+    """For a number, this takes the place of `assessment`."""
+
+    @property
+    def validation(self) -> Assessment | Regression | None:
+        return self.assessment or self.regression

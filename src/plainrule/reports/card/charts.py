@@ -10,7 +10,7 @@ from matplotlib import rc_context
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
-from plainrule.models.validation.results import Assessment, Contender, Sketch
+from plainrule.models.validation.results import Assessment, Contender, FrontPoint, Regression, Sketch
 from plainrule.reports.characters import printable, width_em
 from plainrule.reports.theme import BRAND, INK, LINE, LOOKS, MUTED, SANS, TEXT_WIDTH_PT, WASH
 
@@ -90,6 +90,34 @@ def size_chart(contenders: Sequence[Contender]) -> str:
         axes.set(xlabel="Size: conditions and weights to read")
 
     return _svg(draw, TEXT_WIDTH_PT / 2)
+
+
+def front_chart(points: Sequence[FrontPoint]) -> str:
+    nodes, chosen = [own.nodes for own in points], next(own for own in points if own.chosen)
+
+    def draw(axes: Axes) -> None:
+        axes.plot(nodes, [own.training_error for own in points], "--", color=MUTED, lw=0.8, label="Training rows")
+        axes.plot(nodes, [own.held_out_error for own in points], ".-", color=BRAND, lw=1, label="Held-out rows")
+        axes.plot(chosen.nodes, chosen.held_out_error, "D", color=_ACCENT, markersize=4.5, clip_on=False)
+        axes.set(xlim=(0, nodes[-1] + 1), ylim=(0, None), xlabel="Nodes: numbers, names and operations")
+        axes.set(ylabel=chosen.measure)
+        axes.legend(loc="best", borderaxespad=0.2, labelspacing=0.2)
+
+    return _svg(draw, TEXT_WIDTH_PT / 2)
+
+
+def estimate_chart(regression: Regression) -> str:
+    observed, estimated = zip(*regression.points, strict=True)
+    ends = min(*observed, *estimated), max(*observed, *estimated)
+    unit = printable(f" ({regression.unit})" if regression.unit else "")
+
+    def draw(axes: Axes) -> None:
+        axes.plot(ends, ends, "--", color=MUTED, linewidth=0.6)
+        axes.plot(observed, estimated, "o", color=BRAND, markersize=2.5, markeredgewidth=0, alpha=0.55)
+        axes.set(xlabel=f"Observed{unit}", ylabel=f"Estimated{unit}")
+        axes.locator_params(nbins=4)
+
+    return _svg(draw, 0.4 * TEXT_WIDTH_PT, 0.36 * TEXT_WIDTH_PT)
 
 
 def lines_in(sketch: Sketch) -> int:

@@ -6,6 +6,7 @@ from datetime import datetime
 from plainrule.engine import RuleSet
 from plainrule.models.validation.results import Contender, Feature, Findings, Sketch
 from plainrule.reports import document as d
+from plainrule.reports.card.estimates import accuracy_of_estimates, front
 from plainrule.reports.card.logic import logic_table
 from plainrule.reports.card.performance import performance, verdict
 from plainrule.reports.card.summary import NOT_DEFINED, cohort_text, key_figures, weaknesses, with_interval
@@ -22,7 +23,9 @@ def model_card(rules: RuleSet, findings: Findings, parent: RuleSet | None, creat
     sections = [
         d.Section("", list(_opening(rules, findings))),
         *(performance(findings.assessment) if findings.assessment else ()),
+        *(accuracy_of_estimates(findings.regression) if findings.regression else ()),
         *([_choice(findings.contenders)] if findings.contenders else ()),
+        *([front(findings.front)] if findings.front else ()),
         d.Section("The model", [*_drawing(findings.sketch, len(findings.review.classes) == 2), logic_table(rules)]),
         *([_revision(rules, parent)] if parent else ()),
         *([_features(findings.features)] if findings.features else ()),
@@ -34,7 +37,7 @@ def model_card(rules: RuleSet, findings: Findings, parent: RuleSet | None, creat
 
 
 def _opening(rules: RuleSet, findings: Findings) -> Iterator[d.Block]:
-    header, assessment = rules.file.header, findings.assessment
+    header, assessment = rules.file.header, findings.validation
     yield d.Facts(
         [
             d.Fact("Rule set", f"{rules.name} {rules.version}", strong=True, span=2),

@@ -1,19 +1,22 @@
 """The sections of a card that say how a classifier did."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 
-from plainrule.models.validation.results import Assessment, Figures
+from plainrule.models.validation.results import Assessment, Figures, Regression
 from plainrule.reports import document as d
 from plainrule.reports.card.summary import decimal, key_figures, percent, with_interval
 
+ON_THE_ANSWERED = "Figures are for the cases that got an answer. Intervals allow for repeated rows of one person."
 _SHOWN_REASONS = 6
 
 
-def verdict(assessment: Assessment | None) -> d.Verdict:
+def verdict(assessment: Assessment | Regression | None) -> d.Verdict:
     if assessment is None:
         return d.Verdict("Not validated", "Nothing is known of how often it is right.", "undetermined", "Result")
-    if not assessment.baselines:
+    if assessment.figures.undetermined.value == 1:
         return d.Verdict("No case got an answer", f"Most often, {assessment.reasons[0][0]}.", "undetermined", "Result")
+    if not assessment.baselines:
+        return d.Verdict("Too few cases to judge", "No baseline can be learned from so few.", "undetermined", "Result")
     text = " ".join(baseline.verdict for baseline in assessment.baselines)
     if assessment.is_no_better_than_chance:
         return d.Verdict("Not shown to be better than chance", text, "abnormal", "Result")
@@ -23,7 +26,7 @@ def verdict(assessment: Assessment | None) -> d.Verdict:
 
 
 def performance(assessment: Assessment) -> Iterator[d.Section]:
-    yield d.Section("Performance", [d.Paragraph(f"{assessment.method}."), *_tables(assessment), *_reasons(assessment)])
+    yield d.Section("Performance", [d.Paragraph(f"{assessment.method}."), *_tables(assessment), *reasons(assessment)])
     if assessment.roc:
         yield d.Section("Discrimination and calibration", [d.Columns([d.Pane([own]) for own in _charts(assessment)])])
     if assessment.baselines:
@@ -31,6 +34,12 @@ def performance(assessment: Assessment) -> Iterator[d.Section]:
     if assessment.subgroups:
         groups = [(f"{own.factor}: {own.name}", own.figures) for own in assessment.subgroups]
         yield d.Section("By subgroup", [_by_group("Subgroup", groups, len(assessment.classes) == 2)])
+
+
+def figure_table(figures: Mapping[str, tuple[str, str]], value_width: float = 0.8) -> d.Table:
+    columns = [d.Column("Value", "right", value_width), d.Column("95% interval", "right", value_width + 0.6)]
+    rows = [d.Row([label, *figure]) for label, figure in figures.items()]
+    return d.Table([d.Column("Measure", width=2.7), *columns], rows)
 
 
 def _tables(assessment: Assessment) -> Iterator[d.Block]:
@@ -43,9 +52,7 @@ def _tables(assessment: Assessment) -> Iterator[d.Block]:
             "Positive likelihood ratio": decimal(found.positive_likelihood_ratio),
             "Negative likelihood ratio": decimal(found.negative_likelihood_ratio),
         }
-    columns = [d.Column("Measure", width=2.7), d.Column("Value", "right", 0.8), d.Column("95% interval", "right", 1.4)]
-    table = d.Table(columns, [d.Row([label, *figure]) for label, figure in figures.items()])
-    note = "Figures are for the cases that got an answer. Intervals allow for repeated rows of one person."
+    table, note = figure_table(figures), ON_THE_ANSWERED
     if binary:
         positive = assessment.classes[1]
         note = (
@@ -66,7 +73,7 @@ def _confusion(assessment: Assessment) -> d.Table:
     return d.Table([d.Column("Labelled", width=1.1), *columns, d.Column("No answer", "right", 0.8)], rows)
 
 
-def _reasons(assessment: Assessment) -> Iterator[d.Block]:
+def reasons(assessment: Assessment | Regression) -> Iterator[d.Block]:
     shown, rest = assessment.reasons[:_SHOWN_REASONS], assessment.reasons[_SHOWN_REASONS:]
     rows = [*shown, *([("other reasons", sum(count for _, count in rest))] if rest else [])]
     if rows:

@@ -3,8 +3,10 @@
 from collections.abc import Iterator
 
 from plainrule.engine import RuleSet
-from plainrule.models.validation.results import Assessment, Estimate, Findings
+from plainrule.engine.wording import with_unit
+from plainrule.models.validation.results import Assessment, Estimate, Findings, Regression
 from plainrule.rules import syntax as s
+from plainrule.rules.phrases import number_text
 from plainrule.rules.problems import listed
 
 NOT_DEFINED = "–"
@@ -12,6 +14,7 @@ _SHOWN_REASONS = 3
 _LOW_SHARE = 0.5
 _MANY_UNDETERMINED = 0.1
 _FEW_CASES = 30
+_PROMISED_COVERAGE = 0.95
 
 
 def percent(share: Estimate | None) -> tuple[str, str]:
@@ -21,18 +24,40 @@ def percent(share: Estimate | None) -> tuple[str, str]:
     return f"{_per_hundred(share.value)}%", f"{_per_hundred(share.low)} to {_per_hundred(share.high)}"
 
 
-def decimal(figure: Estimate | None) -> tuple[str, str]:
+def decimal(figure: Estimate | None, decimals: int = 2) -> tuple[str, str]:
     if figure is None:
         return NOT_DEFINED, ""
-    value, low, high = (f"{own:z.{2 if abs(own) < 10 else 0}f}" for own in (figure.value, figure.low, figure.high))
+    value, low, high = (
+        f"{own:z.{decimals if abs(own) < 10 else 0}f}" for own in (figure.value, figure.low, figure.high)
+    )
     return value.replace("-", "−"), f"{low} to {high}".replace("-", "−")
+
+
+def amount(figure: Estimate | None, unit: str | None = None) -> tuple[str, str]:
+    """A figure in the target's unit, to three digits."""
+    if figure is None:
+        return NOT_DEFINED, ""
+    value, low, high = map(three_digits, (figure.value, figure.low, figure.high))
+    return with_unit(value, unit), f"{low} to {high}"
+
+
+def three_digits(value: float) -> str:
+    return number_text(float(f"{value:.3g}") + 0.0).replace("-", "−")
 
 
 def with_interval(figure: tuple[str, str]) -> str:
     return f"{figure[0]} ({figure[1]})" if figure[1] else figure[0]
 
 
-def key_figures(assessment: Assessment) -> dict[str, tuple[str, str]]:
+def key_figures(assessment: Assessment | Regression) -> dict[str, tuple[str, str]]:
+    if isinstance(assessment, Regression):
+        errors = assessment.figures
+        return {
+            "Mean absolute error": amount(errors.mae, assessment.unit),
+            "R²": decimal(errors.r2, 3),
+            **({"Within the interval": percent(errors.coverage)} if errors.coverage else {}),
+            "Undetermined": percent(errors.undetermined),
+        }
     found = assessment.figures
     overall = {"Accuracy": percent(found.accuracy), "Undetermined": percent(found.undetermined)}
     if len(assessment.classes) > 2:
@@ -41,8 +66,25 @@ def key_figures(assessment: Assessment) -> dict[str, tuple[str, str]]:
     return own | {"AUC": decimal(found.auc)} | overall
 
 
-def weaknesses(assessment: Assessment) -> Iterator[str]:
+def weaknesses(assessment: Assessment | Regression) -> Iterator[str]:
     """What the headline figures could hide."""
+    yield from _of_estimates(assessment) if isinstance(assessment, Regression) else _of_classes(assessment)
+    answered = round(assessment.figures.cases * (1 - assessment.figures.undetermined.value))
+    if 0 < answered < _FEW_CASES:
+        yield f"The figures rest on only {answered} answered case{'s' * (answered > 1)}."
+
+
+def _of_estimates(regression: Regression) -> Iterator[str]:
+    found = regression.figures
+    if _MANY_UNDETERMINED <= found.undetermined.value < 1:
+        yield f"{percent(found.undetermined)[0]} of the cases got no answer, and the figures are for the rest."
+    if found.coverage and found.coverage.high < _PROMISED_COVERAGE:
+        yield f"The 95% prediction interval held only {percent(found.coverage)[0]} of the observed values."
+    if found.outside_range and found.outside_range.value >= _MANY_UNDETERMINED:
+        yield f"{percent(found.outside_range)[0]} of the answered cases lay outside the training range."
+
+
+def _of_classes(assessment: Assessment) -> Iterator[str]:
     found = assessment.figures
     if _MANY_UNDETERMINED <= found.undetermined.value < 1:
         yield (
@@ -52,12 +94,11 @@ def weaknesses(assessment: Assessment) -> Iterator[str]:
     for own in assessment.classes:
         if (share := own.figures.sensitivity) and share.value < _LOW_SHARE:
             yield f"It recognises only {percent(share)[0]} of the answered cases labelled {own.name}."
-    if 0 < (answered := sum(sum(own.answers[:-1]) for own in assessment.classes)) < _FEW_CASES:
-        yield f"The figures rest on only {answered} answered case{'s' * (answered > 1)}."
 
 
 def cohort_text(findings: Findings) -> str:
-    return f"{findings.review.cases:,} cases: {listed(f'{count:,} {name}' for name, count in findings.review.classes)}"
+    classes = listed(f"{count:,} {name}" for name, count in findings.review.classes)
+    return f"{findings.review.cases:,} cases{classes and ': '}{classes}"
 
 
 def summary(rules: RuleSet, findings: Findings) -> Iterator[str]:
@@ -65,11 +106,12 @@ def summary(rules: RuleSet, findings: Findings) -> Iterator[str]:
     inputs = listed(name for name in rules.plan.inputs if name in read)
     yield f"{rules.name} {rules.version} reads {inputs or 'no measurement'}"
     yield cohort_text(findings)
-    if (assessment := findings.assessment) is None:
+    if (assessment := findings.validation) is None:
         yield "Not validated."
         return
     yield f"{assessment.method} (95% intervals):"
-    yield from (f"  {label:<13} {with_interval(figure)}" for label, figure in key_figures(assessment).items())
+    figures = key_figures(assessment)
+    yield from (f"  {label:<{max(map(len, figures))}}  {with_interval(own)}" for label, own in figures.items())
     yield from (f"    {count:,}: {reason}" for reason, count in assessment.reasons[:_SHOWN_REASONS])
     yield from (baseline.verdict for baseline in assessment.baselines)
     yield from weaknesses(assessment)
