@@ -13,9 +13,9 @@ from measuring import SHARED_DATA, Ratio, race
 
 import plainrule
 
-PEAK = (
+USAGE = (
     "import resource, subprocess, sys; subprocess.run(sys.argv[1:], check=True, stdout=subprocess.DEVNULL);"
-    "print(resource.getrusage(resource.RUSAGE_CHILDREN).ru_maxrss)"
+    "used = resource.getrusage(resource.RUSAGE_CHILDREN); print(used.ru_utime + used.ru_stime, used.ru_maxrss)"
 )
 
 
@@ -25,6 +25,14 @@ def command(*arguments: object) -> list[str]:
 
 def run(arguments: list[str]) -> None:
     subprocess.run(arguments, check=True, stdout=subprocess.DEVNULL)
+
+
+def usage_of(arguments: list[str]) -> tuple[float, float]:
+    """The CPU seconds of a command, and the peak memory in MB of its largest process."""
+    cpu, peak = subprocess.run(
+        [sys.executable, "-c", USAGE, *arguments], check=True, capture_output=True
+    ).stdout.split()
+    return float(cpu), int(peak) / (2**20 if sys.platform == "darwin" else 2**10)
 
 
 def cold_report(folder: Path) -> Ratio:
@@ -46,9 +54,8 @@ def million_rows(folder: Path) -> tuple[Ratio, float]:
     ours = command("decide", "alzheimer-mtl", source, "--measured-with", "FreeSurfer", "-o", results)
     copy = f"import pandas; pandas.read_csv({str(source)!r}).to_csv({str(results)!r}, index=False)"
     times = race(partial(run, ours), partial(run, [sys.executable, "-c", copy]), rounds=2)
-    peak = int(subprocess.run([sys.executable, "-c", PEAK, *ours], check=True, capture_output=True).stdout)
     ratio = Ratio("decide on a 1M-row CSV", "pandas, only reading and writing it", *times, target=0.5)
-    return ratio, peak / (2**20 if sys.platform == "darwin" else 2**10)
+    return ratio, usage_of(ours)[1]
 
 
 def loading() -> str:

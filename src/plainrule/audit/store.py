@@ -36,8 +36,12 @@ class Schema:
 @contextmanager
 def opened(path: Path, schema: Schema, *, write: bool) -> Iterator[sqlite3.Connection]:
     """A store that does not exist reads as an empty one, and is made only to be written."""
-    if write:
-        make_private(path)
+    try:
+        if write:
+            make_private(path)
+    except OSError as error:
+        remedy = "set PLAINRULE_HOME to a folder that you can write"
+        raise PlainruleError(f"{path}: the {schema.title} cannot be made ({error.strerror}); {remedy}") from error
     try:
         place = path if path.exists() and (write or path.stat().st_size) else ":memory:"
         with closing(sqlite3.connect(place, timeout=_WAIT_SECONDS, isolation_level=None)) as store:

@@ -7,7 +7,7 @@ from datetime import datetime
 from functools import cache, partial
 from pathlib import Path
 
-from plainrule.audit.provenance import Standing
+from plainrule.audit.provenance import Standing, overrides
 from plainrule.cases.details import details_of
 from plainrule.engine import Case, Trace
 from plainrule.errors import UsageError
@@ -91,7 +91,9 @@ def documents(trace: Trace, particulars: Particulars, style: Style) -> dict[str,
 
 
 def _json(trace: Trace, particulars: Particulars) -> bytes:
-    report = asdict(particulars) | {"created": particulars.created.isoformat()}
+    """`report.outcomes` is what stands, which after an override is not what the rules decided."""
+    outcomes = {name: one.outcome for name, one in (trace.decisions | overrides(particulars.notes)).items()}
+    report = asdict(particulars) | {"created": particulars.created.isoformat(), "outcomes": outcomes}
     return json.dumps(trace.to_dict() | {"report": report}, indent=2).encode() + b"\n"
 
 

@@ -18,7 +18,17 @@ from plainrule.workflows.progress import SILENT, Progress
 
 IN_FORCE = (State.UNSIGNED, State.SIGNED)
 """The reports that someone may be acting on."""
-COLUMNS = ("time", "case", "patient_id", "name", "birth_date", "scan_date", "accession", "ruleset", "sha256")
+COLUMNS: tuple[str, ...] = (
+    "time",
+    "case",
+    "patient_id",
+    "name",
+    "birth_date",
+    "scan_date",
+    "accession",
+    "ruleset",
+    "sha256",
+)
 COLUMNS += ("outcomes", "outcomes_by_rules", "state", "signed_by", "operator", "receipt")
 
 

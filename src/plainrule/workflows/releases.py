@@ -86,7 +86,9 @@ def propose(
     """The author's step. `previous` is the last release, where this machine has neither signed nor installed it."""
     loaded = load(rules)
     difference = _judge(loaded, review_by.isoformat(), _released(previous) if previous else None, seconds)
-    content = Release(text=loaded.text, review_by=review_by.isoformat(), previous=difference and difference.old.text)
+    content = Release(
+        text=loaded.text, review_by=review_by.isoformat(), previous=difference.old.text if difference else None
+    )
     return Proposal(Signed(content=content), loaded, content.review_by, difference)
 
 
@@ -104,10 +106,9 @@ def sign(proposal: Proposal, signer: Signer, output: Path) -> None:
     signatures = proposal.signed.signatures
     if signatures:
         installing.refuse_own_approval(signatures[0], signer.name, signer.public.key)
-    _refuse_other_file(output)
     with own_shelf(write=True) as shelf:
         shelf.add_signed(proposal.signed.edition, approved=bool(signatures))
-        write_whole(output, proposal.signed.signed_by(signer, _today()).encoded())
+        _write(proposal.signed.signed_by(signer, _today()), output)
 
 
 def withdraw(rules: str | Path | RuleSet, reason: str, signer: Signer, output: Path | None = None) -> Path:
@@ -115,8 +116,7 @@ def withdraw(rules: str | Path | RuleSet, reason: str, signer: Signer, output: P
     loaded = _released(rules)
     notice = Signed(content=Withdrawal(text=loaded.text, reason=one_line(reason, "the reason")))
     output = output or Path(f"{loaded.name}-{loaded.version}.withdrawal")
-    _refuse_other_file(output)
-    write_whole(output, notice.signed_by(signer, _today()).encoded())
+    _write(notice.signed_by(signer, _today()), output)
     return output
 
 
@@ -158,13 +158,16 @@ def _judge(rules: RuleSet, review_by: str, previous: RuleSet | None, seconds: fl
     return gate.judge_version(rules, final, proposed, seconds)
 
 
-def _refuse_other_file(output: Path) -> None:
-    """A slip of the hand must not put a release in the place of a key or a rule file."""
+def _write(signed: Signed, output: Path) -> None:
+    """A slip of the hand must not cost a key, a rule file or an approver's signature."""
     if output.is_file():
         try:
-            Signed.read(output)
+            there = Signed.read(output)
         except PlainruleError:
-            raise UsageError(f"{output} exists and is not a release or a notice; name another file") from None
+            there = None
+        if not there or there.content.kind != signed.content.kind or len(there.signatures) > 1:
+            raise UsageError(f"{output} exists, and would be lost; name another file with -o")
+    write_whole(output, signed.encoded())
 
 
 def _today() -> str:

@@ -95,7 +95,8 @@ def amend(
         case, changes = corrected(logged.case, rules, values, measured_with)
         given = particulars_of(case, now(), in_force(rules))
         (given,) = LogRecorder(log, operator).decisions([(rules.evaluate(case), given)])
-        note = replace(note, text=f"{note.text.rstrip('.')}. Corrected: {'; '.join(changes)}.")
+        lapsed = " The override of the replaced report does not carry over." if overrides(logged.notes) else ""
+        note = replace(note, text=f"{note.text.rstrip('.')}. Corrected: {'; '.join(changes)}.{lapsed}")
         _add(log, logged, replace(note, act=Act.REPLACEMENT, other=given.receipt), operator)
         return _add(log, Reader(log).find(given.receipt), replace(note, other=logged.receipt), operator)
 

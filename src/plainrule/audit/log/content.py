@@ -1,33 +1,8 @@
-"""A case and its trace as the plain data that an entry holds."""
+"""What an entry holds of a trace."""
 
-import math
-from collections.abc import Callable, Mapping
-from dataclasses import fields, is_dataclass
-from datetime import datetime, time
-from decimal import Decimal
-from functools import cache
-from numbers import Real
-from typing import Any
-
-from plainrule.engine import Case, Trace
-from plainrule.engine.cells import cell_text
+from plainrule.engine import Trace
+from plainrule.engine.serial import Data
 from plainrule.rules import syntax as s
-
-Data = dict[str, Any]
-
-
-def case_data(case: Case) -> Data:
-    """Every field of the case and of its records, so that whatever the engine reads is replayed."""
-    records = tuple(
-        record._replace(cells={str(header): _cell(cell) for header, cell in record.cells.items()})
-        for record in case.records
-    )
-    data: Data = _plain(case._replace(records=records))
-    return data
-
-
-def case_from(data: Data) -> Case:
-    return _case_reader()(data)
 
 
 def trace_data(trace: Trace) -> Data:
@@ -65,32 +40,3 @@ def differences(logged: Data, now: Data) -> list[str]:
         changed = (name for name in old | new if old.get(name) != new.get(name))
         found += [f"{name} was {old.get(name)} and is now {new.get(name)}" for name in changed]
     return found
-
-
-def _cell(cell: object) -> object:
-    """What JSON can hold of a cell, such that it is read the same."""
-    if cell is None or type(cell) in (str, int, bool):
-        return cell
-    if type(cell) is float or isinstance(cell, Real | Decimal):
-        number = float(cell)
-        return number if math.isfinite(number) else repr(number).replace("inf", "1e999")
-    return cell_text(cell.date() if isinstance(cell, datetime) and cell.time() == time() else cell)
-
-
-def _plain(value: Any) -> Any:
-    if value is None or isinstance(value, str | int | float):
-        return value
-    if hasattr(value, "_asdict"):
-        value = value._asdict()
-    elif is_dataclass(value):
-        value = {field.name: getattr(value, field.name) for field in fields(value)}
-    if isinstance(value, Mapping):
-        return {key: _plain(item) for key, item in value.items()}
-    return [_plain(item) for item in value]
-
-
-@cache
-def _case_reader() -> Callable[[Data], Case]:
-    from pydantic import TypeAdapter
-
-    return TypeAdapter(Case).validate_python

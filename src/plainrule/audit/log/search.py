@@ -9,11 +9,12 @@ from datetime import date
 from enum import StrEnum
 from typing import NamedTuple
 
+from plainrule.audit.log.cases import case_from_dict
 from plainrule.audit.log.chain import DECISION, DOCUMENTS, PAGE, RULES, AlteredError, Entry, storable, with_receipt
-from plainrule.audit.log.content import Data, case_from
 from plainrule.audit.provenance import Act, Note, Origin, Standing, overrides
 from plainrule.audit.releases.lineage import Edition
 from plainrule.engine import Case
+from plainrule.engine.serial import Data
 from plainrule.errors import PlainruleError
 
 _MOST_WORDS = 20
@@ -74,7 +75,7 @@ class Logged:
 
     @property
     def case(self) -> Case:
-        return case_from(self.content["case"])
+        return case_from_dict(self.content["case"])
 
     @property
     def patient(self) -> Mapping[str, str]:

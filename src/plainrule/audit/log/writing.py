@@ -6,6 +6,7 @@ from collections.abc import Iterable, Mapping
 from dataclasses import asdict
 from functools import cache
 
+from plainrule.audit.log.cases import case_as_dict
 from plainrule.audit.log.chain import (
     DECISION,
     DOCUMENTS,
@@ -18,7 +19,7 @@ from plainrule.audit.log.chain import (
     twin,
     with_receipt,
 )
-from plainrule.audit.log.content import case_data, trace_data
+from plainrule.audit.log.content import trace_data
 from plainrule.audit.log.search import folded
 from plainrule.audit.provenance import Note, Standing
 from plainrule.audit.store import transaction
@@ -29,7 +30,7 @@ def decision_draft(trace: Trace, standing: Standing, patient: Mapping[str, str])
     """`patient` holds what identifies the patient and the scan, which is what a search looks through."""
     content = {
         "patient": dict(patient),
-        "case": case_data(trace.case),
+        "case": case_as_dict(trace.case),
         "trace": trace_data(trace),
         "standing": {name: text for name, text in asdict(standing).items() if text},
         "engine": _engine_version(),

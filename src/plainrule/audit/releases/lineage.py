@@ -67,7 +67,7 @@ def stems_from(rules: RuleSet, original: Edition, known: Callable[[], Iterable[E
         if is_copy(child, original):
             return True
         parents = child.file.header.parents
-        if any(_succeeds(one, original) for one in (child.file.header, *parents)):
+        if _succeeds(child.file.header, original) or any(_succeeds(one, original) for one in parents):
             continue
         if any(one.sha256 == original.sha256 or f"{one.name}@{one.version}" == original.label for one in parents):
             return True
