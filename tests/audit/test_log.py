@@ -14,9 +14,14 @@ import pytest
 from plainrule import PlainruleError, report
 from plainrule.audit.log.cases import case_as_dict, case_from_dict
 from plainrule.engine import Case, Record
-from plainrule.engine.case import tool_named
+from plainrule.engine.case import Screening, Visit, tool_named
 from plainrule.home import data_folder, log_path
 from plainrule.workflows import log
+from plainrule.workflows.documents import Style
+from plainrule.workflows.issuing import issue_all
+from plainrule.workflows.recall import recall
+from plainrule.workflows.recording import recording
+from plainrule.workflows.review import issue
 from tests.audit import clinic
 from tests.audit.clinic import derived, lines, page, reported, rules, sql
 from tests.support import sample
@@ -165,6 +170,23 @@ def test_a_stored_case_is_decided_as_it_was(cell, mark):
     before, after = (sample("screen").evaluate(one) for one in (case, case_from_dict(stored)))
     assert (after.values, after.decisions, after.cautions) == (before.values, before.decisions, before.cautions)
     assert (list(stored), list(stored["records"][0])) == (list(Case._fields), list(Record._fields))
+
+
+@pytest.mark.parametrize(("stopped", "outcome"), [("", "atrophy"), ("the scale is another", "undetermined")])
+def test_what_is_known_of_the_source_and_an_earlier_visit_are_replayed(stopped, outcome):
+    def visit(left, **others):
+        cells = {"age": 70, "sex": "F", "left_hippocampus": left, "right_hippocampus": 3000, **others}
+        return (Record(cells, tool=tool_named("FreeSurfer 7")),)
+
+    earlier = Visit(visit(np.float64(3400), dob=math.nan), 1.5, "the scan dates")
+    case, style = Case("a", visit(2900), Screening(stopped, ("A small shift.",)), earlier), Style(("json",))
+    with recording() as recorder:
+        (made,) = issue_all(sample("screen"), [case], style, recorder)
+    logged = log.find(made.receipt)
+    assert (logged.outcomes["impression"], logged.case.screening) == (outcome, case.screening)
+    assert logged.trace["courses"] == {"left_hippocampus": "beyond error", "right_hippocampus": "within"} or stopped
+    assert issue(made.receipt, style).documents == made.documents
+    assert [one.effect for one in recall("screen", sample("screen"))] == ["not compared" if stopped else "no change"]
 
 
 def test_a_real_subject_is_reported_again_byte_for_byte(plainrule, data):

@@ -21,7 +21,7 @@ class Recalled:
     report: Logged
     successor: RuleSet | None
     shifts: tuple[Shift, ...] | None
-    """None if there is no successor, or it cannot read the case."""
+    """None if there is no successor, it cannot read the case, or the case's source was found unfit."""
 
     @property
     def effect(self) -> str:
@@ -62,7 +62,11 @@ def _successor(edition: Edition) -> RuleSet | None:
 
 
 def _compared(report: Logged, successor: RuleSet | None) -> Recalled:
-    found = successor and impact(report.edition.rules, successor, [report.case])
+    case = report.case
+    # A verdict against the source was reached under the old rules, and says nothing of how it fits their successor.
+    if case.screening and case.screening.stopped:
+        return Recalled(report, successor, None)
+    found = successor and impact(report.edition.rules, successor, [case])
     if not found or found.unreadable:
         return Recalled(report, successor, None)
     return Recalled(report, successor, found.changed[0].shifts if found.changed else ())

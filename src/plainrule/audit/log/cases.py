@@ -9,17 +9,13 @@ from functools import cache
 from numbers import Real
 from typing import Any
 
-from plainrule.engine.case import Case
+from plainrule.engine.case import Case, Record
 from plainrule.engine.cells import cell_text
 from plainrule.engine.serial import Data
 
 
 def case_as_dict(case: Case) -> Data:
-    records = tuple(
-        record._replace(cells={str(header): _cell(cell) for header, cell in record.cells.items()})
-        for record in case.records
-    )
-    data: Data = _plain(case._replace(records=records))
+    data: Data = _plain(case)
     return data
 
 
@@ -40,6 +36,8 @@ def _cell(cell: object) -> object:
 def _plain(value: Any) -> Any:
     if value is None or isinstance(value, str | int | float):
         return value
+    if isinstance(value, Record):
+        value = value._replace(cells={str(header): _cell(cell) for header, cell in value.cells.items()})
     if hasattr(value, "_asdict"):
         value = value._asdict()
     elif is_dataclass(value):

@@ -25,6 +25,7 @@ def trace_data(trace: Trace) -> Data:
         },
         "fired": sorted(fired + [f"{name}.{decision.rule}" for name, decision in decisions if decision.rule]),
         "unknown": sorted(unknown),
+        "courses": {one.name: str(one.course) for one in trace.follow_up.developments} if trace.follow_up else {},
     }
 
 
