@@ -5,12 +5,16 @@ import operator
 from collections.abc import Callable
 from dataclasses import dataclass
 from enum import Enum, auto
-from typing import Any
+from typing import Any, TypeAlias
 
 from plainrule.rules.syntax import Relation
 
 GUARD = 0.001
 """The guarded functions treat anything this close to zero as zero, as gplearn's do."""
+
+
+Form: TypeAlias = str | float | tuple["Form", ...]
+"""A PMML expression: a field's name, a number, or a function's name and then its arguments."""
 
 
 class Units(Enum):
@@ -37,6 +41,8 @@ class Operator:
     failure: str = "a result too large to hold"
     guard: Callable[..., bool] | None = None
     """Whether a guard replaces the ordinary result for these arguments."""
+    pmml: Form | None = None
+    """The form in PMML 4.4, on known numbers `a` and `b`. An `if` with no third argument may give no value."""
 
 
 def _logistic(x: float) -> float:
@@ -48,37 +54,47 @@ def _near_zero(*arguments: float) -> bool:
     return abs(arguments[-1]) <= GUARD
 
 
-def _guarded(function: Callable[..., float], arity: int, fallback: float) -> Operator:
+def _guarded(function: Callable[..., float], arity: int, fallback: float, pmml: Form) -> Operator:
     def one(*arguments: float) -> float:
         return fallback if _near_zero(*arguments) else function(*arguments)
 
-    return Operator(arity, Units.PLAIN, one, guard=_near_zero)
+    acts = ("lessOrEqual", ("abs", "ab"[arity - 1]), GUARD)
+    return Operator(arity, Units.PLAIN, one, guard=_near_zero, pmml=("if", acts, fallback, pmml))
+
+
+_PMML_QUOTIENT = ("if", ("greaterThan", ("abs", "b"), 0), ("/", "a", "b"))
+_PMML_ROOT = ("if", ("greaterOrEqual", "a", 0), ("sqrt", "a"))
+_PMML_LOG = ("if", ("greaterThan", "a", 0), ("ln", "a"))
+_PMML_LOGISTIC = ("/", ("exp", ("min", "a", 0)), ("+", 1, ("exp", ("*", -1, ("abs", "a")))))
+_PMML_ANALYTIC = ("/", "a", ("sqrt", ("+", 1, ("*", "b", "b"))))
 
 
 OPERATORS: dict[str, Operator] = {
-    "+": Operator(2, Units.SAME, operator.add, "add"),
-    "-": Operator(2, Units.SAME, operator.sub, "subtract"),
-    "*": Operator(2, Units.PRODUCT, operator.mul, "multiply"),
-    "/": Operator(2, Units.PRODUCT, operator.truediv, "divide", "a division by zero"),
-    "^": Operator(2, Units.POWER, math.pow, failure="a power with no finite real value"),
-    "negative": Operator(1, Units.SAME, operator.neg, "negative"),
-    "abs": Operator(1, Units.SAME, abs, "absolute"),
-    "min": Operator(None, Units.SAME, min, "minimum"),
-    "max": Operator(None, Units.SAME, max, "maximum"),
-    "square": Operator(1, Units.POWER, lambda x: x * x, "square"),
-    "sqrt": Operator(1, Units.POWER, math.sqrt, "sqrt", "the square root of a negative number"),
-    "exp": Operator(1, Units.PLAIN, math.exp),
-    "log": Operator(1, Units.PLAIN, math.log, failure="the logarithm of a number that is not positive"),
-    "sin": Operator(1, Units.PLAIN, math.sin),
-    "cos": Operator(1, Units.PLAIN, math.cos),
-    "tan": Operator(1, Units.PLAIN, math.tan),
-    "logistic": Operator(1, Units.PLAIN, _logistic),
-    "normal_cdf": Operator(1, Units.PLAIN, lambda z: math.erfc(-z / math.sqrt(2)) / 2),
-    "analytic_quotient": Operator(2, Units.PLAIN, lambda a, b: a / math.sqrt(1 + b * b)),
-    "guarded_divide": _guarded(operator.truediv, 2, 1.0),
-    "guarded_inverse": _guarded(lambda x: 1 / x, 1, 0.0),
-    "guarded_log": _guarded(lambda x: math.log(abs(x)), 1, 0.0),
-    "guarded_sqrt": Operator(1, Units.PLAIN, lambda x: math.sqrt(abs(x)), guard=lambda x: x < 0),
+    "+": Operator(2, Units.SAME, operator.add, "add", pmml=("+", "a", "b")),
+    "-": Operator(2, Units.SAME, operator.sub, "subtract", pmml=("-", "a", "b")),
+    "*": Operator(2, Units.PRODUCT, operator.mul, "multiply", pmml=("*", "a", "b")),
+    "/": Operator(2, Units.PRODUCT, operator.truediv, "divide", "a division by zero", pmml=_PMML_QUOTIENT),
+    "^": Operator(2, Units.POWER, math.pow, failure="a power with no finite real value", pmml=("pow", "a", "b")),
+    "negative": Operator(1, Units.SAME, operator.neg, "negative", pmml=("*", -1, "a")),
+    "abs": Operator(1, Units.SAME, abs, "absolute", pmml=("abs", "a")),
+    "min": Operator(None, Units.SAME, min, "minimum", pmml=("min", "a", "b")),
+    "max": Operator(None, Units.SAME, max, "maximum", pmml=("max", "a", "b")),
+    "square": Operator(1, Units.POWER, lambda x: x * x, "square", pmml=("*", "a", "a")),
+    "sqrt": Operator(1, Units.POWER, math.sqrt, "sqrt", "the square root of a negative number", pmml=_PMML_ROOT),
+    "exp": Operator(1, Units.PLAIN, math.exp, pmml=("exp", "a")),
+    "log": Operator(1, Units.PLAIN, math.log, failure="the logarithm of a number that is not positive", pmml=_PMML_LOG),
+    "sin": Operator(1, Units.PLAIN, math.sin, pmml=("sin", "a")),
+    "cos": Operator(1, Units.PLAIN, math.cos, pmml=("cos", "a")),
+    "tan": Operator(1, Units.PLAIN, math.tan, pmml=("tan", "a")),
+    "logistic": Operator(1, Units.PLAIN, _logistic, pmml=_PMML_LOGISTIC),
+    "normal_cdf": Operator(1, Units.PLAIN, lambda z: math.erfc(-z / math.sqrt(2)) / 2, pmml=("stdNormalCDF", "a")),
+    "analytic_quotient": Operator(2, Units.PLAIN, lambda a, b: a / math.sqrt(1 + b * b), pmml=_PMML_ANALYTIC),
+    "guarded_divide": _guarded(operator.truediv, 2, 1.0, pmml=("/", "a", "b")),
+    "guarded_inverse": _guarded(lambda x: 1 / x, 1, 0.0, pmml=("/", 1, "a")),
+    "guarded_log": _guarded(lambda x: math.log(abs(x)), 1, 0.0, pmml=("ln", ("abs", "a"))),
+    "guarded_sqrt": Operator(
+        1, Units.PLAIN, lambda x: math.sqrt(abs(x)), guard=lambda x: x < 0, pmml=("sqrt", ("abs", "a"))
+    ),
 }
 
 RELATIONS: dict[Relation, Callable[[Any, Any], Any]] = {
