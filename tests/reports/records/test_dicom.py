@@ -1,0 +1,160 @@
+import io
+import subprocess
+from dataclasses import replace
+
+import highdicom
+import pytest
+from pydicom import dcmread
+
+from plainrule import PlainruleError, render
+from plainrule.reports.records.dicom import dicom_report
+from plainrule.workflows.dicom_sources import SourceImages
+from tests.reports.records import patients
+from tests.reports.records.patients import (
+    AMEND,
+    GIVEN,
+    ODD_PDF,
+    OVERRIDE,
+    REPLACE,
+    SIGN,
+    UNSETTLED,
+    dicom,
+    noted,
+    trace,
+)
+
+
+def read(content):
+    return dcmread(io.BytesIO(content))
+
+
+def group_of(report):
+    (group,) = highdicom.sr.srread(io.BytesIO(report.structured_report)).content.get_image_measurement_groups()
+    return group
+
+
+def answers(report):
+    return {one.name.meaning: one.value.meaning for one in group_of(report).get_qualitative_evaluations()}
+
+
+def printed(system, program, path, *options):
+    done = subprocess.run([system(program), *options, path], capture_output=True, text=True, errors="replace")
+    assert done.returncode == 0, done.stderr
+    return done.stdout + done.stderr
+
+
+@pytest.mark.parametrize(
+    "make",
+    [
+        lambda: dicom(pdf=render(trace())),
+        lambda: dicom(trace(UNSETTLED["implausible"]), noted(SIGN)),
+        lambda: dicom(*patients.awkward()),
+    ],
+    ids=["preliminary", "undetermined and signed", "awkward text"],
+)
+def test_dciodvfy_and_dcmtk_accept_both_objects(system, tmp_path, make):
+    for content, kind in zip(make(), ["EncapsulatedPDF", "ComprehensiveSR"], strict=True):
+        (tmp_path / "report.dcm").write_bytes(content)
+        lines = printed(system, "dciodvfy", tmp_path / "report.dcm").splitlines()
+        assert kind in lines
+        # It remarks on every private coding scheme.
+        assert [line for line in lines if line.startswith(("Error", "Warning")) and "99PLAINRULE" not in line] == []
+    lines = printed(system, "dsrdump", tmp_path / "report.dcm", "+Pt").splitlines()
+    assert any("TID 1500" in line for line in lines)
+    assert [line for line in lines if line.startswith(("E:", "W:")) and "VR checker" not in line] == []
+
+
+@pytest.mark.parametrize("pdf", [ODD_PDF, ODD_PDF + b"\n"], ids=["odd", "even"])
+def test_the_pdf_comes_back_out_whatever_its_length(pdf):
+    content = dicom(pdf=pdf).encapsulated_pdf
+    assert (read(content).EncapsulatedDocumentLength, len(read(content).EncapsulatedDocument)) == (len(pdf), 16)
+    assert read(content).EncapsulatedDocument[: len(pdf)] == pdf
+
+
+def test_measurements_have_their_values_and_ucum_units():
+    report = dicom()
+    found = {one.name.meaning: (one.value, one.unit.value) for one in group_of(report).get_measurements()}
+    assert (found["Both hippocampi"], found["Age"]) == ((5900, "mm3"), (74, "a"))
+    assert found["Asymmetry"] == (pytest.approx(100 / 5900), "1")
+    assert answers(report) == {"Impression": "Atrophy", "Uneven": "Absent", "Sex": "Female"}
+    assert trace().rules.sha256.encode() in report.structured_report
+
+
+@pytest.mark.parametrize("why", UNSETTLED)
+def test_an_undetermined_result_never_reads_as_normal(why):
+    report = dicom(trace(UNSETTLED[why]))
+    assert (answers(report)["Impression"], answers(report)["Uneven"]) == ("Undetermined", "Undetermined")
+    assert b"This is not a normal result" in report.structured_report
+    assert b"No atrophy" not in report.structured_report
+    numbers = {one.name.meaning: one.value for one in group_of(report).get_measurements()}
+    assert "Likelihood ratio" not in numbers
+    assert 40000 not in numbers.values()
+
+
+@pytest.mark.parametrize(
+    ("notes", "title", "flags"),
+    [
+        ((), "PRELIMINARY", ("UNVERIFIED", "PRELIMINARY")),
+        ((SIGN,), "Signed", ("VERIFIED", "FINAL")),
+        ((SIGN, AMEND), "PRELIMINARY", ("UNVERIFIED", "PRELIMINARY")),
+        ((SIGN, REPLACE), "REPLACED", ("UNVERIFIED", "PRELIMINARY")),
+    ],
+)
+def test_a_report_is_verified_only_while_it_stands_signed(notes, title, flags):
+    wrapped, structured = map(read, dicom(particulars=noted(*notes)))
+    assert (structured.VerificationFlag, structured.PreliminaryFlag) == flags
+    assert wrapped.VerificationFlag == flags[0]
+    assert wrapped.DocumentTitle.startswith(title)
+
+
+def test_an_override_takes_the_place_of_the_outcome():
+    assert answers(dicom(trace(patients.LARGE), noted(OVERRIDE)))["Impression"] == "Undetermined"
+
+
+def test_the_same_report_has_the_same_bytes_and_a_signed_one_is_the_next_instance():
+    first, signed = dicom(), dicom(particulars=noted(SIGN))
+    assert (first, signed) == (dicom(), dicom(particulars=noted(SIGN)))
+    times = [str(one.value) for made in signed for one in read(made).iterall() if one.VR in ("DA", "DT")]
+    assert {time[:6] for time in times} == {"", "195003", "202605"}
+    for one, other in zip(map(read, first), map(read, signed), strict=True):
+        assert one.SOPInstanceUID != other.SOPInstanceUID
+        assert (one.SeriesInstanceUID, one.StudyInstanceUID) == (other.SeriesInstanceUID, "2.25.1")
+        assert (one.InstanceNumber, other.InstanceNumber) == (1, 2)
+        assert (one.ContentDate, other.ContentDate) == ("20260504", "20260506")
+    (observer,) = read(signed.structured_report).VerifyingObserverSequence
+    assert (observer.VerifyingObserverName, observer.VerificationDateTime) == (f"{SIGN.by}^", "20260506070809+0000")
+
+
+@pytest.mark.parametrize(
+    ("character_set", "name"),
+    [("ISO_IR 100", "Müller^Zoë"), ("ISO_IR 144", "Иванова^Ольга"), (["", "ISO 2022 IR 87"], "Yamada^Tarou=山田^太郎")],
+)
+def test_a_name_in_any_character_set_is_kept(tmp_path, character_set, name):
+    path = patients.saved_image(tmp_path / "scan", SpecificCharacterSet=character_set, PatientName=name)
+    for content in dicom_report(trace(), GIVEN, ODD_PDF, SourceImages(path).of(trace(), GIVEN)):
+        assert read(content).PatientName == name
+        assert name.encode() in content
+
+
+@pytest.mark.filterwarnings("ignore:Invalid value")
+def test_an_anonymised_image_with_gaps_and_invalid_dates_will_do():
+    gaps = dict.fromkeys(["PatientName", "StudyID", "AccessionNumber"])
+    for made in map(read, dicom(**gaps, PatientBirthDate="00000000", PatientSex="U", StudyTime="10:15:00")):
+        assert (made.PatientBirthDate, made.PatientSex, made.StudyTime, made.PatientName) == ("", "", "101500", "")
+
+
+@pytest.mark.parametrize(
+    ("given", "image", "message"),
+    [
+        ({}, {"PatientID": "7"}, 'patient id is "0007", but "7" in scan.dcm'),
+        ({"patient_id": "MRN9"}, {}, 'patient id is "MRN9", but "0007"'),
+        ({"birth_date": "1950-04-03"}, {}, "date of birth"),
+        ({}, {"PatientSex": "M"}, 'sex is "female", but "M"'),
+        ({"accession": "A2"}, {}, "accession number"),
+        ({"scan_date": "2/5/2025"}, {}, "scan date"),
+        ({}, {"PatientID": ""}, "scan.dcm has no PatientID"),
+    ],
+)
+def test_an_image_of_another_patient_or_scan_is_refused(given, image, message):
+    with pytest.raises(PlainruleError, match=message):
+        dicom(particulars=replace(GIVEN, **given), **image)
