@@ -1,18 +1,22 @@
 """Measuring images: speed against nilearn and a plain script, memory, and PET's false flags on synthetic phantoms."""
 
+import io
 import subprocess
 import sys
 import tempfile
 import warnings
+from contextlib import redirect_stderr, redirect_stdout
 from pathlib import Path
 
 import nibabel as nib
 import numpy as np
+import pandas as pd
 from measuring import SHARED_DATA, Ratio, race
 from nilearn.maskers import NiftiLabelsMasker
 
-from plainrule.cases.images import PET_SETTINGS, build_reference, measure_bold, measure_pet, measure_volumes
+from plainrule.cases.images import PET_SETTINGS, build_reference, measure_pet
 from plainrule.cases.images.atlas import _load
+from plainrule.cli.app import app
 
 sys.path.append(str(Path(__file__).parents[1]))
 from tests.cases.images.phantoms import PetPhantoms
@@ -22,10 +26,16 @@ MOST_MB = 200
 # Linux's own record of the peak: `getrusage` would start from the parent's.
 PEAK_MB = """
 import re, sys, pathlib
-from plainrule.cases.images import measure_bold
-measure_bold(pathlib.Path(sys.argv[1]), sys.argv[2])
+from plainrule.cli.app import app
+app(["measure", "bold", sys.argv[1], "--atlas", sys.argv[2], "-o", sys.argv[3]], standalone_mode=False)
 print(int(re.search(r"VmHWM:\\s*(\\d+)", pathlib.Path("/proc/self/status").read_text())[1]) * 1024 / 1e6)
 """
+
+
+def command(*arguments: object) -> None:
+    """`plainrule measure` from its arguments to its table. Neither side's time includes Python's start or imports."""
+    with redirect_stdout(io.StringIO()), redirect_stderr(io.StringIO()):
+        app(["measure", *map(str, arguments)], standalone_mode=False)
 
 
 def write_series(path: Path, volumes: int) -> Path:
@@ -43,22 +53,25 @@ def write_series(path: Path, volumes: int) -> Path:
 def bold(folder: Path) -> None:
     paths = {volumes: write_series(folder / f"bold-{volumes}.nii.gz", volumes) for volumes in (50, 200)}
 
-    def ours() -> list[float]:
+    table = folder / "variances.csv"
+
+    def ours() -> None:
         _load.cache_clear()  # nilearn reads the atlas each time too.
-        return list(measure_bold(paths[200], AAL).values.values())
+        command("bold", paths[200], "--atlas", AAL, "-o", table)
 
     def peer() -> np.ndarray:
         return NiftiLabelsMasker(AAL, standardize=None, reports=False).fit_transform(paths[200]).var(axis=0, ddof=1)
 
-    np.testing.assert_allclose(ours(), peer(), rtol=1e-3)
+    ours()
+    np.testing.assert_allclose(pd.read_csv(table).filter(like="var_").iloc[0], peer(), rtol=1e-3)
     print(Ratio("bold, 91 × 109 × 91 × 200", "nilearn", *race(ours, peer, rounds=3), target=5))
     for volumes, path in paths.items():
-        peak_mb = float(subprocess.check_output([sys.executable, "-c", PEAK_MB, path, AAL]))
+        peak_mb = float(subprocess.check_output([sys.executable, "-c", PEAK_MB, path, AAL, table]).splitlines()[-1])
         verdict = "met" if peak_mb < MOST_MB else "MISSED"
         print(f"bold, {volumes} volumes: the whole process peaks at {peak_mb:.0f} MB (target {MOST_MB}, {verdict})")
 
 
-def volumes(path: Path) -> None:
+def volumes(path: Path, table: Path) -> None:
     def script() -> np.ndarray:
         image = nib.load(path)
         # Keeping the file's order spares `unique` a slow copy.
@@ -71,7 +84,7 @@ def volumes(path: Path) -> None:
         labels = nib.Nifti1Image(np.asarray(image.dataobj), image.affine)
         return NiftiLabelsMasker(labels, strategy="sum", standardize=None, reports=False).fit_transform(ones)
 
-    our_seconds, script_seconds = race(lambda: measure_volumes(path), script)
+    our_seconds, script_seconds = race(lambda: command("volumes", path, "-o", table), script, rounds=15)
     [nilearn_seconds] = race(masker, rounds=1)
     seconds, peer = min((script_seconds, "nibabel and np.unique"), (nilearn_seconds, "nilearn"))
     print(Ratio(f"volumes, {path.name}", peer, our_seconds, seconds, target=2))
@@ -107,8 +120,8 @@ if __name__ == "__main__":
         if "bold" in parts:
             bold(Path(scratch))
         if "volumes" in parts:
-            volumes(SHARED_DATA / "freesurfer/pitt-50038/mri/aparc+aseg.mgz")
-            volumes(AAL)
+            for labels in (SHARED_DATA / "freesurfer/pitt-50038/mri/aparc+aseg.mgz", AAL):
+                volumes(labels, Path(scratch, "volumes.csv"))
         if "pet" in parts:
             for count in (6, 10, 20):
                 for smoothness in (8, 16):

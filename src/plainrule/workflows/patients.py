@@ -22,11 +22,14 @@ def gather_patients(
     selection: Selection,
     progress: Progress,
     also: Callable[[str], bool] = lambda _: False,
+    jobs: int | None = None,
 ) -> Gathered:
     """The columns that the rules read, and `also` some others. Says which inputs nothing gives."""
     if not inputs and not selection.values:
         raise UsageError("name a table, a JSON file, a FreeSurfer folder or an image, or give the values with --set")
-    gathered = _with_images(rules, inputs, selection, lambda header: rules.reads(header) or also(header), progress)
+    gathered = _with_images(
+        rules, inputs, selection, lambda header: rules.reads(header) or also(header), jobs, progress
+    )
     given = {
         target.name for header in [*gathered.headers, *selection.values] for target in rules.intake.targets(header)
     }
@@ -40,14 +43,19 @@ def gather_patients(
 
 
 def _with_images(
-    rules: RuleSet, inputs: Sequence[str | Path], selection: Selection, wanted: Wanted, progress: Progress
+    rules: RuleSet,
+    inputs: Sequence[str | Path],
+    selection: Selection,
+    wanted: Wanted,
+    jobs: int | None,
+    progress: Progress,
 ) -> Gathered:
     given = sort_inputs(rules, inputs)
     measured, imaging = list[Source](), Imaging()
     if given.scans:
         from plainrule.workflows.remeasure import remeasure
 
-        measured, imaging = remeasure(rules, given, progress)
+        measured, imaging = remeasure(rules, given, selection.where, jobs, progress)
     gathered = gather(given.tables, selection, wanted, progress, measured)
     if len(given.anatomy) == len(gathered.batch) == 1 and not gathered.failures:
         imaging = replace(imaging, anatomy=given.anatomy[0])

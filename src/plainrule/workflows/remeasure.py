@@ -20,16 +20,19 @@ from plainrule.rules.syntax import Tool
 from plainrule.workflows.imaging import Imaging, Sorted, image_tools
 from plainrule.workflows.measure import Measured, Method, measure_scans, scans_in
 from plainrule.workflows.progress import Progress
+from plainrule.workflows.where import Where
 
 
-def remeasure(rules: RuleSet, given: Sorted, progress: Progress) -> tuple[list[Source], Imaging]:
+def remeasure(
+    rules: RuleSet, given: Sorted, where: str | None, jobs: int | None, progress: Progress
+) -> tuple[list[Source], Imaging]:
     """A source of cases for each of the rules' ways of measuring that has scans, and what pictures need."""
     sources, methods, absent = list[Source](), dict[Tool, Method](), dict[str, list[str]]()
     for tool, kind in (image_tools(rules) or {Tool("plainrule volumes"): "volumes"}).items():
         if kind not in given.scans:
             continue
         scans, method, failures = _prepared(rules, tool, kind, given, progress)
-        done = measure_scans(scans, method, None, progress)
+        done = measure_scans(scans, method, jobs, progress)
         methods |= {row.measurement.measured_with: method for row in done.rows}
         notes = []
         for scan, own in done.rows:
@@ -37,7 +40,7 @@ def remeasure(rules: RuleSet, given: Sorted, progress: Progress) -> tuple[list[S
             absent.setdefault(str(scan.path), []).extend(gaps)
             notes += [f"{scan.path}: not measured: {'; '.join(gaps)}"] if gaps else []
         refused = frozenset(scan.case for scan in scans) - {row.scan.case for row in done.rows}
-        batch, headings = _batch(rules, tool, done)
+        batch, headings = _batch(rules, tool, done, Where(where) if where else None)
         failures += done.failures
         sources.append(Source(f"the {kind} scans", batch, headings, None, False, refused, (*failures,), (*notes,)))
     return sources, Imaging(methods, absent=absent)
@@ -125,9 +128,9 @@ def _reads(rules: RuleSet, tool: Tool, header: str) -> bool:
     return any(rules.plan.tools.get(target.name) not in others for target in rules.intake.targets(header))
 
 
-def _batch(rules: RuleSet, tool: Tool, done: Measured) -> tuple[Batch, dict[str, Heading]]:
+def _batch(rules: RuleSet, tool: Tool, done: Measured, where: Where | None) -> tuple[Batch, dict[str, Heading]]:
     columns = done.measurements
-    read = [header for header in columns if _reads(rules, tool, header)]
+    read = [header for header in columns if _reads(rules, tool, header) or (where and where.reads(header))]
     used, files = [row.measurement.measured_with for row in done.rows], [row.scan.path for row in done.rows]
     sheets = []
     for own in dict.fromkeys(used):

@@ -18,7 +18,7 @@ Pixels = NDArray[Any]
 _OUTLINE, _WHITE, _BLACK = "#ffe94d", "#ffffff", "#000000"
 _HATCHING = np.array([(255, 255, 255), (0, 70, 200)], np.uint8)
 _BRIGHTEST = 205  # Leaves outlines brighter than any tissue.
-_SIDE_PT, _TITLE_PT, _LINE_PT, _TALLEST_PT = 9, 14, 9, 190
+_SIDE_PT, _TITLE_PT, _FOOT_PT, _LINE_PT, _TALLEST_PT = 9, 14, 2, 9, 190
 
 
 @dataclass(frozen=True, eq=False)
@@ -38,7 +38,7 @@ def slices(panels: Sequence[Slice]) -> str:
     aspects = [panel.brightness.shape[1] / len(panel.brightness) for panel in panels]
     tall = min((TEXT_WIDTH_PT - 2 * _SIDE_PT * len(panels)) / sum(aspects), _TALLEST_PT)
     margins = (TEXT_WIDTH_PT - tall * sum(aspects)) / len(panels)
-    height, left = tall + _TITLE_PT, 0.0
+    height, left = tall + _TITLE_PT + _FOOT_PT, 0.0
     elements = [area(corners(0, 0, TEXT_WIDTH_PT, height), _BLACK)]
     for panel, aspect in zip(panels, aspects, strict=True):
         elements += _panel(panel, left, tall * aspect + margins, height)
@@ -48,7 +48,7 @@ def slices(panels: Sequence[Slice]) -> str:
 
 def _panel(panel: Slice, left: float, width: float, height: float) -> Iterator[str]:
     rows, columns = panel.brightness.shape
-    scale = (height - _TITLE_PT) / rows
+    scale = (height - _TITLE_PT - _FOOT_PT) / rows
     x, y = left + (width - scale * columns) / 2, _TITLE_PT
     edges = "".join(_edges(mask) for _, mask in panel.outlined)
     yield f'<g transform="translate({x:.2f} {y:.2f}) scale({scale:.4f})">'
@@ -96,7 +96,7 @@ def _edges(mask: Pixels) -> str:
     >>> _edges(np.array([[False, True, True]]))
     'M1,0h2M1,1h2M1,0v1M3,0v1'
     """
-    path = []
+    path: list[str] = []
     for turned, form in ((mask, "M{1},{0}h{2}"), (mask.T, "M{0},{1}v{2}")):
         is_edge = np.diff(np.pad(turned, 1), axis=0)
         level, ends = np.nonzero(np.diff(is_edge, axis=1))
