@@ -1,0 +1,30 @@
+"""The pages on audit. The reader of pages has no shell, so their variables are set here."""
+
+from plainrule.workflows import log
+from tests.docs.pages import ROOT
+from tests.docs.runner import Reader
+
+LATEST = "RECEIPT=$(plainrule log list --limit 1 | cut -c1-12)\n"
+
+
+def manual(name):
+    return (ROOT / "docs" / name).read_text(encoding="utf-8")
+
+
+def test_the_page_on_releases_ends_in_a_withdrawal(plainrule, system, monkeypatch):
+    monkeypatch.setenv("PLAINRULE_PASSPHRASE", "only for a trial")
+    Reader(plainrule, system).follow(manual("releases.md"), "releases.md")
+    assert "was withdrawn" in plainrule("list", "mine").stdout
+
+
+def test_the_page_on_the_log_ends_in_a_signed_correction(plainrule, system):
+    reader, (before, after) = Reader(plainrule, system), manual("log.md").split(f"```sh\n{LATEST}")
+    reader.follow(before, "log.md")
+    receipt = plainrule("log", "list", "--limit", 1).stdout[:12]
+    reader.follow(f"```sh\n{after}".replace("$RECEIPT", receipt), "log.md")
+    assert [one.state for one in log.search()] == ["signed", "replaced"]
+
+
+def test_the_page_on_checking_writes_an_audit_report(plainrule, system, tmp_path):
+    Reader(plainrule, system).follow(manual("checking.md"), "checking.md")
+    assert (tmp_path / "audit.pdf").read_bytes().startswith(b"%PDF")
