@@ -11,7 +11,11 @@ from plainrule.rules.syntax import Tool
 
 DecimalMark = Literal[".", ","]
 
-_TOOL = re.compile(r"(?P<name>[^()]+?)(?:[\s-]+v?(?P<version>\d[\w.+-]*))?\s*(?:\((?P<settings>[^()]*)\))?")
+# A version may touch the name only if it has a dot: `freesurfer7.4`, but not `SPM12`.
+_TOOL = re.compile(
+    r"(?P<name>[^()]+?)(?:(?:[\s-]+[vV]?|(?<=[A-Za-z]{2})(?=\d+\.\d))(?P<version>\d[\w.+-]*))?"
+    r"\s*(?:\((?P<settings>[^()]*)\))?"
+)
 _MAX_TOOL_CHARACTERS = 500
 
 

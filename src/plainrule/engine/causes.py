@@ -3,6 +3,7 @@
 This is written once for both back ends. A table has a bit for each case, and one case is simply 0 or 1.
 """
 
+import heapq
 from collections import defaultdict
 from collections.abc import Iterable, Mapping
 from enum import StrEnum
@@ -33,12 +34,18 @@ class Why(StrEnum):
     NO_RULE = "no rule applies"
 
 
+_GRAVITY = {why: position for position, why in enumerate(Why)}
+
+
 class Cause(NamedTuple):
     why: Why
     name: str
     """The input, step or requirement at fault."""
     detail: str = ""
     """An input's status, the objection to a source, or the arithmetic that failed."""
+
+
+Traced = dict[str, dict[Cause, Cases]]
 
 
 class Evidence(Protocol):
@@ -72,9 +79,17 @@ def withheld(name: str, plan: Plan, evidence: Evidence) -> Cases:
     return cases
 
 
-def causes_of(name: str, plan: Plan, evidence: Evidence) -> dict[Cause, Cases]:
-    """Every reason why `name` is unknown or withheld, with the cases that it holds for, gravest first."""
-    search = _Search(plan, evidence)
+def causes_of(name: str, plan: Plan, evidence: Evidence, traced: Traced | None = None) -> dict[Cause, Cases]:
+    """Every reason why `name` is unknown or withheld, with the cases that it holds for, gravest first.
+
+    `traced` keeps where each name's search led, so that asking of every step in order follows no chain twice.
+    """
+    if traced is not None and name not in traced:
+        alone = _Search(plan, evidence, traced)
+        alone.expression(s.Name(name), evidence.everyone, name)
+        alone.finish()
+        traced[name] = {cause: cases for cause, cases in alone.found.items() if cases}
+    search = _Search(plan, evidence, traced or {})
     if name in plan.conclusions:
         search.found.update({Cause(Why.SOURCE, "", reason): cases for reason, cases in evidence.objections().items()})
     gates = [gate for gate in plan.gates if name in gate.withholds]
@@ -86,9 +101,11 @@ def causes_of(name: str, plan: Plan, evidence: Evidence) -> dict[Cause, Cases]:
         search.gate(gate, eligible)
     search.expression(s.Name(name), eligible, name)
     search.finish()
-    order, inputs = list(Why), {name: position for position, name in enumerate(plan.inputs)}
-    ranked = sorted(search.found, key=lambda cause: (order.index(cause.why), inputs.get(cause.name, 0), cause))
-    return {cause: search.found[cause] for cause in ranked if search.found[cause]}
+
+    def rank(cause: Cause) -> tuple[int, int, Cause]:
+        return _GRAVITY[cause.why], plan.order[cause.name] if cause.name in plan.inputs else 0, cause
+
+    return {cause: search.found[cause] for cause in sorted(search.found, key=rank) if search.found[cause]}
 
 
 def needs_of(causes: Iterable[Cause]) -> tuple[str, ...]:
@@ -98,8 +115,9 @@ def needs_of(causes: Iterable[Cause]) -> tuple[str, ...]:
 class _Search:
     """Follows "unknown" back from a value to where it began, through only those parts that could matter."""
 
-    def __init__(self, plan: Plan, evidence: Evidence) -> None:
-        self._plan, self._evidence = plan, evidence
+    def __init__(self, plan: Plan, evidence: Evidence, traced: Traced) -> None:
+        self._plan, self._evidence, self._traced = plan, evidence, traced
+        self._latest_first: list[tuple[int, str]] = []
         self._blamed: defaultdict[str, Cases] = defaultdict(int)
         self.found: defaultdict[Cause, Cases] = defaultdict(int)
 
@@ -109,11 +127,15 @@ class _Search:
         self.found[Cause(Why.UNCONFIRMED, requirement.name)] |= self._condition(requirement.when, eligible)
 
     def finish(self) -> None:
-        for name in reversed(list(self._plan.steps)):
-            if cases := self._blamed.get(name):
+        while self._latest_first:
+            _, name = heapq.heappop(self._latest_first)
+            cases = self._blamed[name]
+            if name in self._traced:
+                for cause, having in self._traced[name].items():
+                    self.found[cause] |= cases & having
+            elif name in self._plan.steps:
                 self._step(self._plan.steps[name], cases)
-        for name in self._plan.inputs:
-            if cases := self._blamed.get(name):
+            else:
                 for status, having in self._evidence.statuses(name).items():
                     self.found[Cause(Why.INPUT, name, status)] |= cases & having
 
@@ -121,6 +143,8 @@ class _Search:
         """Blame the parts of a formula for the cases where it is unknown, and return those cases."""
         cases = among and among & self._evidence.unknown(expression)
         if cases and isinstance(expression, s.Name):
+            if expression.name not in self._blamed:
+                heapq.heappush(self._latest_first, (-self._plan.order[expression.name], expression.name))
             self._blamed[expression.name] |= cases
         elif cases:
             own = cases

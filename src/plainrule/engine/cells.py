@@ -2,6 +2,7 @@
 
 import math
 import re
+from collections.abc import Set
 from decimal import Decimal
 from enum import StrEnum
 from numbers import Real
@@ -43,6 +44,8 @@ _WRITTEN_WITH = {
     for mark, group in ((".", ","), (",", "."))
 }
 _MAX_CELL_CHARACTERS = 200
+# Unicode's own folding would also read 10² as 102.
+_PLAINLY = {ord("−"): ord("-")} | {wide: wide - 0xFEE0 for wide in range(0xFF01, 0xFF5F)}
 
 
 def cell_text(cell: object) -> str:
@@ -60,7 +63,7 @@ def readings_of(text: str) -> tuple[dict[str, float], str | None]:
     >>> readings_of("2,9 mL"), readings_of("3,400")
     (({',': 2.9}, 'mL'), ({'.': 3400.0, ',': 3.4}, None))
     """
-    match = len(text) <= _MAX_CELL_CHARACTERS and _QUANTITY.fullmatch(" ".join(text.split()).replace("−", "-"))
+    match = len(text) <= _MAX_CELL_CHARACTERS and _QUANTITY.fullmatch(" ".join(text.split()).translate(_PLAINLY))
     if not match:
         return {}, None
     digits, exponent, unit = match.groups()
@@ -91,10 +94,10 @@ def read_number(cell: object, decimal_mark: DecimalMark | None = None) -> tuple[
 
 
 class CellReader:
-    """Reads the cells of one input."""
+    """Reads the cells of one input. A number among `gap_codes` is implausible, whatever the range."""
 
-    def __init__(self, declared: Input) -> None:
-        self.declared = declared
+    def __init__(self, declared: Input, gap_codes: Set[float] = frozenset()) -> None:
+        self.declared, self.gap_codes = declared, gap_codes
         self.unit = unit_named(declared.unit)
         largest = math.nextafter(math.inf, 0)
         self.low, self.high = (end.value for end in declared.plausible) if declared.plausible else (-largest, largest)
@@ -112,9 +115,11 @@ class CellReader:
                 return Meaning(Status.MISSING if spellings[0] in BLANKS else Status.UNKNOWN_CATEGORY)
         if meaning.status is not Status.GIVEN:
             return meaning
-        return self._measured(meaning.value, unit or (header_unit if self.declared.unit else None))
+        return self._measured(meaning.value, unit or header_unit)
 
     def _measured(self, value: float, unit: str | None) -> Meaning:
+        if value in self.gap_codes:
+            return Meaning(Status.IMPLAUSIBLE, value)
         if unit:
             given = unit_named(unit)
             if given.dimension != self.unit.dimension or not self.declared.unit:
@@ -122,11 +127,12 @@ class CellReader:
             value = convert(value, given, self.unit)
         return Meaning(Status.GIVEN if self.low <= value <= self.high else Status.IMPLAUSIBLE, value)
 
-    def takes_numbers_as_they_are(self, header_unit: str | None) -> bool:
-        """Whether any number from `low` to `high` simply means itself, so that `read` can be skipped for it."""
-        if self.declared.categories or (header_unit and self.declared.unit and unit_named(header_unit) != self.unit):
-            return False
-        return not any(self.low <= read_number(code)[0].value <= self.high for code, _ in self.declared.codes)
+    def plain_range(self, header_unit: str | None) -> tuple[float, float]:
+        """The numbers that simply mean themselves, so that `read` can be skipped for them. It may be empty."""
+        low = max([self.low, *(math.nextafter(code, 0) for code in self.gap_codes)])
+        converts = header_unit and (not self.declared.unit or unit_named(header_unit) != self.unit)
+        coded = any(low <= read_number(code)[0].value <= self.high for code, _ in self.declared.codes)
+        return (1.0, 0.0) if self.declared.categories or converts or coded else (low, self.high)
 
 
 def _category_meanings(declared: Input) -> dict[str, Meaning]:

@@ -51,7 +51,9 @@ def _centile(trace: Trace, norm: s.Norm) -> Centile:
     usual = (rounded(low), rounded(high)) if math.isfinite(low + high) else None
     interval = None
     if norm.uncertainty:
-        at_median = math.exp(Spline.through(norm.ages.values, list(map(math.log, at_ages(norm.uncertainty, norm))))(age))
+        at_median = math.exp(
+            Spline.through(norm.ages.values, list(map(math.log, at_ages(norm.uncertainty, norm))))(age)
+        )
         # Away from the median the spread's own error adds to it, as for any normal quantile.
         sampling = _Z_95 * at_median * math.hypot(1, z / math.sqrt(2))
         reach = math.hypot(sampling, trace.explanation.formulas[norm.names.z].error or 0.0)

@@ -192,7 +192,8 @@ class Explanation:
         worked = None
         if value is not None and norm and is_curve:
             read = [norm.age, norm.sex, norm.scaling.size if norm.scaling and name == norm.names.expected else None]
-            worked = f"the norm's curve at {', '.join(self.text(own.name) for own in read if own)}"
+            known = (own.name for own in read if own and self._value(own.name) is not None)
+            worked = f"the norm's curve at {', '.join(map(self.text, known))}"
         elif value is not None and name in self._ratios:
             ratio = self._ratios[name]
             first, second = (
@@ -291,5 +292,5 @@ class Explanation:
         labels = self._trace.rules.labels
         if self.changes:
             for entry in self.inputs.values():
-                if entry.status is not Status.GIVEN:
+                if entry.status is not Status.GIVEN and entry.name in self._plan.used:
                     yield f"{labels.name(entry.name)} {labels.fault(entry.name, entry.status)}, and was not used."

@@ -11,10 +11,10 @@ from typing import TYPE_CHECKING
 from plainrule.engine.case import Case, Visit
 from plainrule.engine.centiles import curves
 from plainrule.engine.rounding import rounded
-from plainrule.engine.tools import is_measured
+from plainrule.engine.tools import is_measured, same_tool
 from plainrule.rules import syntax as s
 from plainrule.rules.names import spelling_key
-from plainrule.rules.units import PERCENT, convert, unit_named
+from plainrule.rules.units import PERCENT, PLAIN, Unit, convert, unit_named
 
 if TYPE_CHECKING:
     from plainrule.engine.trace import Trace
@@ -67,23 +67,32 @@ def follow_up(trace: Trace, visit: Visit) -> FollowUp:
     refusal = next(_refusals(trace, earlier, visit, names), None)
     if refusal or not visit.years:
         return FollowUp(visit.years, visit.basis, cautions=(f"Not compared with the earlier visit: {refusal}.",))
-    developments = (_development(name, trace, earlier, visit, visit.years) for name in names if name != _HEAD_SIZE)
-    return FollowUp(visit.years, visit.basis, tuple(developments), tuple(_head_changed(trace, earlier)))
+    sizes = _head_sizes(trace)
+    developments = (_development(name, trace, earlier, visit, visit.years) for name in names if name not in sizes)
+    return FollowUp(visit.years, visit.basis, tuple(developments), tuple(_head_changed(trace, earlier))[:1])
+
+
+def _head_sizes(trace: Trace) -> list[str]:
+    return [_HEAD_SIZE, *(norm.scaling.size.name for norm in trace.rules.checked.logic.norms if norm.scaling)]
 
 
 def _refusals(trace: Trace, earlier: Trace, visit: Visit, names: list[str]) -> Iterator[str]:
     for name in names:
         before, now = (own.readings[name].record.tool for own in (earlier, trace))
-        if spelling_key(str(before)) != spelling_key(str(now)):
+        if trace.rules.plan.inputs[name].tool != s.ANY_TOOL and not same_tool(before, now):
             yield (
                 f"it was measured with {before or 'an unstated tool'} and this one with {now or 'an unstated tool'}, "
                 "and a change of tool or version can look like years of atrophy; measure both scans in the same way"
             )
     if trace.evidence.objections():
         yield "the rules, and so their figures for error and ageing, do not hold for these measurements"
-    if not visit.years:
-        yield visit.basis
-    if not set(names) - {_HEAD_SIZE}:
+    if not all(
+        trace.evidence.holds(gate.requirement.when) for gate in trace.rules.plan.gates if not gate.requirement.targets
+    ):
+        yield "the rules, and so their figures for error and ageing, are not known to hold for this patient"
+    if visit.years is None or not visit.years > 0:
+        yield "it is not the earlier one" if visit.years else visit.basis or "the time between the visits is not known"
+    if not set(names) - set(_head_sizes(trace)):
         yield "no measurement is usable at both visits"
 
 
@@ -109,26 +118,37 @@ def _course(change: float, error: float | None, fastest_ageing: float | None) ->
 
 def _ageing_yearly(name: str, trace: Trace, before: float, years: float) -> float | None:
     """From the measurement's norm, else from the reference's trend with age."""
-    if centile := trace.centiles.get(name):
+    centile = trace.centiles.get(name)
+    if centile and (unit := _unit_of_age(centile.norm.age.name, trace)):
         norm = centile.norm
-        age, unit = trace.evidence.values[norm.age.name], unit_named(norm.ages.numbers[0].unit or "years")
-        per_year = convert(1.0, _YEARS, unit)
+        age, per_year = trace.evidence.values[norm.age.name], convert(1.0, _YEARS, unit)
         start = max(age - years * per_year, norm.ages.values[0])
         ((then, now),) = curves(trace, norm, [50], [start, age])
         change = now - then if norm.skew is None else before * (now / then - 1)
         return change / (age - start) * per_year if age > start else None
     reference = trace.rules.file.reference
     for trend in reference.trends if reference else ():
-        if (trend.name, trend.covariate) == (name, "age") and isinstance(trend.step, s.Number):
+        unit = _unit_of_age(trend.covariate, trace)
+        if (trend.name, trend.covariate) == (name, "age") and unit and isinstance(trend.step, s.Number):
             share = abs(before) / 100 if unit_named(trend.change.unit) == PERCENT else 1.0
-            return trend.change.value * share / convert(trend.step.value, unit_named(trend.step.unit or "y"), _YEARS)
+            step_unit = unit_named(trend.step.unit) if trend.step.unit else unit
+            return trend.change.value * share / convert(trend.step.value, step_unit, _YEARS)
     return None
 
 
+def _unit_of_age(name: str, trace: Trace) -> Unit | None:
+    """None where a norm goes by something other than time, such as height."""
+    unit = trace.rules.checked.logic.types.get(name, _YEARS)
+    if unit == PLAIN and spelling_key(name) == "age":
+        return _YEARS
+    return unit if isinstance(unit, Unit) and unit.dimension == _YEARS.dimension else None
+
+
 def _head_changed(trace: Trace, earlier: Trace) -> Iterator[str]:
-    before, now = (own.evidence.values.get(_HEAD_SIZE, math.nan) for own in (earlier, trace))
-    if before > 0 and abs(now / before - 1) > _STEADY_HEAD:
-        yield (
-            f"Head size differs by {abs(now / before - 1):.0%} between the visits, though an adult's does not change. "
-            "Check that both scans are this patient's, and both segmentations."
-        )
+    for name in _head_sizes(trace):
+        before, now = (own.evidence.values.get(name, math.nan) for own in (earlier, trace))
+        if before > 0 and (change := abs(now / before - 1)) > _STEADY_HEAD:
+            yield (
+                f"Head size differs by {change:.0%} between the visits, though an adult's does not change. "
+                "Check that both scans are this patient's, and both segmentations."
+            )

@@ -15,6 +15,10 @@ _BRACKETED = re.compile(r"(.*\S)\s*[(\[]\s*(?:in\s+)?([^()\[\]]+?)\s*[)\]]")
 _SUFFIXED = re.compile(
     r"(.*[^\s_,.-])(?:[\s_,.-]+in)?[\s_,.-]+([mc]m\^?[23²³]?|ml|cc|kg|years|yrs|months|days|%)", re.I
 )
+_SCALE = re.compile(
+    r"(?:total|raw|scores?|points?|pts|counts?|n|ratio|index|unitless|out of|max|to|[\d\s.,/:=–-])+", re.I
+)
+"""What may stand in brackets after a plain number without making it another quantity, as `change` would."""
 _MAX_HEADER_CHARACTERS = 300
 
 
@@ -66,8 +70,8 @@ class Matcher:
         stem, unit = split_header(header)
         if whole := self._find(header):
             # The brackets are then part of the column's name, and need not hold a unit at all.
-            return [(declared, None if unit_named(unit).is_label else unit) for declared in whole]
-        return [(declared, unit) for declared in self._find(stem)] if unit else []
+            return [(declared, unit if declared.unit and not unit_named(unit).is_label else None) for declared in whole]
+        return [(declared, _unit_for(declared, unit)) for declared in self._find(stem)] if unit else []
 
     def _find(self, spelling: str) -> list[Input]:
         found = self._by_spelling.get(spelling_key(spelling)) or self._by_structure.get(_structure_key(spelling), [])
@@ -75,6 +79,11 @@ class Matcher:
         if any(declared.column == spelling for declared in found):
             return [declared for declared in found if declared.column in (spelling, None)]
         return found
+
+
+def _unit_for(declared: Input, bracketed: str) -> str | None:
+    is_age = spelling_key(declared.name) == "age" and unit_named(bracketed) == unit_named("years")
+    return None if not declared.unit and (is_age or _SCALE.fullmatch(bracketed)) else bracketed
 
 
 _ID_HEADERS = (
@@ -88,3 +97,8 @@ def id_column(headers: Iterable[str]) -> str | None:
     """The header that names the cases. A visit's `ID` comes before the `subject` who has several."""
     by_key = {spelling_key(header): header for header in reversed(list(headers))}
     return next((by_key[key] for key in _ID_HEADERS if key in by_key), None)
+
+
+def tool_column(headers: Iterable[str]) -> str | None:
+    """The header under which each case names its measuring tool."""
+    return next((header for header in headers if spelling_key(header) == "measuredwith"), None)

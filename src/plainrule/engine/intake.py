@@ -10,9 +10,11 @@ from plainrule.engine.plan import Plan
 from plainrule.engine.single import MISSING, UNKNOWN, Values
 from plainrule.engine.tools import mismatch
 from plainrule.errors import PlainruleError
-from plainrule.rules.syntax import Tool
+from plainrule.rules.syntax import Number, Tool
+from plainrule.rules.units import unit_named
 
 _MAX_REMEMBERED = 20_000
+_GAP_CODES = frozenset({-999.0, -9999.0})
 
 
 class Target(NamedTuple):
@@ -46,7 +48,7 @@ class Intake:
     def __init__(self, plan: Plan) -> None:
         self._plan = plan
         self._matcher = Matcher(plan.inputs.values())
-        self._readers = {name: CellReader(declared) for name, declared in plan.inputs.items()}
+        self._readers = {name: CellReader(declared, gap_codes(name, plan)) for name, declared in plan.inputs.items()}
         self._nothing_given = dict.fromkeys(plan.inputs, MISSING)
         self._targets: dict[str, tuple[Target, ...]] = {}
         self._objections: dict[Tool | None, dict[str, str]] = {}
@@ -56,7 +58,7 @@ class Intake:
         if targets is None:
             readers = [(self._readers[declared.name], unit) for declared, unit in self._matcher.match(str(header))]
             targets = tuple(
-                Target(reader.declared.name, *_plain_range(reader, unit), reader, unit) for reader, unit in readers
+                Target(reader.declared.name, *reader.plain_range(unit), reader, unit) for reader, unit in readers
             )
             if len(self._targets) < _MAX_REMEMBERED:
                 self._targets[header] = targets
@@ -112,5 +114,12 @@ class Intake:
                 raise ClashError(f"case {case.id}: `{name}` is {first} but {other}; correct or remove one of them")
 
 
-def _plain_range(reader: CellReader, header_unit: str | None) -> tuple[float, float]:
-    return (reader.low, reader.high) if reader.takes_numbers_as_they_are(header_unit) else (1.0, 0.0)
+def gap_codes(name: str, plan: Plan) -> frozenset[float]:
+    """The usual codes for a gap, which an input with no plausible range must not take for measurements.
+
+    A unit that we do not know may have such values, as HU has. So may an input that a rule tests for the code.
+    """
+    declared = plan.inputs[name]
+    if declared.plausible or declared.categories or unit_named(declared.unit).is_label:
+        return frozenset()
+    return _GAP_CODES - {test.right.value for test in plan.comparisons.get(name, ()) if isinstance(test.right, Number)}

@@ -48,6 +48,10 @@ class Plan:
     """For each name, every comparison that it is the left side of."""
     norms: Mapping[str, s.Norm]
     """For each step that comes from a norm, that norm."""
+    order: Mapping[str, int]
+    """The position of each input, and then of each step."""
+    used: frozenset[str]
+    """The names that some step or requirement reads."""
 
 
 def lower(checked: Checked) -> Plan:
@@ -63,13 +67,13 @@ def lower(checked: Checked) -> Plan:
         source = lowering.unnamed.get(name)
         for read in (*step_reads, *([source.decision.name] if isinstance(source, s.Probability) else [])):
             readers[read].append(name)
-    conclusions = _reached((name for name, step in steps.items() if not _is_sum(step)), readers)
+    conclusions = _reached((name for name in steps if name in s.HEADLINE_VALUES or not _is_sum(steps[name])), readers)
     gates = []
     for item in requirements:
         withheld = _reached((target.name for target in item.targets), readers) - inputs.keys()
         # A requirement shows the formulas that it tests, or nobody could see why it failed.
         tested = {name for name in s.names_in(item.when) if isinstance(steps.get(name), s.Define)}
-        gates.append(Gate(item, withheld if item.targets else conclusions - tested))
+        gates.append(Gate(item, withheld if item.targets else conclusions - (tested - s.HEADLINE_VALUES)))
     tools = {name: tool_needed(declared, checked.file.header) for name, declared in inputs.items()}
     return Plan(
         inputs,
@@ -81,6 +85,8 @@ def lower(checked: Checked) -> Plan:
         conclusions,
         {name: tuple(found) for name, found in lowering.comparisons.items()},
         {name: norm for norm in checked.logic.norms for name in norm.names},
+        {name: position for position, name in enumerate([*inputs, *steps])},
+        frozenset([*readers, *s.names_in(*(item.when for item in requirements))]),
     )
 
 

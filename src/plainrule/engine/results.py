@@ -2,19 +2,20 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
-from plainrule.engine.batch import Batch, Sheet
+from plainrule.engine.batch import Batch, Rows, Sheet
 from plainrule.engine.bits import combinations, positions, unpacked
 from plainrule.engine.causes import Cases, causes_of, needs_of, withheld
 from plainrule.engine.column_intake import take_batch
 from plainrule.engine.columns import Columns
 from plainrule.engine.intake import ClashError
 from plainrule.engine.sweep import Numbers
+from plainrule.engine.tools import tool_in, tool_used
 from plainrule.rules import syntax as s
 
 if TYPE_CHECKING:
@@ -71,15 +72,36 @@ def _merged(codes: NDArray[np.signedinteger[Any]], texts: Iterable[str]) -> Code
     return Coded(codes if len(distinct) == len(renumbered) else np.array(renumbered)[codes], list(distinct))
 
 
-def evaluate_frame(rules: RuleSet, frame: pd.DataFrame, tool: s.Tool | None, id_column: str | None) -> pd.DataFrame:
+def _column(frame: pd.DataFrame, header: str) -> pd.Series[Any]:
+    return frame.iloc[:, list(frame.columns).index(header)]
+
+
+def _cells(column: pd.Series[Any]) -> NDArray[Any]:
+    """numpy would hand over a date or a duration as a count of nanoseconds."""
+    return (column.astype(object) if column.dtype.kind in "mM" else column).to_numpy()
+
+
+def _rows_by_tool(column: pd.Series[Any], stated: s.Tool | None) -> Iterator[tuple[s.Tool | None, Rows]]:
+    codes, cells = column.factorize(use_na_sentinel=False)
+    for code, cell in enumerate(cells):
+        yield tool_used(tool_in(cell), stated), np.flatnonzero(codes == code)
+
+
+def evaluate_frame(
+    rules: RuleSet, frame: pd.DataFrame, tool: s.Tool | None, id_column: str | None, tool_column: str | None = None
+) -> pd.DataFrame:
     import pandas as pd
 
-    ids = frame.index if id_column is None else frame[id_column]
+    ids = frame.index.to_flat_index() if id_column is None else _column(frame, id_column)
+    parts: list[tuple[s.Tool | None, Rows | None]] = (
+        [*_rows_by_tool(_column(frame, tool_column), tool)] if tool_column else [(tool, None)]
+    )
+    read = {at: _cells(frame.iloc[:, at]) for at, header in enumerate(frame.columns) if rules.reads(str(header))}
     # A sheet for each column, since a frame may repeat a header.
     sheets = tuple(
-        Sheet(f"column {position + 1}", {str(header): frame.iloc[:, position].to_numpy()}, tool=tool)
-        for position, header in enumerate(frame.columns)
-        if rules.reads(str(header))
+        Sheet(f"column {at + 1}", {str(frame.columns[at]): cells if rows is None else cells[rows]}, rows, tool=own)
+        for at, cells in read.items()
+        for own, rows in parts
     )
     results = evaluate_batch(rules, Batch(np.asarray(ids), sheets))
     for clash in results.clashes.values():

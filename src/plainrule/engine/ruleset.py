@@ -8,10 +8,12 @@ from functools import cached_property, lru_cache
 from typing import TYPE_CHECKING
 
 from plainrule.engine.case import Case, Record, tool_named
-from plainrule.engine.headers import id_column
+from plainrule.engine.cells import BLANKS, cell_text
+from plainrule.engine.headers import id_column, tool_column
 from plainrule.engine.intake import Intake
 from plainrule.engine.plan import lower
 from plainrule.engine.single import Single
+from plainrule.engine.tools import tool_in, tool_used
 from plainrule.engine.trace import Trace
 from plainrule.engine.wording import Wording
 from plainrule.errors import PlainruleError
@@ -69,7 +71,7 @@ class RuleSet:
     def evaluate(self, case: Case | Mapping[str, object], measured_with: str | None = None, id: str = "") -> Trace:
         """Apply the rules to one case. A value is a number in the input's unit, text such as "2.9 mL", or None."""
         if not isinstance(case, Case):
-            case = Case(id, (Record(dict(case), "given", _tool_named(measured_with) if measured_with else None),))
+            case = _case_of(case, _tool_named(measured_with) if measured_with else None, id)
         elif measured_with or id:
             raise PlainruleError("a Case carries its own id and measuring tools")
         return Trace(self, case)
@@ -81,12 +83,18 @@ class RuleSet:
 
         `case` holds the column named by `id`, else one with a usual name for ids, else the index.
         """
+        import pandas as pd
+
         from plainrule.engine.results import evaluate_frame
 
+        if not isinstance(frame, pd.DataFrame):
+            remedy = "make one with `pandas.DataFrame(rows)` or `pandas.read_csv(path)`"
+            raise PlainruleError(f"evaluate_table takes a DataFrame, not a {type(frame).__name__}; {remedy}")
         if id is not None and id not in frame.columns:
             raise PlainruleError(f"the table has no column `{id}`")
-        id = id or id_column([header for header in frame.columns if isinstance(header, str)])
-        return evaluate_frame(self, frame, _tool_named(measured_with) if measured_with else None, id)
+        usual_id, tool_header = _special_headers(tuple(frame.columns))
+        tool = _tool_named(measured_with) if measured_with else None
+        return evaluate_frame(self, frame, tool, usual_id if id is None else id, tool_header)
 
     @cached_property
     def compared_with(self) -> Mapping[str, list[str]]:
@@ -98,6 +106,25 @@ class RuleSet:
                     partners[name].append(comparison.right.name)
                     partners[comparison.right.name].append(name)
         return dict(partners)
+
+
+@lru_cache(maxsize=64)
+def _special_headers(headers: tuple[object, ...]) -> tuple[str | None, str | None]:
+    """The headers of the id and of the measuring tool."""
+    texts = [header for header in headers if isinstance(header, str)]
+    return id_column(texts), tool_column(texts)
+
+
+def _case_of(values: Mapping[str, object], tool: s.Tool | None, id: str) -> Case:
+    # A row of a DataFrame is a mapping in all but name. A whole one is not, though it has keys too.
+    if type(values) is not dict and (not hasattr(values, "keys") or hasattr(values, "columns")):
+        remedy = "for several cases, use `evaluate_table`"
+        raise PlainruleError(f"evaluate takes a dictionary of one case, not a {type(values).__name__}; {remedy}")
+    cells = dict(values)
+    id_header, tool_header = _special_headers(tuple(cells))
+    if id_header and not id and (written := cell_text(cells[id_header])).casefold() not in BLANKS:
+        id = written
+    return Case(id, (Record(cells, "given", tool_used(tool_in(cells[tool_header]), tool) if tool_header else tool),))
 
 
 @lru_cache(maxsize=8)

@@ -29,6 +29,10 @@ def trace_as_dict(trace: Trace) -> Data:
         }
         for name, decision in trace.decisions.items()
     }
+    # In the order of computing, each search for causes starts where an earlier one ended.
+    reasons = {
+        name: wording.reason(trace.causes(name)) for name in sorted(rules.computed, key=rules.plan.order.__getitem__)
+    }
     return {
         "case": trace.case.id,
         "ruleset": {"name": rules.name, "version": rules.version, "sha256": rules.sha256},
@@ -36,7 +40,7 @@ def trace_as_dict(trace: Trace) -> Data:
         "decisions": decisions,
         "cautions": list(trace.cautions),
         "inputs": {name: _input(entry) for name, entry in explanation.inputs.items()},
-        "formulas": {name: _formula(entry, trace) for name, entry in explanation.formulas.items()},
+        "formulas": {name: _formula(entry, reasons[name], wording) for name, entry in explanation.formulas.items()},
         "requirements": [
             {"name": item.name, "met": met, "checks": [_check(check, wording) for check in checks]}
             for item, met, checks in explanation.requirements
@@ -65,14 +69,13 @@ def _input(entry: InputEntry) -> Data:
     }
 
 
-def _formula(entry: FormulaEntry, trace: Trace) -> Data:
-    wording = trace.rules.wording
+def _formula(entry: FormulaEntry, reason: str, wording: Wording) -> Data:
     return {
         "formula": entry.formula and expression_text(entry.formula, wording.leaf),
         "worked": entry.worked,
         "unit": entry.unit,
         "error": entry.error,
-        "reason": wording.reason(trace.causes(entry.name)) or None,
+        "reason": reason or None,
     }
 
 

@@ -2,7 +2,11 @@
 
 import re
 from collections.abc import Iterable
+from dataclasses import replace
 
+from plainrule.engine.case import tool_named
+from plainrule.engine.cells import BLANKS, cell_text
+from plainrule.errors import PlainruleError
 from plainrule.rules.names import spelling_key
 from plainrule.rules.syntax import ANY_TOOL, Header, Input, Tool
 from plainrule.rules.units import unit_named
@@ -12,9 +16,39 @@ _AGE_UNITS = (unit_named("years"), unit_named("months"))
 
 def tool_needed(declared: Input, header: Header) -> Tool | None:
     """The file's tool holds for every input but ages and categories, such as sex, which no tool measures."""
-    if declared.tool:
-        return None if declared.tool == ANY_TOOL else declared.tool
-    return header.tool if is_measured(declared) and header.tool != ANY_TOOL else None
+    tool = declared.tool or (header.tool if is_measured(declared) else None)
+    return _as_stated(tool) if tool and tool != ANY_TOOL else None
+
+
+def _as_stated(tool: Tool) -> Tool:
+    """A file may put the version inside the name's quotes, as a user does when stating a tool."""
+    try:
+        named = tool_named(tool.name)
+    except PlainruleError:
+        return tool
+    return tool if tool.version else replace(named, settings=named.settings + tool.settings)
+
+
+def tool_used(own: Tool | None, stated: Tool | None) -> Tool | None:
+    """What a source says of its tool wins over what its user states, which can only add a version."""
+    if own and stated and not own.version and spelling_key(own.name) == spelling_key(stated.name):
+        return replace(own, version=stated.version)
+    return own or stated
+
+
+def tool_in(cell: object) -> Tool | None:
+    text = cell_text(cell)
+    return None if text.casefold() in BLANKS else tool_named(text)
+
+
+def same_tool(one: Tool | None, other: Tool | None) -> bool:
+    """Whether two measurements were made alike, to the version and settings."""
+    if one is None or other is None:
+        return one is other
+    versions = one.version or "", other.version or ""
+    settings = [{key: value.casefold() for key, value in tool.settings} for tool in (one, other)]
+    same_version = _same_version(*versions) and _same_version(*versions[::-1])
+    return spelling_key(one.name) == spelling_key(other.name) and same_version and settings[0] == settings[1]
 
 
 def is_measured(declared: Input) -> bool:
@@ -35,8 +69,8 @@ def mismatch(needed: Tool, used: Tool | None) -> str | None:
     if spelling_key(used.name) == spelling_key(needed.name) and same_settings:
         return None
     return (
-        f"the measurements are from {used}, and the rules hold only for {needed} "
-        "(--measured-with states a table's tool; it cannot make one tool stand for another)"
+        f"the measurements are from {used}, and the rules hold only for {needed}: --measured-with cannot make one "
+        "tool stand for another, but `plainrule adapt` fits the rules to healthy controls measured with yours"
     )
 
 

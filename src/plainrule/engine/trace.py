@@ -11,7 +11,7 @@ from typing import TYPE_CHECKING, Any
 
 from plainrule.engine import tools
 from plainrule.engine.case import Case
-from plainrule.engine.causes import Cases, Cause, causes_of, needs_of, withheld
+from plainrule.engine.causes import Cases, Cause, Traced, causes_of, needs_of, withheld
 from plainrule.engine.cells import Status
 from plainrule.engine.centiles import Centile, centiles_of
 from plainrule.engine.explanation import Explanation
@@ -19,7 +19,9 @@ from plainrule.engine.followup import FollowUp, follow_up
 from plainrule.engine.intake import Reading
 from plainrule.engine.serial import trace_as_dict
 from plainrule.engine.single import Values
+from plainrule.errors import PlainruleError
 from plainrule.rules import syntax as s
+from plainrule.rules.problems import suggest
 
 if TYPE_CHECKING:
     from plainrule.engine.ruleset import RuleSet
@@ -86,19 +88,29 @@ class Trace:
         return self.evidence.readings
 
     def number(self, name: str) -> float | None:
-        value = self.evidence.values[name]
-        return None if math.isnan(value) or self.is_withheld(name) else value
+        return None if self.is_withheld(name) or math.isnan(value := self.evidence.values[name]) else value
 
     def category(self, name: str) -> str | None:
         position = self.number(name)
+        if name not in self.rules.plan.categories:
+            raise PlainruleError(f"`{name}` is a number, not a category; ask for it with `number`")
         return None if position is None else self.rules.plan.categories[name][int(position)]
 
     def is_withheld(self, name: str) -> bool:
+        if name not in self.evidence.values:
+            remedy = suggest(str(name), self.evidence.values, "name an input or a computed value")
+            raise PlainruleError(f"the rule set {self.rules.name} has no `{name}`; {remedy}")
         return bool(withheld(name, self.rules.plan, self.evidence))
 
     def causes(self, name: str) -> tuple[Cause, ...]:
         """Why a value is unknown or withheld, if it is."""
-        return () if self.number(name) is not None else tuple(causes_of(name, self.rules.plan, self.evidence))
+        if self.number(name) is not None:
+            return ()
+        return tuple(causes_of(name, self.rules.plan, self.evidence, self._traced))
+
+    @cached_property
+    def _traced(self) -> Traced:
+        return {}
 
     def needs(self, name: str) -> tuple[str, ...]:
         return needs_of(self.causes(name))

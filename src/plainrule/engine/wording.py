@@ -8,12 +8,13 @@ from plainrule.engine.causes import Cause, Why
 from plainrule.engine.cells import Status
 from plainrule.engine.plan import Plan
 from plainrule.rules import syntax as s
+from plainrule.rules.names import PLACEHOLDER
 from plainrule.rules.phrases import condition_text, expression_text, leaf_text, number_text
 from plainrule.rules.problems import listed
-from plainrule.rules.references import PLACEHOLDER
 
 _EXACT_DIGITS = 6
 _ROUNDED_DIGITS = 3
+_NO_VALUE = ("unknown", "withheld")
 
 
 def short_number(value: float, cutoffs: Iterable[float] = ()) -> str:
@@ -101,14 +102,14 @@ class Wording:
         """A clause for each cause, and one for all the missing inputs."""
         causes = list(causes)
         missing = [cause for cause in causes if cause.why is Why.INPUT and cause.detail == Status.MISSING]
-        others = (self._cause(cause, value_of or self.name) for cause in causes if cause not in missing)
+        others = (self._cause(cause, value_of) for cause in causes if cause not in missing)
         clauses = list(dict.fromkeys(others))
         if missing:
             names = listed(self.mention(cause.name) for cause in missing)
             clauses.append(f"{names} {'is' if len(missing) == 1 else 'are'} missing")
         return clauses
 
-    def _cause(self, cause: Cause, value_of: Callable[[str], str]) -> str:
+    def _cause(self, cause: Cause, value_of: Callable[[str], str] | None) -> str:
         match cause.why:
             case Why.SOURCE:
                 return cause.detail
@@ -123,9 +124,17 @@ class Wording:
                 return f"no rule for {self.mention(cause.name)} applies"
             case Why.NOT_MET | Why.UNCONFIRMED:
                 required = next(gate.requirement for gate in self._plan.gates if gate.requirement.name == cause.name)
-                verdict = "is not so" if cause.why is Why.NOT_MET else "could not be confirmed"
-                said = f" ({filled(required.say, value_of)})" if required.say and cause.why is Why.NOT_MET else ""
-                return f"the rules apply only when {self.condition(required.when)}, which {verdict}{said}"
+                if cause.why is Why.NOT_MET:
+                    return self._not_met(required, value_of)
+                return f"the rules apply only when {self.condition(required.when)}, which could not be confirmed"
+
+    def _not_met(self, required: s.Require, value_of: Callable[[str], str] | None) -> str:
+        """A table's reasons are shared by its rows, so only a single case can be given its values."""
+        values = {name: value_of(name) for name in s.names_in(required.when)} if value_of else {}
+        facts = [f"{self.mention(name)} is {text}" for name, text in values.items() if text not in _NO_VALUE]
+        limit = f"the rules apply only when {self.condition(required.when)}"
+        clause = f"{listed(facts)}, but {limit}" if facts else f"{limit}, which does not hold"
+        return f"{clause}. {filled(required.say, value_of or self.name).rstrip('. ')}" if required.say else clause
 
     def fault(self, name: str, status: Status) -> str:
         """What is wrong with an input, to follow its name."""
@@ -135,7 +144,7 @@ class Wording:
             return f"is implausible, being outside {number_text(low.value)} to {self.leaf(high)}"
         return {
             Status.MISSING: "is missing",
-            Status.IMPLAUSIBLE: "is not a finite number",
+            Status.IMPLAUSIBLE: "is implausible, being a code such as -999 or not finite",
             Status.NOT_A_NUMBER: "is not a number",
             Status.AMBIGUOUS: "has a comma that could mark either thousands or decimals",
             Status.WRONG_UNIT: f"is given in a unit that does not convert to {declared.unit or 'a plain number'}",

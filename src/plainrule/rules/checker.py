@@ -8,11 +8,13 @@ from graphlib import CycleError, TopologicalSorter
 from itertools import product
 
 from plainrule.rules import syntax as s
-from plainrule.rules.formulas import AlreadyToldError, Scope, Type, constant_in, in_unit
+from plainrule.rules.formulas import AlreadyToldError, Scope, Type, constant_in, in_unit, unit_words
 from plainrule.rules.likelihood import ratio_formula
+from plainrule.rules.names import spelling_key
 from plainrule.rules.norms import definitions
 from plainrule.rules.populations import checked_norm
 from plainrule.rules.problems import MAX_PROBLEMS, MistakeError, Problem, listed
+from plainrule.rules.typed import Typed, refuse_mixed_points, refuse_wrong_geometry
 from plainrule.rules.units import PERCENT, PLAIN, Unit, unit_named
 
 Step = s.Define | s.Block
@@ -44,7 +46,15 @@ class Checker:
         self._likelihoods: list[s.Likelihood] = []
         self._norms: list[s.Norm] = []
         weighed = (block.name for block in file.all(s.Block) if all(rule.probabilities for rule in block.rules))
-        self.scope = Scope(self._types, frozenset(item.name for item in self._inputs) | damaged, frozenset(weighed))
+        self._log_scales: dict[str, float] = {}
+        self.scope = Scope(
+            self._types,
+            frozenset(item.name for item in self._inputs) | damaged,
+            frozenset(weighed),
+            self._log_scales,
+            frozenset(word for item in self._declared.values() for word in unit_words(getattr(item, "unit", None))),
+            frozenset(item.name for item in self._inputs if _could_be_percentage(item)),
+        )
 
     @contextmanager
     def noting(self) -> Iterator[None]:
@@ -114,7 +124,9 @@ class Checker:
         self._norms.append(checked_norm(norm, self.scope))
         subject = self._declared[norm.subject.name]
         steps = definitions(self._norms[-1], getattr(subject, "label", None))
-        self._types.update({step.name: unit_named(step.unit) for step in steps})
+        unit = self._types[norm.subject.name]
+        self._types.update({step.name: unit if step.unit else PLAIN for step in steps})
+        self._log_scales[norm.names.centile] = math.log(100)
         return steps
 
     def _define(self, define: s.Define) -> s.Define:
@@ -124,6 +136,10 @@ class Checker:
         values = [self.scope.formula(branch.value) for branch in define.branches]
         unit = unit or next((value.unit for value in values if value.unit), PLAIN)
         self._types[define.name] = unit
+        for value in values:
+            refuse_wrong_geometry(value, unit, define.name)
+        if not define.unit:
+            self._log_scales[define.name] = max((value.log_scale for value in values), key=abs, default=0.0)
         branches = tuple(
             s.Branch(when, in_unit(value, unit, define.name)) for when, value in zip(conditions, values, strict=True)
         )
@@ -174,20 +190,18 @@ class Checker:
     def _block(self, block: s.Block) -> s.Block:
         categories = block.categories
         self._types[block.name] = (categories or None) if block.kind is s.Kind.DECIDE else unit_named(block.unit)
-        rules = []
+        rules, terms = [], list[Typed]()
         for position, rule in enumerate(block.rules):
             when = rule.when and self.condition(rule.when)
             with self.noting():
                 if block.kind is s.Kind.DECIDE:
                     self._check_conclusion(rule, block, last=position == len(block.rules) - 1)
-                rules.append(replace(rule, when=when, adds=rule.adds and self._points(rule.adds, block)))
+                terms += [self.scope.formula(rule.adds)] if rule.adds else []
+                rules.append(replace(rule, when=when, adds=rule.adds and _points(terms[-1], block)))
+        with self.noting():
+            refuse_mixed_points(() if block.unit else terms, block.name)
+            _check_spellings(block)
         return replace(block, rules=tuple(rules))
-
-    def _points(self, adds: s.Expression, block: s.Block) -> s.Expression:
-        typed = self.scope.formula(adds)
-        if block.unit or isinstance(adds, s.Number):
-            return in_unit(typed, unit_named(block.unit), block.name)
-        return typed.expression
 
     def _check_conclusion(self, rule: s.Rule, block: s.Block, last: bool) -> None:
         if rule.when is None and not last:
@@ -204,6 +218,26 @@ class Checker:
             raise MistakeError(
                 rule.span, f"these probabilities add up to {total:g}", "give each outcome once, to total 1"
             )
+
+
+def _points(typed: Typed, block: s.Block) -> s.Expression:
+    if block.unit or isinstance(typed.expression, s.Number):
+        return in_unit(typed, unit_named(block.unit), block.name)
+    return typed.expression
+
+
+def _check_spellings(block: s.Block) -> None:
+    """Without `outcome` lines, nothing else would tell `no_atrophy` from `NoAtrophy`."""
+    first: dict[str, str] = {}
+    for rule in () if block.outcomes else block.rules:
+        outcome = rule.outcome or ""
+        if outcome.isidentifier() and (other := first.setdefault(spelling_key(outcome), outcome)) != outcome:
+            remedy = "spell it one way, or declare both with `outcome` lines"
+            raise MistakeError(rule.span, f"`{outcome}` and `{other}` would be two outcomes", remedy)
+
+
+def _could_be_percentage(declared: s.Input) -> bool:
+    return not declared.unit and not (declared.plausible and declared.plausible[1].value < 10)
 
 
 def _checked_input(declared: s.Input) -> s.Input:

@@ -10,6 +10,7 @@ from lark.exceptions import VisitError
 
 from plainrule.rules import syntax as s
 from plainrule.rules.lines import MAX_NESTING, Line, parse_line, too_deep
+from plainrule.rules.names import PLACEHOLDER
 from plainrule.rules.phrases import number_text
 from plainrule.rules.problems import MistakeError
 
@@ -22,6 +23,7 @@ class Clause:
     values: list[Any]
     span: s.Span
     comments: tuple[str, ...] = ()
+    placeholders: tuple[s.Name, ...] = ()
 
 
 def read_clauses(line: Line, categorical: frozenset[str]) -> list[Clause]:
@@ -34,8 +36,14 @@ def read_clauses(line: Line, categorical: frozenset[str]) -> list[Clause]:
             raise error.orig_exc from None
         if len(line.code) > MAX_NESTING:
             _check_depth([value for value in built.children if isinstance(value, s.Term)], line.span)
-        clauses.append(Clause(str(built.data), built.children, line.span, () if position else line.comments))
+        comments, placeholders = () if position else line.comments, _placeholders(line) if built.data == "say" else ()
+        clauses.append(Clause(str(built.data), built.children, line.span, comments, placeholders))
     return clauses
+
+
+def _placeholders(line: Line) -> tuple[s.Name, ...]:
+    found = (match for match in PLACEHOLDER.finditer(line.code) if match[1] is not None)
+    return tuple(s.Name(own[1], span=s.Span(line.offset + own.start(), line.offset + own.end())) for own in found)
 
 
 def _check_depth(level: list[s.Term], span: s.Span) -> None:

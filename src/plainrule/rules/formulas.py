@@ -1,14 +1,16 @@
 """Checks the types and units of formulas and conditions, and converts what needs converting."""
 
 import math
+import re
 from collections.abc import Mapping
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from typing import assert_never
 
 from plainrule.rules import syntax as s
 from plainrule.rules.operators import OPERATORS, Units
-from plainrule.rules.phrases import expression_text, number_text
+from plainrule.rules.phrases import number_text
 from plainrule.rules.problems import MistakeError, listed, suggest
+from plainrule.rules.typed import Typed, refuse_bare_beside_percent, refuse_converting_twice
 from plainrule.rules.units import PERCENT, PLAIN, Unit, convert, unit_named
 
 Type = Unit | tuple[str, ...]
@@ -22,30 +24,23 @@ class AlreadyToldError(Exception):
 
 
 @dataclass(frozen=True, slots=True)
-class Typed:
-    expression: s.Expression
-    unit: Unit | None
-    """None for a number written without a unit, which takes the unit of what it meets."""
-    weight: float | None = None
-    """The product of the unitless coefficients in a term. Such a coefficient takes whatever unit makes a sum fit."""
-
-    @property
-    def text(self) -> str:
-        text = expression_text(self.expression)
-        return f"`{text}`" if len(text) < 60 else f"`{text[:56]} ...`"
-
-
-@dataclass(frozen=True, slots=True)
 class Scope:
     """The names that formulas can read. A name whose type is None has a problem of its own."""
 
     types: Mapping[str, Type | None]
     inputs: frozenset[str]
     weighed_decisions: frozenset[str] = frozenset()
+    log_scales: Mapping[str, float] = field(default_factory=dict)
+    """For each definition that declares no unit, the `log_scale` of its formula."""
+    unit_words: frozenset[str] = frozenset()
+    """The words of the units that the file declares."""
+    unscaled_inputs: frozenset[str] = frozenset()
+    """The inputs with no unit that could be either a fraction or a percentage."""
 
     def type_of(self, name: s.Name) -> Type:
         if name.name not in self.types:
-            remedy = suggest(name.name, self.types, "declare it with `input` or `define`")
+            others = self.types.keys() - s.NormNames.of(name.name)
+            remedy = suggest(name.name, sorted(others), "declare it with `input` or `define`")
             raise MistakeError(name.span, f"`{name.name}` is not declared", remedy)
         found = self.types[name.name]
         if found is None:
@@ -63,9 +58,9 @@ class Scope:
     def formula(self, expression: s.Expression) -> Typed:
         match expression:
             case s.Number():
-                return Typed(expression, unit_named(expression.unit) if expression.unit else None)
+                return Typed(expression, self._unit_after(expression))
             case s.Name():
-                return Typed(expression, self._unit_of(expression))
+                return Typed(expression, self._unit_of(expression), log_scale=self.log_scales.get(expression.name, 0.0))
             case s.Chain():
                 operands = [self.formula(operand) for operand in (expression.first, *(o for _, o in expression.steps))]
                 return _sum(expression, operands) if expression.steps[0][0] in "+-" else _product(expression, operands)
@@ -81,6 +76,14 @@ class Scope:
                 raise AssertionError("a formula is checked only once")
             case _:
                 assert_never(expression)
+
+    def _unit_after(self, number: s.Number) -> Unit | None:
+        for word in unit_words(number.unit):
+            if word in self.types and word not in self.unit_words:
+                value = number_text(number.value)
+                message = f"after a number, `{word}` is read as a unit, but it is also a name"
+                raise MistakeError(number.span, message, f"write `{value} * {word}`, or spell the unit another way")
+        return unit_named(number.unit) if number.unit else None
 
     def _unit_of(self, name: s.Name) -> Unit:
         unit = self.type_of(name)
@@ -109,8 +112,21 @@ class Scope:
         return test
 
     def _comparison(self, comparison: s.Comparison) -> s.Comparison:
-        (left, right), unit = _shared_unit([self.formula(comparison.left), self.formula(comparison.right)])
+        sides = [self.formula(comparison.left), self.formula(comparison.right)]
+        for one, other in (sides, sides[::-1]):
+            if (
+                other.unit == PERCENT
+                and isinstance(name := one.expression, s.Name)
+                and name.name in self.unscaled_inputs
+            ):
+                message = f"`{name.name}` has no unit, so it could be a fraction or a percentage"
+                raise MistakeError(name.span, message, "declare it `in %`, or as `plausible 0 to 1`")
+        (left, right), unit = _shared_unit(sides)
         return replace(comparison, left=left, right=right, unit=(unit and unit.symbol) or None)
+
+
+def unit_words(unit: str | None) -> list[str]:
+    return re.findall(r"[^\W\d]\w*", unit or "")
 
 
 def _is_number(text: str) -> bool:
@@ -119,7 +135,7 @@ def _is_number(text: str) -> bool:
 
 def in_unit(typed: Typed, unit: Unit, owner: str) -> s.Expression:
     """The formula in the unit declared for `owner`."""
-    if typed.unit and typed.unit.dimension != unit.dimension and typed.weight is not None:
+    if typed.unit and typed.unit.dimension != unit.dimension and typed.weighted:
         return typed.expression
     return _converted(typed, unit, f"`{owner}`")
 
@@ -145,11 +161,7 @@ def _converted(typed: Typed, unit: Unit, owner: str) -> s.Expression:
     factor = float(own.factor / unit.factor)
     if factor == 1:
         return expression
-    if typed.weight and abs(math.log(typed.weight) - math.log(factor)) < min(math.log(3), abs(math.log(typed.weight))):
-        message = (
-            f"{typed.text} seems to convert to {unit.symbol or 'a fraction'} itself, so it would be converted twice"
-        )
-        raise MistakeError(expression.span, message, f"units convert by themselves: drop the factor of {factor:g}")
+    refuse_converting_twice(typed, unit)
     return s.Conversion(expression, factor, span=expression.span)
 
 
@@ -159,7 +171,18 @@ def _shared_unit(operands: list[Typed]) -> tuple[list[s.Expression], Unit | None
     leader = min(with_unit, key=lambda operand: isinstance(operand.expression, s.Number), default=None)
     if not (leader and leader.unit):
         return [operand.expression for operand in operands], None
-    return [_converted(operand, leader.unit, leader.text) for operand in operands], leader.unit
+    converted = [_converted(operand, leader.unit, leader.text) for operand in operands]
+    for other in with_unit:
+        refuse_converting_twice(leader, other.unit or leader.unit, other.expression)
+    return converted, leader.unit
+
+
+def _shared_log_scale(operands: list[Typed]) -> float:
+    """A sum, or the least of several values, has been scaled only if every value in it has."""
+    scales = [
+        operand.log_scale for operand in operands if operand.unit and not isinstance(operand.expression, s.Number)
+    ]
+    return scales[0] if scales and all(scales) else 0.0
 
 
 def _rechained(chain: s.Chain, operands: list[s.Expression]) -> s.Chain:
@@ -168,33 +191,31 @@ def _rechained(chain: s.Chain, operands: list[s.Expression]) -> s.Chain:
 
 
 def _sum(chain: s.Chain, terms: list[Typed]) -> Typed:
-    fixed = [term.unit for term in terms if term.unit and term.weight is None]
-    weighted = {term.unit for term in terms if term.unit and term.weight is not None}
+    fixed = [term.unit for term in terms if term.unit and not term.weighted]
+    weighted = {term.unit for term in terms if term.unit and term.weighted}
     dimensions = {unit.dimension for unit in fixed[:1] or weighted}
     if len({unit.dimension for unit in weighted}) < len(weighted):
         symbols = listed(sorted(unit.symbol or "none" for unit in weighted))
         message = f"the weighted terms of this sum mix units ({symbols}), so it is unclear what each weight is per"
         raise MistakeError(chain.span, message, "divide each value by its unit, as in `0.5 * volume / 1 mL`")
     fitting = [
-        replace(term, unit=None)
-        if term.unit and term.weight is not None and {term.unit.dimension} != dimensions
-        else term
+        replace(term, unit=None) if term.unit and term.weighted and {term.unit.dimension} != dimensions else term
         for term in terms
     ]
+    refuse_bare_beside_percent(fitting, adding=True)
     operands, unit = _shared_unit(fitting)
-    weights = [term.weight for term in terms if term.weight is not None]
-    return Typed(_rechained(chain, operands), unit, None if fixed or not weights else weights[0])
+    is_weighted = not fixed and any(term.weighted for term in terms)
+    return Typed(_rechained(chain, operands), unit, is_weighted, _shared_log_scale(terms))
 
 
 def _product(chain: s.Chain, factors: list[Typed]) -> Typed:
     unit: Unit | None = None
-    weight: float | None = None
+    log_scale = 0.0
     for symbol, factor in zip(["*", *(symbol for symbol, _ in chain.steps)], factors, strict=True):
         if factor.unit:
             unit = (unit or PLAIN) * factor.unit if symbol == "*" else (unit or PLAIN) / factor.unit
-        if factor.unit is None or factor.weight is not None:
-            size = abs(factor.expression.value) if isinstance(factor.expression, s.Number) else factor.weight
-            weight = (weight or 1.0) * (size or 1.0) if symbol == "*" else (weight or 1.0) / (size or 1.0)
+        size = math.log(abs(factor.bare)) if factor.bare else factor.log_scale
+        log_scale += size if symbol == "*" else -size
     product: s.Expression = _rechained(chain, [factor.expression for factor in factors])
     units = [factor.unit for factor in factors if factor.unit and factor.unit != PLAIN]
     if unit and len(units) > 1:
@@ -202,8 +223,9 @@ def _product(chain: s.Chain, factors: list[Typed]) -> Typed:
         rest = [own for own in units if own != PERCENT]
         same = [own for own in (PLAIN, *rest) if own.dimension == unit.dimension]
         if same and same[0] != unit:
+            refuse_converting_twice(Typed(product, unit, log_scale=log_scale), same[0])
             product, unit = s.Conversion(product, float(unit.factor / same[0].factor), span=chain.span), same[0]
-    return Typed(product, unit, weight)
+    return Typed(product, unit, any(factor.unit is None or factor.weighted for factor in factors), log_scale)
 
 
 def _call(call: s.Call, arguments: list[Typed]) -> Typed:
@@ -216,23 +238,29 @@ def _call(call: s.Call, arguments: list[Typed]) -> Typed:
         wanted = {None: "two or more values", 1: "one value", 2: "two values"}[operator.arity]
         raise MistakeError(call.span, f"`{call.function}` is given {len(arguments)}", f"give it {wanted}")
     if operator.units is Units.SAME:
+        refuse_bare_beside_percent(arguments, adding=False)
         operands, unit = _shared_unit(arguments)
-        weights = [argument.weight for argument in arguments if argument.unit]
-        return Typed(replace(call, arguments=tuple(operands)), unit, weights[0] if weights and all(weights) else None)
-    checked = replace(call, arguments=tuple(argument.expression for argument in arguments))
+        weighted = bool(unit) and all(argument.weighted for argument in arguments if argument.unit)
+        return Typed(replace(call, arguments=tuple(operands)), unit, weighted, _shared_log_scale(arguments))
+    checked, base = replace(call, arguments=tuple(argument.expression for argument in arguments)), arguments[0]
+    exponent = _exponent(call) if operator.units is Units.POWER else None
+    log_scale = (math.log(abs(base.bare)) if base.bare else base.log_scale) * (exponent or 0.0)
     if all(argument.unit is None for argument in arguments) and not s.names_in(call):
-        return Typed(checked, None)
-    raised = _raised(call, arguments[0].unit) if operator.units is Units.POWER else None
-    return Typed(checked, raised, arguments[0].weight and 1.0) if raised else Typed(checked, PLAIN, 1.0)
+        return Typed(checked, None, log_scale=log_scale)
+    raised = _raised(base.unit, exponent)
+    return Typed(checked, raised or PLAIN, base.weighted or not raised, log_scale if base.unit else 0.0)
 
 
-def _raised(call: s.Call, unit: Unit | None) -> Unit | None:
+def _exponent(call: s.Call) -> float | None:
+    last = call.arguments[-1]
+    return {"square": 2.0, "sqrt": 0.5}.get(call.function, float(last.value) if isinstance(last, s.Number) else None)
+
+
+def _raised(unit: Unit | None, exponent: float | None) -> Unit | None:
     """The unit of a power, where it has one."""
-    exponent = {"square": s.Number(2.0), "sqrt": s.Number(0.5)}.get(call.function, call.arguments[-1])
-    if unit is None or not unit.dimension or not isinstance(exponent, s.Number):
+    if unit is None or not unit.dimension or exponent is None:
         return None
-    if exponent.value == 0.5:
+    if exponent == 0.5:
         return unit.square_root()
-    whole = float(exponent.value).is_integer()
-    small = all(abs(power * exponent.value) <= _MAX_UNIT_POWER for _, power in unit.dimension)
-    return unit ** int(exponent.value) if whole and small else None
+    small = all(abs(power * exponent) <= _MAX_UNIT_POWER for _, power in unit.dimension)
+    return unit ** int(exponent) if exponent.is_integer() and small else None

@@ -4,6 +4,9 @@ import math
 
 from plainrule.rules import syntax as s
 
+_LARGEST_LOG_RATIO = 690.0
+"""A ratio stops at about 1e300, so that one far out in a tail is huge and not unknown."""
+
 
 def turning_point(first: s.Density, second: s.Density) -> float | None:
     """Where the ratio would turn back, which it does only when the spreads differ."""
@@ -26,7 +29,8 @@ def ratio_formula(ratio: s.Likelihood) -> s.Expression:
         return s.Chain(s.Call("square", (z,)), (("/", s.Number(2.0)),))
 
     spread = s.Number(math.log(second.sd.value / first.sd.value))
-    return s.Call("exp", (s.Chain(spread, (("-", half_square(first)), ("+", half_square(second)))),))
+    log_ratio = s.Chain(spread, (("-", half_square(first)), ("+", half_square(second))))
+    return s.Call("exp", (s.Call("min", (log_ratio, s.Number(_LARGEST_LOG_RATIO))),))
 
 
 def value_at_ratio(first: s.Density, second: s.Density, ratio: float = 1.0) -> float | None:

@@ -30,6 +30,8 @@ _TERMINALS = {
 }
 _SYMBOLS = {">=": "is at least", "<=": "is at most", "!=": "is not", "==": "is", ">": "is above", "<": "is below"}
 _SYMBOLS |= {"=": "is", "≥": "is at least", "≤": "is at most", "&": "and", "|": "or", "×": "*", "−": "-"}
+_BORROWED = {"if": "when", "elif": "when", "else": "otherwise", "default": "otherwise", "return": "then"}
+_JOINERS = re.compile(rf'{_STRING}"|[()]|\bor\b|\band\b')
 
 
 @dataclass(frozen=True, slots=True)
@@ -91,7 +93,32 @@ def parse_line(line: Line) -> list[Tree[Token]]:
         clauses = _parser().parse(line.code).children
     except (UnexpectedToken, UnexpectedCharacters) as error:
         raise _explain(error, line) from None
+    if "\n" in line.code.rstrip() and "or" in line.code:
+        _check_grouping(line)
     return [clause for clause in clauses if isinstance(clause, Tree)]
+
+
+def _check_grouping(line: Line) -> None:
+    """`and` binds tighter than `or`, but a line break at an `and` tells a reader the opposite."""
+    levels: list[dict[str, int]] = [{}]
+    for match in _JOINERS.finditer(line.code):
+        word, level = match[0], levels[-1]
+        if word in ("(", ")"):
+            levels = [*levels, {}] if word == "(" else levels[:-1]
+        elif word == "or" or (word == "and" and _is_at_break(line.code, match.start(), match.end())):
+            level[word] = line.offset + match.start()
+        if len(level) == 2:
+            remedy = "add brackets, as in `(a or b) and c` or `a or (b and c)`"
+            message = "this `and` could apply to both sides of the `or`, or to one"
+            raise MistakeError(Span(level["and"], level["and"] + len("and")), message, remedy)
+
+
+def _is_at_break(code: str, start: int, end: int) -> bool:
+    while code[start - 1].isspace():
+        start -= 1
+    while code[end].isspace():
+        end += 1
+    return "\n" in code[start:end]
 
 
 def too_deep(span: Span) -> MistakeError:
@@ -104,10 +131,11 @@ def _explain(error: UnexpectedToken | UnexpectedCharacters, line: Line) -> Mista
     if first not in CLAUSE_WORDS and " has " not in line.code:
         span = Span(line.span.start, line.span.start + len(first))
         remedy = "start the line with a keyword such as `input`, `rule` or `when`, or with `#` for a comment"
-        return MistakeError(span, f"a line cannot start with `{first[:40]}`", suggest(first, CLAUSE_WORDS, remedy))
+        meant = _BORROWED.get(first.lower().rstrip(":"), first)
+        return MistakeError(span, f"a line cannot start with `{first[:40]}`", suggest(meant, CLAUSE_WORDS, remedy))
     if isinstance(error, UnexpectedToken) and error.token.type == "$END":
         span = Span(line.span.end, line.span.end + 1)
-        return MistakeError(span, "the line ends too soon", _expected(error.accepts or error.expected, "", line))
+        return MistakeError(span, "the line ends too soon", _expected(error.accepts or error.expected, "", line, None))
     position = error.pos_in_stream or 0
     rest = line.code[position:]
     found = re.findall(rf'{_STRING}"|\w+|[<>=!]=|\S', rest)[0]
@@ -120,14 +148,32 @@ def _explain(error: UnexpectedToken | UnexpectedCharacters, line: Line) -> Mista
     if re.match(r"\d,\d", line.code[position - 1 : position + 2]):
         return MistakeError(span, "a number cannot hold a comma", "write `6800` or `2.9`")
     expected = (error.accepts or error.expected) if isinstance(error, UnexpectedToken) else error.allowed
-    return MistakeError(span, f"`{found[:40]}` is not expected here", _expected(expected, found, line))
+    return MistakeError(span, f"`{found[:40]}` is not expected here", _expected(expected, found, line, position))
 
 
-def _expected(terminals: set[str], found: str, line: Line) -> str:
+def _shorthand(terminals: set[str], found: str, before: str) -> str | None:
+    """The remedy for a condition that leaves out what a speaker would."""
+    before = " ".join(before[-400:].split())
+    ranged = r"(\w+) is (?:(?! is ).)* (and|or) (?:is )?((?:not )?(?:above|below|at))(?: (least|most))?\b(?!.* is )"
+    if match := re.search(ranged, f"{before} {found}"):
+        name, joiner, *relation = filter(None, match.groups())
+        return f"repeat the name: `{joiner} {name} is {' '.join(relation)} ...`"
+    if "IS" not in terminals or found not in ("", ")", "and", "or", *CLAUSE_WORDS):
+        return None
+    if match := re.search(r'(\w+ is(?: not)?) (\w+|"[^"]*") or (\w+)$', before):
+        return f"write `{match[1]} one of {match[2]}, {match[3]}`"
+    if match := re.search(r"(?:\b(?:when|and|or|not) |\( ?)([^\W\d]\w*)$", before):
+        return f"say what it should be, as in `{match[1]} is yes` or `{match[1]} is above 0`"
+    return None
+
+
+def _expected(terminals: set[str], found: str, line: Line, position: int | None) -> str:
     if re.search(r"\bis\s+(not\s+)?(greater|less|more|over|under|between|equal|higher|lower)\b", line.code):
         return "compare with `is above`, `is at least`, `is below`, `is at most` or `is`"
     if line.code.count("(") != line.code.count(")"):
         return "every `(` needs its `)`"
+    if remedy := _shorthand(terminals, found, line.code[:position]):
+        return remedy
     if found in RESERVED and "NAME" in terminals:
         return f"`{found}` is a word of the language: choose another name"
     words = {_spelling(terminal) for terminal in terminals if terminal not in _TERMINALS}

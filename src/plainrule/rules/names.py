@@ -23,6 +23,9 @@ KEYWORDS = (
     | frozenset({"as", "by", "coded", "error", "for", "from", "has", "in", "of", "plausible", "to", "interval", "per"})
 )
 
+PLACEHOLDER = re.compile(r"\{\{|\}\}|\{\s*([^{}]*?)\s*\}")
+"""`{name}` in a `say` line, or a doubled brace that stands for itself."""
+
 _SEPARATORS = re.compile(r"[\s._\-\u2010-\u2015]+")
 
 

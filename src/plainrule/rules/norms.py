@@ -80,15 +80,15 @@ def definitions(norm: s.Norm, label: str | None) -> list[s.Define]:
 def value_at(z: float, expected: float, spread: float, skew: float | None) -> float:
     """The measurement that has this z score, or NaN if none has.
 
-    >>> value_at(-2, 4000, 0.1, 1), value_at(-2, 0, 3, None)
-    (3200.0, -6)
+    >>> round(value_at(-2, 4000, 0.1, 1)), value_at(-2, 0, 3, None)
+    (3200, -6)
     """
     if skew is None:
         return expected + z * spread
-    if skew == 0:
-        return expected * math.exp(z * spread)
-    base = 1 + skew * spread * z
-    return expected * math.pow(base, 1 / skew) if base > 0 else math.nan
+    try:
+        return expected * math.exp(math.log1p(skew * spread * z) / skew if skew else z * spread)
+    except (ValueError, OverflowError):
+        return math.nan
 
 
 def _covers(norm: s.Norm, series: s.Series) -> s.Condition:
@@ -125,7 +125,9 @@ def _z(norm: s.Norm) -> s.Expression:
     if norm.skew == 0:
         return s.Chain(s.Call("log", (ratio,)), (("/", spread),))
     skew = s.Number(norm.skew)
-    return s.Chain(_minus(s.Call("^", (ratio, skew)), 1.0), (("/", _times(skew, spread)),))
+    # An even power would give a negative measurement the z score of a positive one. A root leaves it unknown.
+    power = (ratio, skew) if norm.skew % 2 else (s.Call("sqrt", (ratio,)), s.Number(2 * norm.skew))
+    return s.Chain(_minus(s.Call("^", power), 1.0), (("/", _times(skew, spread)),))
 
 
 def _minus(operand: s.Expression, value: float) -> s.Chain:

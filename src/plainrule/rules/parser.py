@@ -32,6 +32,11 @@ _ALLOWED = {
     "score": {"rule", "adds", *_RULE_WORDS},
     "example": {"given", "expect"},
 }
+_INSTEAD = {
+    ("findings", "then"): 'word the finding with `say "..."`',
+    ("score", "then"): "give the points with `adds`",
+    ("define", "then"): "give the value with `gives`",
+}
 
 
 @dataclass(frozen=True, slots=True)
@@ -110,7 +115,9 @@ def _groups(lines: Iterable[Line], categorical: frozenset[str], problems: list[P
             groups[-1].damaged |= clause.span == s.NOWHERE
         elif clause.span != s.NOWHERE and not (groups and groups[-1].damaged):
             homes = listed((f"`{head}`" for head, words in _ALLOWED.items() if clause.keyword in words), "or")
-            problems.append(Problem(clause.span, "this line does not belong here", f"move it under {homes}"))
+            instead = _INSTEAD.get((groups[-1].head.keyword if groups else "", clause.keyword))
+            remedy = f"{instead}, or move it under {homes}" if instead else f"move it under {homes}"
+            problems.append(Problem(clause.span, "this line does not belong here", remedy))
             if groups:
                 groups[-1].body.append(Clause("", [], s.NOWHERE))
                 groups[-1].damaged = True
@@ -193,7 +200,7 @@ def _input(group: Passage) -> s.Input:
 def _require(group: Passage) -> s.Require:
     name, targets = group.head.values
     when = group.needed("when", "age is at least 55 years")
-    return s.Require(name.name, when, targets or (), group.optional("say"), group.cites, **group.place)
+    return s.Require(name.name, when, targets or (), group.optional("say"), group.cites, **group.worded_place)
 
 
 def _unit(in_unit: Any) -> str | None:
@@ -279,7 +286,7 @@ def _rule(group: Passage, kind: s.Kind) -> s.Rule:
         probabilities=tuple(zip(map(str, weighed[::2]), map(_share, weighed[1::2]), strict=True)),
         support=(int(counts[0]), int(counts[1])) if counts else None,
         cites=group.cites,
-        **group.place,
+        **group.worded_place,
     )
 
 

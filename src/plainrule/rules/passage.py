@@ -48,3 +48,8 @@ class Passage:
             seen[clause.keyword] += 1
         first = self.head.values[0]
         return {"span": first.span if isinstance(first, s.Node) else self.head.span, "comments": tuple(comments)}
+
+    @property
+    def worded_place(self) -> dict[str, Any]:
+        """The same, for what has a `say` line."""
+        return self.place | {"placeholders": tuple(name for clause in self.body for name in clause.placeholders)}

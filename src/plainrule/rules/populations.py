@@ -1,5 +1,6 @@
 """Reads and checks the two statements that describe a population: `norm` and `reference`."""
 
+from collections.abc import Hashable, Iterable, Mapping
 from dataclasses import replace
 from itertools import pairwise
 from typing import Any
@@ -35,7 +36,7 @@ def read_norm(passage: Passage) -> s.Norm:
         passage.needed("ages", "20, 50, 80"),
         tuple(clause.values[0] for clause in passage.each("median")),
         tuple(clause.values[0] for clause in passage.each("spread")),
-        skew and _plain(skew),
+        skew and _skew(skew),
         scaled and s.Scaling(scaled.values[0], scaled.values[1], _plain(scaled.values[2])),
         passage.optional("corrected"),
         passage.optional("widened"),
@@ -52,6 +53,7 @@ def checked_norm(norm: s.Norm, scope: Scope) -> s.Norm:
     if not 2 <= len(ages.values) <= MAX_AGES or any(b - a < 1e-6 for a, b in pairwise(ages.values)):
         raise MistakeError(ages.span, f"a norm takes 2 to {MAX_AGES} ages, rising", "write it like `ages 20, 50, 80`")
     relative, name = norm.skew is not None, norm.subject.name
+    _check_lines_for_all(norm)
 
     def fitted(series: s.Series, own: Unit, positive: bool) -> s.Series:
         if len(series.numbers) not in (1, len(ages.numbers)):
@@ -61,9 +63,6 @@ def checked_norm(norm: s.Norm, scope: Scope) -> s.Norm:
             raise MistakeError(series.span, "these numbers must be above zero", "check them against their source")
         return converted
 
-    for series in filter(None, [ages, norm.corrected, norm.widened, norm.uncertainty]):
-        if series.category:
-            raise MistakeError(series.span, "only `median` and `spread` take `for`", "take it away")
     return replace(
         norm,
         ages=ages,
@@ -76,15 +75,34 @@ def checked_norm(norm: s.Norm, scope: Scope) -> s.Norm:
     )
 
 
+def _check_lines_for_all(norm: s.Norm) -> None:
+    for series in filter(None, [norm.ages, norm.corrected, norm.widened, norm.uncertainty]):
+        if series.category:
+            raise MistakeError(series.span, "only `median` and `spread` take `for`", "take it away")
+    for series in filter(None, [norm.widened, None if norm.skew is None else norm.corrected]):
+        if any(number.unit for number in series.numbers):
+            raise MistakeError(series.span, "this is a factor, and takes no unit", "for 10 % more, write `1.1`")
+
+
+def _skew(number: s.Number) -> float:
+    # Nearer to zero, the power loses the digits that the z score is made of.
+    if _plain(number) and not 1e-5 <= abs(number.value) <= 100:
+        raise MistakeError(number.span, "this skew is too small or too large", "it is 0, or usually from -3 to 3")
+    return number.value
+
+
 def _converted(series: s.Series, unit: Unit, owner: str) -> s.Series:
     """In `2.9, 3.1 mL`, the unit belongs to every number."""
-    numbers = (replace(number, unit=number.unit or series.numbers[-1].unit) for number in series.numbers)
+    written = list(dict.fromkeys(number.unit for number in series.numbers if number.unit)) or [None]
+    if len(written) > 1 and not all(number.unit for number in series.numbers):
+        raise MistakeError(series.span, "some of these numbers could be in either unit", "use one unit for them all")
+    numbers = (replace(number, unit=number.unit or written[0]) for number in series.numbers)
     return replace(series, numbers=tuple(constant_in(number, unit, owner) for number in numbers))
 
 
 def _spreads(norm: s.Norm, scope: Scope) -> tuple[s.Series, ...]:
     for series in norm.spreads if norm.skew is not None else ():
-        if not series.numbers[-1].unit and max(series.values) > 3:
+        if not any(number.unit for number in series.numbers) and max(series.values) > 3:
             raise MistakeError(series.span, "with `skew`, a spread is a share of the median", "write it like `9 %`")
     return _for_everyone(norm.spreads, norm, scope)
 
@@ -147,24 +165,47 @@ def _count(number: Any) -> int:
 def check_reference(reference: s.Reference, scope: Scope) -> None:
     known = {name: declared.categories or unit_named(declared.unit) for name, declared in COVARIATES.items()}
     scope = replace(scope, types={**known, **scope.types})
-    groups = [group.name for group in reference.groups]
+    _check_once((group.name, group) for group in reference.groups)
+    _check_once(((summary.name, summary.group), summary) for summary in reference.summaries)
+    _check_once(((own.name, own.covariate, isinstance(own.step, str) and own.step), own) for own in reference.trends)
     for group in reference.groups:
-        if groups.count(group.name) > 1 or not group.cases:
-            raise MistakeError(group.span, "this group is empty or given twice", "give each group once, with its size")
+        if not group.cases:
+            raise MistakeError(group.span, "this group is empty", "give its size, or take it away")
+        if group.tone is s.Tone.NORMAL and group is not reference.controls:
+            raise MistakeError(group.span, "two groups are marked normal", "mark only the controls")
+    sizes = {group.name: group.cases for group in reference.groups}
     for summary in reference.summaries:
-        name = s.Name(summary.name, span=summary.span)
-        if summary.group not in groups:
-            raise MistakeError(summary.span, f"there is no group `{summary.group}`", f"use {listed(groups, 'or')}")
-        if summary.centiles:
-            scope.formula(name)
-        for category, _ in summary.counts:
-            scope.check_category(name, category, summary.span)
+        _check_summary(summary, sizes, scope)
     for trend in reference.trends:
-        covariate = s.Name(trend.covariate, span=trend.span)
-        unit = scope.formula(s.Name(trend.name, span=trend.span)).unit
-        if trend.change.unit and (unit_named(trend.change.unit) != PERCENT or unit == PERCENT):
-            raise MistakeError(trend.change.span, "a trend is a bare number, or a percentage", "take the unit away")
-        if isinstance(trend.step, str):
-            scope.check_category(covariate, trend.step, trend.span)
-        elif constant_in(trend.step, scope.formula(covariate).unit or PLAIN, trend.covariate).value <= 0:
-            raise MistakeError(trend.step.span, "a step is above zero", "write it like `per 10 years`")
+        _check_trend(trend, scope)
+
+
+def _check_once(lines: Iterable[tuple[Hashable, s.Node]]) -> None:
+    first: dict[Hashable, s.Node] = {}
+    for key, line in lines:
+        if first.setdefault(key, line) is not line:
+            raise MistakeError(line.span, "this is given twice", "keep one of them")
+
+
+def _check_summary(summary: s.Summary, sizes: Mapping[str, int], scope: Scope) -> None:
+    name, counts = s.Name(summary.name, span=summary.span), dict(summary.counts)
+    if summary.group not in sizes:
+        raise MistakeError(summary.span, f"there is no group `{summary.group}`", f"use {listed(sizes, 'or')}")
+    if summary.centiles:
+        scope.formula(name)
+    for category in counts:
+        scope.check_category(name, category, summary.span)
+    if len(counts) < len(summary.counts) or sum(counts.values()) > sizes[summary.group]:
+        remedy = f"count each category once, to at most {sizes[summary.group]} in all"
+        raise MistakeError(summary.span, f"these counts do not fit the group `{summary.group}`", remedy)
+
+
+def _check_trend(trend: s.Trend, scope: Scope) -> None:
+    covariate = s.Name(trend.covariate, span=trend.span)
+    unit = scope.formula(s.Name(trend.name, span=trend.span)).unit
+    if trend.change.unit and (unit_named(trend.change.unit) != PERCENT or unit == PERCENT):
+        raise MistakeError(trend.change.span, "a trend is a bare number, or a percentage", "take the unit away")
+    if isinstance(trend.step, str):
+        scope.check_category(covariate, trend.step, trend.span)
+    elif constant_in(trend.step, scope.formula(covariate).unit or PLAIN, trend.covariate).value <= 0:
+        raise MistakeError(trend.step.span, "a step is above zero", "write it like `per 10 years`")

@@ -1,17 +1,15 @@
 """Checks that names are declared once, and that wording, citations and examples refer to things that exist."""
 
-import re
 from collections.abc import Iterable
 
 from plainrule.rules import syntax as s
 from plainrule.rules.checker import Checker
-from plainrule.rules.names import RESERVED, spelling_key
+from plainrule.rules.names import PLACEHOLDER, RESERVED, spelling_key
 from plainrule.rules.populations import check_reference
 from plainrule.rules.problems import MAX_PROBLEMS, MistakeError, Problem, suggest
 from plainrule.rules.units import PERCENT, Unit, unit_named
 
-PLACEHOLDER = re.compile(r"\{\{|\}\}|\{\s*([^{}]*?)\s*\}")
-"""`{name}` in a `say` line, or a doubled brace that stands for itself."""
+__all__ = ["PLACEHOLDER", "check_references"]
 
 
 def check_references(file: s.RuleFile, checker: Checker, damaged: frozenset[str]) -> None:
@@ -44,11 +42,15 @@ def _names_mentioned(item: s.Statement | s.Rule) -> list[s.Name]:
     if not isinstance(item, s.Rule | s.Require):
         return []
     placeholders = [match[1] for match in PLACEHOLDER.finditer(item.say or "") if match[1] is not None]
-    return [*(s.Name(name, span=item.span) for name in placeholders), *getattr(item, "targets", ())]
+    written = {name.name: name.span for name in item.placeholders}
+    return [*(s.Name(name, span=written.get(name, item.span)) for name in placeholders), *getattr(item, "targets", ())]
 
 
 def _check_declarations(file: s.RuleFile, problems: list[Problem]) -> None:
-    values: list[s.Input | s.Name] = [*file.all(s.Input), *(s.Name(name, span=item.span) for name, item in file.computed)]
+    values: list[s.Input | s.Name] = [
+        *file.all(s.Input),
+        *(s.Name(name, span=item.span) for name, item in file.computed),
+    ]
     values.sort(key=lambda item: item.span)
     blocks = file.all(s.Block)
     for group in (values, file.all(s.Source), file.all(s.Require), *(block.rules for block in blocks)):

@@ -9,6 +9,8 @@ from typing import NamedTuple, TypeAlias, TypeVar, assert_never
 
 FORMAT = 1
 UNDETERMINED = "undetermined"
+HEADLINE_VALUES = frozenset({"estimate", "probability"})
+"""The names of what a model concludes, however plain its formula."""
 
 
 class Span(NamedTuple):
@@ -141,6 +143,12 @@ class Commented(Node):
 
 
 @dataclass(frozen=True, slots=True)
+class Worded(Commented):
+    placeholders: tuple[Name, ...] = field(default=(), compare=False, repr=False, kw_only=True)
+    """Where each `{name}` of the `say` line stands in the file."""
+
+
+@dataclass(frozen=True, slots=True)
 class Tool:
     """What made a measurement."""
 
@@ -215,7 +223,7 @@ class Input(Commented):
 
 
 @dataclass(frozen=True, slots=True)
-class Require(Commented):
+class Require(Worded):
     name: str
     when: Condition
     targets: tuple[Name, ...] = ()
@@ -338,7 +346,7 @@ class NormNames(NamedTuple):
 
 
 @dataclass(frozen=True, slots=True)
-class Rule(Commented):
+class Rule(Worded):
     """With no condition, a rule always holds: in a decision it is written `otherwise`."""
 
     name: str
