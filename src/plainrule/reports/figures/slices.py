@@ -18,7 +18,7 @@ Pixels = NDArray[Any]
 _OUTLINE, _WHITE, _BLACK = "#ffe94d", "#ffffff", "#000000"
 _HATCHING = np.array([(255, 255, 255), (0, 70, 200)], np.uint8)
 _BRIGHTEST = 205  # Leaves outlines brighter than any tissue.
-_SIDE_PT, _TITLE_PT, _FOOT_PT, _LINE_PT, _TALLEST_PT = 9, 14, 2, 9, 190
+_SIDE_PT, _TITLE_PT, _FOOT_PT, _LINE_PT, _TALLEST_PT = 12, 14, 2, 9, 190
 
 
 @dataclass(frozen=True, eq=False)
@@ -53,13 +53,13 @@ def _panel(panel: Slice, left: float, width: float, height: float) -> Iterator[s
     edges = "".join(_edges(mask) for _, mask in panel.outlined)
     yield f'<g transform="translate({x:.2f} {y:.2f}) scale({scale:.4f})">'
     yield f'<image width="{columns}" height="{rows}" href="{data_url(_png(panel))}"/>'
-    for colour, thickness in ((_BLACK, 1.1), (_OUTLINE, 0.55)) if edges else ():
+    for colour, thickness in ((_BLACK, 1.3), (_OUTLINE, 0.7)) if edges else ():
         stroke = f'stroke="{colour}" stroke-width="{thickness / scale:.2f}" stroke-linecap="round"'
         yield f'<path d="{edges}" fill="none" {stroke}/>'
     yield "</g>"
     yield label(left + width / 2, 11, panel.title, "middle", _WHITE, 7)
     targets = [(number, _inner_point(mask)) for number, mask in panel.outlined]
-    for side, middle in (("R", left + _SIDE_PT), ("L", left + width - _SIDE_PT)):
+    for side, middle in (("R", left + _SIDE_PT / 2), ("L", left + width - _SIDE_PT / 2)):
         yield label(middle, 12, side, "middle", _WHITE, 10, bold=True)
         own = [
             (y + scale * row, x + scale * column, number)
