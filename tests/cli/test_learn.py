@@ -36,7 +36,7 @@ def _cohort(tmp_path, monkeypatch):
     frame.assign(dementia=labels).to_csv("cohort.csv", index=False)
 
 
-@pytest.mark.parametrize("family", ["likelihood", "tree", "score", "auto"])
+@pytest.mark.parametrize("family", ["likelihood", "tree", "score", "formula --evaluations 20000", "auto"])
 def test_a_learned_file_checks_and_decides_as_validate_counts(family):
     run(f"learn {family} cohort.csv --target dementia --folds 2 --measured-with FreeSurfer -o model.rules")
     assert "Against simple baselines" in Path("model.card.html").read_text()

@@ -33,7 +33,7 @@ def test_the_card_has_the_front_the_plot_and_the_baselines_and_the_report_warns(
     plainrule("report", "liver.rules", "heavy.json", "-o", "out", "--format", "txt")
     report = " ".join(Path("out/heavy.txt").read_text().split())
     assert "outside the training range of 10 kg to 26 kg" in report
-    assert "Mean absolute error" in report
+    assert 'figure "Mean absolute error"' in Path("liver.rules").read_text()
 
 
 def test_validate_measures_what_decide_gives_in_the_targets_unit(plainrule):

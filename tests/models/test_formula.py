@@ -35,7 +35,7 @@ def fitted():
 def test_it_takes_and_gives_real_units(fitted):
     boy = {WEIGHT: "20000 g", HEIGHT: "1.1 m", "sex": "M", "noise": 0}
     assert fitted.rule_set_.evaluate(boy).values["estimate"] == pytest.approx(2 * 20 + 0.3 * 110 + 6, abs=1)
-    assert 'define estimate "Estimated liver depth" in mm as' in fitted.rule_set_.text
+    assert 'define estimate "Estimated liver depth" in mm' in fitted.rule_set_.text
 
 
 def test_estimates_are_those_of_the_text_read_back(fitted):
@@ -59,7 +59,7 @@ def test_a_case_beyond_the_training_range_gets_an_estimate_and_is_told_so(fitted
 
 
 def test_a_gap_gives_no_estimate_unless_allowed_and_then_a_wider_interval(fitted):
-    assert np.isnan(fitted.predict(NEW.drop(columns=WEIGHT))).all()
+    assert np.isnan([fitted.predict(NEW.drop(columns=header)) for header in (WEIGHT, "sex")]).all()
     assert fitted.score(NEW.drop(columns=WEIGHT), NEW_Y) == pytest.approx(0)
     low, high = formula(allow_gaps=True).fit(X, Y).predict_interval(NEW.drop(columns=WEIGHT)).T
     assert ((low <= NEW_Y) & (high >= NEW_Y)).mean() > 0.93
@@ -119,7 +119,7 @@ def test_a_diagnosis_gets_probabilities_near_the_true_ones():
 def test_log_odds_that_are_twice_too_large_are_halved():
     random = np.random.default_rng(0)
     true = random.normal(0, 2, 5000)
-    assert calibration_slope(2 * true, 1.0 * (random.random(5000) < expit(true))) == pytest.approx(0.5, abs=0.03)
+    assert calibration_slope(2 * true, 1.0 * (random.random(5000) < expit(true)), 0.8) == pytest.approx(0.5, abs=0.03)
 
 
 def test_few_residuals_take_students_t():

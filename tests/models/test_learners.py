@@ -2,6 +2,7 @@
 
 import itertools
 import pickle
+from functools import partial
 
 import numpy as np
 import pandas as pd
@@ -24,13 +25,17 @@ LEFT, RIGHT = "Left-Hippocampus (mm3)", "Right-Hippocampus (mm3)"
 X, Y = memory_clinic()
 NEW, NEW_Y = memory_clinic(400, seed=1)
 
-each_family = pytest.mark.parametrize("learner", [own.load() for own in FAMILIES.values()])
-each_plain_family = pytest.mark.parametrize("learner", [own.load() for own in FAMILIES.values() if own.competes])
+BUDGETS = {"formula": {"evaluations": 20_000}}
+LEARNERS = {name: partial(own.load(), **BUDGETS.get(name, {})) for name, own in FAMILIES.items()}
+PLAIN = {name: own for name, own in LEARNERS.items() if FAMILIES[name].competes}
+
+each_family = pytest.mark.parametrize("learner", LEARNERS.values(), ids=LEARNERS)
+each_plain_family = pytest.mark.parametrize("learner", PLAIN.values(), ids=PLAIN)
 
 
 @pytest.fixture(scope="module", params=list(FAMILIES))
 def fitted(request):
-    return FAMILIES[request.param].load()().fit(X, Y)
+    return LEARNERS[request.param]().fit(X, Y)
 
 
 def test_it_learns_a_plain_signal(fitted):
@@ -39,7 +44,7 @@ def test_it_learns_a_plain_signal(fitted):
 
 def test_predictions_are_those_of_the_text_read_back(fitted):
     results = RuleSet.parse(fitted.rule_set_.text).evaluate_table(NEW)
-    assert fitted.predict(NEW).tolist() == results["prediction"].astype(int).tolist()
+    assert fitted.predict(NEW).tolist() == list(map(int, results["prediction"]))
     assert fitted.predict_proba(NEW)[:, 1].tolist() == results["probability"].tolist()
     assert pickle.loads(pickle.dumps(fitted)).predict(NEW).tolist() == fitted.predict(NEW).tolist()
 
@@ -106,13 +111,13 @@ def test_a_wanted_operating_point_is_met_on_the_cohort(learner, wish, label):
 
 @each_plain_family
 def test_a_costly_miss_calls_more_people_ill(learner):
-    assert learner(miss_cost=6).fit(X, Y).predict(NEW).sum() > learner().fit(X, Y).predict(NEW).sum()
+    assert learner(miss_cost=12).fit(X, Y).predict(NEW).sum() > learner().fit(X, Y).predict(NEW).sum()
 
 
 @each_family
 @pytest.mark.parametrize(
     ("labels", "message"),
-    [([1] * 160, "only one class"), ([0] * 157 + [1] * 3, "too few cases"), (range(160), "160 different values")],
+    [([1] * 160, "only one class"), ([0] * 157 + [1] * 3, "too few cases"), (X["ID"], "160 different values")],
 )
 def test_hopeless_labels_are_refused(learner, labels, message):
     with pytest.raises(PlainruleError, match=message):

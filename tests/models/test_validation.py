@@ -54,7 +54,7 @@ def test_copies_of_a_person_narrow_no_interval():
 
 def test_the_auc_is_scikit_learns_and_its_interval_covers_the_truth():
     random, ill, covered = np.random.default_rng(0), np.arange(100) < 40, []
-    for _ in range(300):
+    for _ in range(1000):
         scores = ill + random.normal(size=100)
         found = intervals.auc(scores, ill, np.arange(100))
         covered.append(found.low < 0.7602 < found.high)

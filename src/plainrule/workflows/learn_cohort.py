@@ -83,9 +83,8 @@ def labelled(cohort: Cohort, question: Question, may_be_number: bool = False) ->
     study, kept = Study.of(frame, target, people, descriptions), target.codes != NO_LABEL
     notes = []
     if not kept.all():
-        notes.append(
-            f"Left out, having no {'value' if target.quantity else 'label'} in `{header}`: {(~kept).sum():,} of {len(kept):,} rows."
-        )
+        what = "value" if target.quantity else "label"
+        notes.append(f"Left out, having no {what} in `{header}`: {(~kept).sum():,} of {len(kept):,} rows.")
     if study.head_count < len(study):
         by = listed([*(f"`{key}`" for key in keys), *["their id"] * frame.index.has_duplicates])
         notes.append(f"The {len(study):,} rows form {study.head_count:,} groups by {by}. Each counts as one case.")

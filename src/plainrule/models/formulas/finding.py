@@ -10,7 +10,7 @@ from plainrule.models.cohort.columns import Floats
 from plainrule.models.cohort.naming import fresh_name
 from plainrule.models.cohort.strength import Flags
 from plainrule.models.cohort.study import LEAST_PEOPLE, LEAST_PEOPLE_PER_CLASS, Study
-from plainrule.models.formulas.variables import Variable, variables_of
+from plainrule.models.formulas.variables import Indicator, Variable, variables_of
 from plainrule.models.gomea import SearchResult, search
 from plainrule.models.validation.results import FrontPoint
 from plainrule.rules import syntax as s
@@ -29,7 +29,10 @@ class Found:
 
     @property
     def used(self) -> dict[str, Variable]:
-        return {name: self.variables[name] for name in s.names_in(self.result.chosen.expression)}
+        """In the order of the table, numbers first."""
+        names = s.names_in(self.result.chosen.expression)
+        ordered = sorted(self.variables.items(), key=lambda item: isinstance(item[1], Indicator))
+        return {name: own for name, own in ordered if name in names}
 
     def front(self, binary: bool) -> tuple[FrontPoint, ...]:
         power = 1 if binary else 0.5

@@ -16,7 +16,13 @@ from plainrule.models.drafting.draft import Draft, Inputs, rule_file
 from plainrule.models.drafting.numbers import enclosing
 from plainrule.models.drafting.operating import OperatingPoint
 from plainrule.models.formulas.finding import Found
-from plainrule.models.formulas.uncertainty import COVERAGE, calibration_intercept, calibration_slope, margin_for
+from plainrule.models.formulas.uncertainty import (
+    COVERAGE,
+    calibration_intercept,
+    calibration_slope,
+    expected_slope,
+    margin_for,
+)
 from plainrule.models.formulas.variables import ZScore
 from plainrule.models.validation.answers import run
 from plainrule.models.validation.results import (
@@ -64,9 +70,10 @@ class Logic:
         label = f"Evidence for {target.classes[1].phrase}"
         logic = (*self._definitions, _defined(_EVIDENCE, label, self._formula))
         evidence = self._values(self._written(logic), _EVIDENCE)
-        known = ~np.isnan(evidence)
-        slope = calibration_slope(result.held_out_values, self.found.held_out_targets)
-        shift = calibration_intercept(slope * evidence[known], target.codes[known] * 1.0, target.prevalence)
+        evidence, labels = evidence[~np.isnan(evidence)], target.codes[~np.isnan(evidence)] * 1.0
+        expected = expected_slope(evidence, labels, result.chosen.nodes)
+        slope = calibration_slope(result.held_out_values, self.found.held_out_targets, expected)
+        shift = calibration_intercept(slope * evidence, labels, target.prevalence)
         log_odds: s.Expression = s.Name(_EVIDENCE)
         log_odds = log_odds if slope == 1 else s.Chain(s.Number(slope), (("*", log_odds),))
         log_odds = s.Chain(log_odds, (("+" if shift > 0 else "-", s.Number(abs(shift))),)) if shift else log_odds
@@ -93,9 +100,10 @@ class Logic:
     def _definitions(self) -> list[s.Statement]:
         # A curve may turn back beyond the cohort, and a sicker patient must not then read as healthier.
         held = self.study.target.binary
+        scored = any(isinstance(own, ZScore) for own in self.found.used.values())
         lines = [
-            "# A z score is a value less the cohort's mean, divided by the cohort's standard deviation.",
-            *["# min(max(value, low), high) holds a value within the training range."] * held,
+            *["# A z score is a value less the cohort's mean, divided by the cohort's standard deviation."] * scored,
+            *["# min(max(value, low), high) holds a value within the training range."] * (scored and held),
             *["# A missing measurement counts as the cohort's mean."] * self.allow_gaps,
         ]
         comments = tuple(s.Comment(line, "define") for line in lines)

@@ -17,7 +17,7 @@ from threadpoolctl import ThreadpoolController  # type: ignore[import-untyped,un
 from plainrule.engine import RuleSet
 from plainrule.errors import PlainruleError, UsageError
 from plainrule.models.cohort.columns import Floats
-from plainrule.models.cohort.description import Description
+from plainrule.models.cohort.description import Description, name_and_unit
 from plainrule.models.cohort.leaks import strong_columns
 from plainrule.models.cohort.study import Study, link_rows, person_columns
 from plainrule.models.cohort.target import NO_LABEL, Target, labels_in, target_of
@@ -52,7 +52,8 @@ class Learner(BaseEstimator, ABC):  # type: ignore[misc]
         given = {key: own for key, own in self.get_params().items() if key not in ("positive", "n_jobs")}
         chosen = {key: own for key, own in given.items() if own is not None and own != ()}
         file = rule_file(draft, study, chosen | {**draft.settings})
-        slug = identifier(study.target.header).encode("ascii", "ignore").decode().strip("_").replace("_", "-")
+        stem = identifier(name_and_unit(study.target.header).stem)
+        slug = stem.encode("ascii", "ignore").decode().strip("_").replace("_", "-")
         header = replace(file.header, name=f"{slug or 'learned'}-{draft.family}")
         return Learned(RuleSet.written(replace(file, header=header)), draft)
 

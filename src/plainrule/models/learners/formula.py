@@ -23,7 +23,7 @@ from plainrule.models.validation.answers import run
 from plainrule.models.validation.results import ESTIMATE, ESTIMATE_HIGH, ESTIMATE_LOW
 
 _METHOD = "Formula found by GP-GOMEA (Virgolin et al. 2021). Its size and {} were chosen on held-out cases."
-_ONE_MARGIN = "The prediction interval holds for 95% of cases like the cohort's. It is as wide for each, easy or hard."
+_ONE_MARGIN = "The interval is made to hold 95% of cases like the cohort's. It is as wide for a hard case as for any."
 # A weight on one measurement is four nodes, and counts as one in a score.
 _NODES_PER_WEIGHT = 4
 

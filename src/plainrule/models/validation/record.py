@@ -4,7 +4,7 @@ from collections.abc import Iterator
 from dataclasses import replace
 
 from plainrule.models.drafting.numbers import significant
-from plainrule.models.validation.results import Assessment, Estimate, Regression
+from plainrule.models.validation.results import Assessment, Estimate, Regression, verdicts
 from plainrule.rules import syntax as s
 
 _NOT_VALIDATED = "Its accuracy has not been measured, not even on the cohort it was learned from."
@@ -15,7 +15,7 @@ def with_validation(file: s.RuleFile, assessment: Assessment | Regression | None
     if assessment is None:
         return replace(file, header=replace(header, cautions=(*header.cautions, _NOT_VALIDATED)))
     unbeaten = [baseline for baseline in assessment.baselines if not baseline.beaten]
-    header = replace(header, limits=(*header.limits, *(baseline.verdict for baseline in unbeaten)))
+    header = replace(header, limits=(*header.limits, *verdicts(unbeaten)))
     if assessment.is_no_better_than_chance:
         header = replace(header, cautions=(*header.cautions, "Validation did not show it to be better than chance."))
     figures = list(_figures(assessment) if isinstance(assessment, Assessment) else _errors(assessment))

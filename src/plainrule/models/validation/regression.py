@@ -109,15 +109,15 @@ def _baselines(
         return
     answered = ~np.isnan(ours)
     X = np.column_stack([part for column in study.columns for part in _encoded(column)] or [np.zeros(len(study))])
-    for name, detail, model in _rivals(X.shape[1], len(study) - max(map(len, held_out)))[: 4 if study.columns else 1]:
+    for name, model in _rivals(X.shape[1], len(study) - max(map(len, held_out)))[: 4 if study.columns else 1]:
         theirs = _held_out_estimates(model, X, observed, held_out)[answered]
         gains = np.abs(theirs - observed[answered]) - np.abs(ours - observed)[answered]
         lead = difference(*_mean(gains), study.people[answered])
         figures = errors_of(theirs, observed[answered], study.people[answered])
-        yield RegressionBaseline(name, detail, "mean absolute error", lead, figures)
+        yield RegressionBaseline(name, "", "mean absolute error", lead, figures)
 
 
-def _rivals(columns: int, rows: int) -> list[tuple[str, str, Any]]:
+def _rivals(columns: int, rows: int) -> list[tuple[str, Any]]:
     def filled(*steps: object) -> Any:
         return make_pipeline(SimpleImputer(strategy="median", keep_empty_features=True), StandardScaler(), *steps)
 
@@ -129,10 +129,10 @@ def _rivals(columns: int, rows: int) -> list[tuple[str, str, Any]]:
     )
     lasso = LassoCV(alphas=30, cv=KFold(min(5, rows), shuffle=True, random_state=0))
     return [
-        ("the mean", "the same for every case", DummyRegressor()),
-        ("linear regression", "all columns", filled(LinearRegression())),
-        ("LASSO", "tuned in each fold", filled(lasso)),
-        ("a random forest", f"{_TREES} trees", filled(forest)),
+        ("the mean", DummyRegressor()),
+        ("linear regression", filled(LinearRegression())),
+        ("LASSO", filled(lasso)),
+        ("a random forest", filled(forest)),
     ]
 
 

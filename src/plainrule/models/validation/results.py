@@ -2,7 +2,11 @@
 
 from __future__ import annotations
 
+from collections import defaultdict
+from collections.abc import Iterable
 from dataclasses import dataclass
+
+from plainrule.rules.problems import listed
 
 PREDICTION = "prediction"
 PROBABILITY = "probability"
@@ -69,10 +73,17 @@ class Rival:
     def beaten(self) -> bool:
         return self.lead.low > 0
 
-    @property
-    def verdict(self) -> str:
-        verb = "beats" if self.beaten else "does not clearly beat" if self.lead.value > 0 else "does not beat"
-        return f"The model {verb} {self.name} ({self.detail}) in {self.measure}."
+
+def verdicts(rivals: Iterable[Rival]) -> list[str]:
+    """One sentence for the rivals that fared alike."""
+    alike = defaultdict(list)
+    for own in rivals:
+        verb = "beats" if own.beaten else "does not clearly beat" if own.lead.value > 0 else "does not beat"
+        alike[verb, own.measure].append(f"{own.name} ({own.detail})" if own.detail else own.name)
+    return [
+        f"The model {verb} {listed(names, 'and' if verb == 'beats' else 'or')} in {measure}."
+        for (verb, measure), names in alike.items()
+    ]
 
 
 @dataclass(frozen=True, slots=True)

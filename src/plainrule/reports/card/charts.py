@@ -10,6 +10,7 @@ from matplotlib import rc_context
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
+from plainrule.engine.wording import with_unit
 from plainrule.models.validation.results import Assessment, Contender, FrontPoint, Regression, Sketch
 from plainrule.reports.characters import printable, width_em
 from plainrule.reports.theme import BRAND, INK, LINE, LOOKS, MUTED, SANS, TEXT_WIDTH_PT, WASH
@@ -109,7 +110,7 @@ def front_chart(points: Sequence[FrontPoint]) -> str:
 def estimate_chart(regression: Regression) -> str:
     observed, estimated = zip(*regression.points, strict=True)
     ends = min(*observed, *estimated), max(*observed, *estimated)
-    unit = printable(f" ({regression.unit})" if regression.unit else "")
+    unit = printable(f" ({with_unit('', regression.unit).strip()})" if regression.unit else "")
 
     def draw(axes: Axes) -> None:
         axes.plot(ends, ends, "--", color=MUTED, linewidth=0.6)

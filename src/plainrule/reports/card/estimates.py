@@ -62,13 +62,12 @@ def _baselines(regression: Regression) -> list[d.Block]:
     for own in regression.baselines:
         name = own.name.removeprefix("the ").removeprefix("a ")
         lead = d.Cell(*amount(own.lead, regression.unit))
-        rows.append(
-            d.Row([d.Cell(name[0].upper() + name[1:], own.detail), *_cells(own.figures, regression.unit), lead])
-        )
+        rows.append(d.Row([name[0].upper() + name[1:], *_cells(own.figures, regression.unit), lead]))
     titles = ("Mean absolute error", "R²", "Model's lead in error")
     note = (
-        "Baselines are cross-validated on this cohort, with medians for gaps, and judged on the cases that the model "
-        "answered. A baseline is beaten only if the whole interval of the lead is above zero."
+        "Baselines are cross-validated on this cohort, with medians for gaps and LASSO tuned in each fold. They are "
+        "judged on the cases that the model answered. A baseline is beaten only if the whole interval of the lead "
+        "is above zero."
     )
     table = d.Table([d.Column("", width=1.6), *(d.Column(title, "right") for title in titles)], rows)
     return [table, d.Paragraph(note, small=True)]

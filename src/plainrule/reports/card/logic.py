@@ -57,7 +57,7 @@ def _effect(rule: s.Rule, block: s.Block, rules: RuleSet) -> str:
     if rule.adds:
         return f"add {_slope(rule.adds, rules) or expression_text(rule.adds, rules.labels.leaf)}"
     label = next((own.label for own in block.outcomes if own.name == rule.outcome), None)
-    return label or rule.outcome or f"report {rule.name.replace('_', ' ')}"
+    return label or rule.outcome or f"{rules.labels.name(block.name)}: {rule.name.replace('_', ' ')}"
 
 
 def _slope(points: s.Expression, rules: RuleSet) -> str | None:

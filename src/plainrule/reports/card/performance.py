@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator, Mapping, Sequence
 
-from plainrule.models.validation.results import Assessment, Figures, Regression
+from plainrule.models.validation.results import Assessment, Figures, Regression, verdicts
 from plainrule.reports import document as d
 from plainrule.reports.card.summary import decimal, key_figures, percent, with_interval
 
@@ -17,7 +17,7 @@ def verdict(assessment: Assessment | Regression | None) -> d.Verdict:
         return d.Verdict("No case got an answer", f"Most often, {assessment.reasons[0][0]}.", "undetermined", "Result")
     if not assessment.baselines:
         return d.Verdict("Too few cases to judge", "No baseline can be learned from so few.", "undetermined", "Result")
-    text = " ".join(baseline.verdict for baseline in assessment.baselines)
+    text = " ".join(verdicts(assessment.baselines))
     if assessment.is_no_better_than_chance:
         return d.Verdict("Not shown to be better than chance", text, "abnormal", "Result")
     if all(baseline.beaten for baseline in assessment.baselines):

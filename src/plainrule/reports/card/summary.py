@@ -4,7 +4,7 @@ from collections.abc import Iterator
 
 from plainrule.engine import RuleSet
 from plainrule.engine.wording import with_unit
-from plainrule.models.validation.results import Assessment, Estimate, Findings, Regression
+from plainrule.models.validation.results import Assessment, Estimate, Findings, Regression, verdicts
 from plainrule.rules import syntax as s
 from plainrule.rules.phrases import number_text
 from plainrule.rules.problems import listed
@@ -113,7 +113,7 @@ def summary(rules: RuleSet, findings: Findings) -> Iterator[str]:
     figures = key_figures(assessment)
     yield from (f"  {label:<{max(map(len, figures))}}  {with_interval(own)}" for label, own in figures.items())
     yield from (f"    {count:,}: {reason}" for reason, count in assessment.reasons[:_SHOWN_REASONS])
-    yield from (baseline.verdict for baseline in assessment.baselines)
+    yield from verdicts(assessment.baselines)
     yield from weaknesses(assessment)
 
 
