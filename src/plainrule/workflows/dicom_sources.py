@@ -16,7 +16,16 @@ from plainrule.reports.patient import Particulars
 from plainrule.reports.records.source import KEYWORDS, SourceImage
 from plainrule.workflows.progress import SILENT, Progress
 
-_DAMAGE = (InvalidDicomError, BytesLengthException, EOFError, struct.error, NotImplementedError, ValueError, OSError)
+_DAMAGE = (
+    InvalidDicomError,
+    BytesLengthException,
+    EOFError,
+    struct.error,
+    NotImplementedError,
+    TypeError,
+    ValueError,
+    OSError,
+)
 
 
 class SourceImages:

@@ -7,7 +7,13 @@ from typing import NamedTuple
 
 from pydicom import Dataset, dcmread
 from pydicom.dataelem import RawDataElement
-from pydicom.uid import ComprehensiveSRStorage, EncapsulatedPDFStorage, ExplicitVRLittleEndian, ImplicitVRLittleEndian
+from pydicom.uid import (
+    UID,
+    ComprehensiveSRStorage,
+    EncapsulatedPDFStorage,
+    ExplicitVRLittleEndian,
+    ImplicitVRLittleEndian,
+)
 from pynetdicom import AE
 from pynetdicom.association import Association
 from pynetdicom.status import STORAGE_SERVICE_CLASS_STATUS, code_to_category
@@ -17,6 +23,7 @@ from plainrule.workflows.dicom_sources import reading_dicom
 from plainrule.workflows.progress import SILENT, Progress
 
 _TIMEOUT_S = 30
+_SYNTAXES = [ExplicitVRLittleEndian, ImplicitVRLittleEndian]
 _SUFFIXES = (".dicom", ".dicom-sr")
 _LAST_ELEMENTS = {EncapsulatedPDFStorage: "EncapsulatedDocumentLength", ComprehensiveSRStorage: "ContentSequence"}
 _TITLE = re.compile(r"(?! *$)[ -\[\]-~]{1,16}")
@@ -80,7 +87,8 @@ def _report(file: Path) -> Dataset:
     with reading_dicom(file):
         report = dcmread(file)
         last = _LAST_ELEMENTS.get(report.get("SOPClassUID"))
-        if not last:
+        named = last and UID(str(report.get("SOPInstanceUID", ""))).is_valid
+        if not (last and named and report.file_meta.get("TransferSyntaxUID") in _SYNTAXES):
             raise PlainruleError(f"{file} is neither an encapsulated PDF nor a structured report, or is damaged")
         # pydicom reads a file that was cut short without complaint.
         element = report.get_item(last)
@@ -93,7 +101,7 @@ def _associate(pacs: Pacs, kinds: Sequence[str]) -> Association:
     entity = AE(pacs.calling_title)
     entity.connection_timeout = entity.acse_timeout = entity.dimse_timeout = entity.network_timeout = _TIMEOUT_S
     for kind in kinds:
-        entity.add_requested_context(kind, [ExplicitVRLittleEndian, ImplicitVRLittleEndian])
+        entity.add_requested_context(kind, _SYNTAXES)
     try:
         association = entity.associate(pacs.host, pacs.port, ae_title=pacs.title)
     except (OSError, UnicodeError):

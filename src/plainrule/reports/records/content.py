@@ -90,5 +90,5 @@ def _unit(unit: str | None) -> Code | sr.CodedConcept:
     return private(Concept(f"unit/{long_string(unit or '')}", unit or ""))
 
 
-def _text(name: Code | sr.CodedConcept, text: str) -> Dataset:
+def _text(name: Code | sr.CodedConcept, text: str) -> sr.ContentItem:
     return sr.TextContentItem(name, printable(text).replace("\n", "\r\n"), _CONTAINS)

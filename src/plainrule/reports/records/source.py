@@ -35,6 +35,8 @@ class SourceImage:
         texts = {keyword: _text(image, keyword) for keyword in KEYWORDS}
         if absent := [keyword for keyword in _NEEDED if not texts[keyword]]:
             raise PlainruleError(f"{place} has no {absent[0]}, so a report cannot be filed with it")
+        if broken := [keyword for keyword in _NEEDED[1:] if not re.fullmatch(r"[0-9][0-9.]{0,63}", texts[keyword])]:
+            raise PlainruleError(f"{place} is damaged: its {broken[0]} is not a UID")
         kind = UID(texts["SOPClassUID"])
         if not _MEDICAL_IMAGE.match(kind.name) or kind.is_retired:
             raise PlainruleError(f"{place} is not a standard medical image but {kind.name}; name an image of the scan")
@@ -69,7 +71,8 @@ def _text(image: Dataset, keyword: str) -> str:
     if keyword not in image or image[keyword].is_empty:
         return ""
     element = image[keyword]
-    return "\\".join(map(str, element.value if element.VM > 1 else [element.value])).strip()
+    # Each of these has one value, so a backslash can only be someone's typing, and would split it when written.
+    return "/".join(map(str, element.value if element.VM > 1 else [element.value])).strip()
 
 
 def _mended(texts: dict[str, str]) -> dict[str, str]:
