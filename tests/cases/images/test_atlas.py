@@ -133,7 +133,8 @@ def test_a_name_list_reads_the_same_however_it_is_saved(tmp_path, content):
         ("1 Pons_L\n2 pons-l\n", "two regions are called"),
         ("1 a\n2\n", "list.txt:2: expected"),
         ("index\tcolor\n1\t#ff0000\n", "no column is headed `name`"),
-        ("", "names no label"),
+        ("", "is empty"),
+        ("# none yet", "names no label"),
     ],
 )
 def test_a_faulty_name_list_is_refused(tmp_path, text, message):

@@ -188,7 +188,8 @@ def test_columns_are_keyed_by_label_and_a_gap_is_absent(tmp_path):
         ("1\t2\n0.2\t0.3\n0.4\t0.7\n0.1\t0.2\n", "numbered, not named"),
         ("a\ta\n1\t2\n3\t4\n5\t6\n", "two regions are called"),
         ("a\tb\n1\t2\n", "too few"),
-        ("", "holds no time courses"),
+        ("", "is empty"),
+        ("# none yet", "holds no time courses"),
     ],
 )
 def test_a_faulty_table_of_time_courses_is_refused(tmp_path, text, message):
