@@ -1,10 +1,12 @@
 """Subsets scored a second by NSGA-II on 330 × 200, against pymoo with `cross_val_score`, in CPU time on one thread.
 
-Both sides use the same classifier, folds and measure, on subsets of at most 20 columns. Name wrappers to run only those.
+Both sides use the same classifier, folds and measure, on subsets of at most 20 columns.
+Name wrappers as arguments to run only those.
 """
 
 import sys
 import time
+from dataclasses import replace
 
 import numpy as np
 from measuring import Ratio
@@ -56,12 +58,12 @@ def peer(classifier, population, generations):
     return problem
 
 
-def scorer(classifier):
-    return fitness(classifier, [Split.of(X, y, rows, 2) for _, rows in FOLDS], MEASURES["accuracy"], 0)
+def scorer(wrapper):
+    return fitness(wrapper, [Split.of(X, y, rows, 2) for _, rows in FOLDS], MEASURES["accuracy"], 0)
 
 
-def ours(classifier, population, generations):
-    return evolve(scorer(classifier), np.ones(COLUMNS), ROWS, Evolution("nsga2", MOST, population, generations), 0)
+def ours(wrapper, population, generations):
+    return evolve(scorer(wrapper), np.ones(COLUMNS), ROWS, Evolution("nsga2", MOST, population, generations), 0)
 
 
 def timed(side, *arguments):
@@ -70,13 +72,13 @@ def timed(side, *arguments):
 
 
 def race(name):
-    classifier = GaussianNB() if name == "bayes" else configured(BLACK_BOXES[name].estimator, ROWS, 0)
-    usual = SVC(gamma="auto") if name == "svm" else classifier
+    wrapper = replace(BLACK_BOXES[name], estimator=GaussianNB()) if name == "bayes" else BLACK_BOXES[name]
+    usual = SVC(gamma="auto") if name == "svm" else configured(wrapper.estimator, ROWS, 0)
     naive = name in ("bayes", "bernoulli")
     size = (100, 3) if naive else (8, 1) if name in SLOW else (40, 3)
     problem, peer_seconds = timed(peer, usual, *size)
-    fronts, our_seconds = timed(ours, classifier, *((100, 60) if naive else size))
-    gap = np.abs(on_one_thread(lambda: scorer(classifier)(np.array(problem.subsets))) - problem.scores).max()
+    fronts, our_seconds = timed(ours, wrapper, *((100, 60) if naive else size))
+    gap = np.abs(on_one_thread(lambda: scorer(wrapper)(np.array(problem.subsets))) - problem.scores).max()
     each = our_seconds / fronts[-1].tried, peer_seconds / len(problem.scores)
     print(Ratio(f"{name}, one subset", "pymoo with cross_val_score", *each, target=100 if naive else 2))
     print(f"  on the peer's {len(problem.scores)} subsets, the scores differ by at most {gap:.1g}")

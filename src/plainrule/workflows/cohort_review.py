@@ -35,7 +35,7 @@ def review_cohort(
     selection: Selection = AS_GIVEN,
     progress: Progress = SILENT,
 ) -> Outcome:
-    """`question.target` may be empty. Each contradiction is a condition in the rule language that no row should meet."""
+    """`question.target` may be empty. A contradiction is a condition in the rule language that no row should meet."""
     cohort = read_cohort(inputs, selection, progress)
     frame, finder = cohort.frame, finder_for(cohort, question)
     target = finder.one(question.target, "--target") if question.target else None

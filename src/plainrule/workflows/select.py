@@ -10,6 +10,7 @@ from plainrule.engine import RuleSet
 from plainrule.errors import UsageError
 from plainrule.models.cohort.study import Study
 from plainrule.models.comparison.contest import readable_learners
+from plainrule.models.drafting.population import with_studied_ages
 from plainrule.models.learners.base import Classifier
 from plainrule.models.scoring.blackboxes import BLACK_BOXES
 from plainrule.models.scoring.resampling import Resampling
@@ -24,9 +25,10 @@ from plainrule.models.validation.record import with_validation
 from plainrule.models.validation.results import Findings, Review
 from plainrule.models.validation.strata import strata_of
 from plainrule.reports.research.selection import selection_document, summary, use_arguments
+from plainrule.rules.parser import parse_condition
 from plainrule.rules.problems import listed
 from plainrule.workflows.inputs import Inputs
-from plainrule.workflows.learn import Method, Revision, _header
+from plainrule.workflows.learn import Method, Revision, _features, _header
 from plainrule.workflows.learn_card import ModelCard
 from plainrule.workflows.learn_cohort import Labelled, Question
 from plainrule.workflows.progress import SILENT, Progress
@@ -129,5 +131,8 @@ def _card(
     header = _header(learned.rules.file.header, Revision(), None, selection, Method(learned.draft.family))
     origin = "selection", f"{selected.method} chose {len(selected.features)} of {selected.features_offered} features."
     file = replace(learned.rules.file, header=replace(header, origin=(*header.origin, origin)))
-    findings = Findings(review, assessment, sketch=learned.draft.sketch, contenders=learned.draft.contenders)
+    if selection.where:
+        file = with_studied_ages(file, cohort.study, parse_condition(selection.where, (), "--where"))
+    draft = learned.draft
+    findings = Findings(review, assessment, _features(study, draft, folds), draft.sketch, draft.contenders, draft.front)
     return ModelCard(RuleSet.written(with_validation(file, assessment)), findings)

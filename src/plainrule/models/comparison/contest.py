@@ -18,11 +18,10 @@ from plainrule.models.learners.families import FAMILIES
 from plainrule.models.preparation.coding import one_hot
 from plainrule.models.scoring import measures
 from plainrule.models.scoring.blackboxes import BlackBox
-from plainrule.models.scoring.resampling import Resampling, Watch, fewest_people, holm, unwatched
+from plainrule.models.scoring.resampling import Resampling, Watch, holm, people_behind, people_by_class, unwatched
 from plainrule.models.validation.results import Curve
 
-BEST = "best_black_box"
-
+_BEST = BlackBox("best_black_box", "Best black box", None)
 _PARTS = 4
 _FEWEST_TO_LEARN_FROM = 3
 _FALSE_RATES = np.linspace(0, 1, 51)
@@ -38,10 +37,12 @@ class _Round:
 
 
 def readable_learners(study: Study, seed: int = 0, allow_gaps: bool = False, impute: bool = False) -> list[Readable]:
-    """Every family of learners that can classify this study."""
+    """Every family of learners that can classify this study, on the budget that `auto` gives it."""
     kinds = {name: family.load() for name, family in FAMILIES.items()}
     return [
-        Readable(name, f"learn {name}", kind(random_state=seed, allow_gaps=allow_gaps), impute)
+        Readable(
+            name, f"learn {name}", kind(**FAMILIES[name].in_auto, random_state=seed, allow_gaps=allow_gaps), impute
+        )
         for name, kind in kinds.items()
         if issubclass(kind, Classifier) and (study.target.binary or kind.several_classes)
     ]
@@ -57,32 +58,24 @@ def compare(
 ) -> Comparison:
     """`measure` is `auc`, `macro_f1` or `accuracy`: by default the AUC of two classes, and the macro-F1 of more."""
     measure = measure or ("auc" if study.target.binary else "macro_f1")
-    coded, bare = one_hot(study), study.only(study.frame.columns)
-    per_part = fewest_people(study) * (1 - 1 / resampling.folds) / _PARTS
+    held_out, coded, bare = resampling.held_out(study), one_hot(study), study.only(study.frame.columns)
+    per_part = min(people_by_class(study)) * (1 - 1 / resampling.folds) / _PARTS
     parts = [own for own in range(1, _PARTS) if learning_curves and own * per_part >= _FEWEST_TO_LEARN_FROM]
     tasks = [
         partial(_fold, bare, coded.values, rows, models, parts if at < resampling.folds else [], resampling.seed)
-        for at, rows in enumerate(resampling.held_out(study))
+        for at, rows in enumerate(held_out)
     ]
     folds = list(watch(resampling.run(tasks), len(tasks), "folds"))
     failures = {name: own for fold in folds for name, own in fold[-1].trials.items() if isinstance(own, str)}
-    entrants = {model.name: model for model in models if model.name not in failures}
+    entrants = [model for model in models if model.name not in failures]
     if not entrants:
         raise PlainruleError("\n".join(f"{name}: {reason}" for name, reason in failures.items()))
-    titles = {name: model.title for name, model in entrants.items()}
-    titles = ({BEST: "Best black box"} if BEST in folds[0][-1].trials else {}) | titles
-    standings = []
-    for name, title in titles.items():
-        readable = isinstance(entrants.get(name), Readable)
-        found = _standing(name, study, [fold[-1] for fold in folds], resampling, measure)
-        curve = tuple(_learning_curve(name, folds[: resampling.folds], measure)) if parts else ()
-        standings.append(
-            replace(
-                found, title=title, readable=readable, imputes=coded.has_gaps and not readable, learning_curve=curve
-            )
-        )
+    standings = [
+        _standing(model, study, folds, resampling, measure, coded.has_gaps)
+        for model in [*[_BEST] * (_BEST.name in folds[0][-1].trials), *entrants]
+    ]
     classes, chance = tuple(own.phrase for own in study.target.classes), measures.chance(study.target.counts)
-    tested = _tested(sorted(standings, key=lambda own: own.readable), resampling, study.head_count)
+    tested = _tested(sorted(standings, key=lambda own: own.readable), resampling, people_behind(study, measure))
     return Comparison(resampling.description, measure, classes, chance, tested, failures)
 
 
@@ -105,11 +98,13 @@ def _best(models: Sequence[Model], trials: Mapping[str, Trial | str]) -> dict[st
     if len(boxes) < 2:
         return {}
     title = max(boxes, key=lambda own: boxes[own].merit)
-    return {BEST: replace(boxes[title], settings={"": title})}
+    return {_BEST.name: replace(boxes[title], settings={"": title})}
 
 
-def _standing(name: str, study: Study, rounds: Sequence[_Round], resampling: Resampling, measure: str) -> Standing:
-    tried = [(trial, own.truth) for own in rounds if isinstance(trial := own.trials[name], Trial)]
+def _standing(
+    model: Model, study: Study, folds: Sequence[Sequence[_Round]], resampling: Resampling, measure: str, gaps: bool
+) -> Standing:
+    tried = _tried(model, [fold[-1] for fold in folds])
     by_fold = [_figures(*own) for own in tried]
     table = np.sum(
         [measures.confusion(trial.called, truth, len(study.target.classes)) for trial, truth in tried], axis=0
@@ -119,19 +114,25 @@ def _standing(name: str, study: Study, rounds: Sequence[_Round], resampling: Res
         for trial, _ in tried
     )
     return Standing(
-        name=name,
-        title=name,
-        readable=False,
-        imputes=False,
-        figures={key: resampling.estimate([own[key] for own in by_fold], study.head_count) for key in by_fold[0]},
+        name=model.name,
+        title=model.title,
+        readable=isinstance(model, Readable),
+        imputes=gaps and isinstance(model, BlackBox),
+        figures={
+            key: resampling.estimate([own[key] for own in by_fold], people_behind(study, key)) for key in by_fold[0]
+        },
         undetermined=float(table[:, -1].sum() / table.sum()),
         by_fold=tuple(own[measure] for own in by_fold),
         difference=None,
         confusion=tuple(map(tuple, table.astype(int).tolist())),
         roc=_mean_roc(tried),
-        learning_curve=(),
+        learning_curve=tuple(_learning_curve(model, folds[: resampling.folds], measure)) if folds[0][1:] else (),
         choices=tuple(choices.most_common()),
     )
+
+
+def _tried(model: Model, rounds: Sequence[_Round]) -> list[tuple[Trial, Integers]]:
+    return [(trial, own.truth) for own in rounds if isinstance(trial := own.trials[model.name], Trial)]
 
 
 def _figures(trial: Trial, truth: Integers) -> dict[str, float]:
@@ -151,9 +152,9 @@ def _mean_roc(tried: Sequence[tuple[Trial, Integers]]) -> Curve:
     return ((0.0, 0.0), *zip(_FALSE_RATES.round(2).tolist(), true_rates.tolist(), strict=True))
 
 
-def _learning_curve(name: str, folds: Sequence[Sequence[_Round]], measure: str) -> Iterator[tuple[float, float]]:
+def _learning_curve(model: Model, folds: Sequence[Sequence[_Round]], measure: str) -> Iterator[tuple[float, float]]:
     for rounds in zip(*folds, strict=True):
-        scores = [_figures(trial, own.truth)[measure] for own in rounds if isinstance(trial := own.trials[name], Trial)]
+        scores = [_figures(*own)[measure] for own in _tried(model, rounds)]
         if len(scores) == len(rounds):
             yield float(np.mean([own.trained_on for own in rounds])), float(np.mean(scores))
 

@@ -56,5 +56,7 @@ class Comparison:
     def reference(self) -> Standing:
         return self.standings[0]
 
-    def beats_chance(self, standing: Standing) -> bool:
-        return standing.figures[self.measure].low > self.chance[self.measure]
+    @property
+    def beats_chance(self) -> bool:
+        """Of the reference alone, since one of a dozen models may do so by luck."""
+        return self.reference.figures[self.measure].low > self.chance[self.measure]

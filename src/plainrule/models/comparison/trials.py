@@ -14,8 +14,9 @@ from plainrule.models.cohort.study import Integers, Study
 from plainrule.models.learners.base import Classifier
 from plainrule.models.preparation.imputation import with_gaps_filled
 from plainrule.models.preparation.matrices import Split
-from plainrule.models.scoring.blackboxes import BlackBox, class_scores, configured
+from plainrule.models.scoring.blackboxes import BlackBox, configured
 from plainrule.models.scoring.measures import MEASURES
+from plainrule.models.scoring.shortcuts import refit
 from plainrule.models.validation.answers import NO_ANSWER, Answers, run
 from plainrule.models.validation.folds import deal
 
@@ -118,5 +119,4 @@ class Arena:
         return max(((merit(settings), settings) for settings in ParameterGrid(box.grid)), key=lambda own: own[0])
 
     def _scores(self, box: BlackBox, settings: Mapping[str, Any], split: Split) -> Floats:
-        estimator = configured(box.estimator, len(split.labels), self.seed, **settings)
-        return class_scores(estimator.fit(split.training, split.labels), split.held_out, split.classes)
+        return refit(configured(box.estimator, len(split.labels), self.seed, **settings), split)

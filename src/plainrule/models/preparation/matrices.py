@@ -6,6 +6,7 @@ import numpy as np
 from scipy.special import ndtri
 
 from plainrule.models.cohort.columns import Floats
+from plainrule.models.cohort.strength import Flags
 from plainrule.models.cohort.study import Integers
 from plainrule.models.preparation.imputation import miss_forest
 
@@ -24,6 +25,9 @@ class Split:
     def of(cls, values: Floats, labels: Integers, rows: Integers, classes: int) -> "Split":
         """With `rows` held out, and the values as they are."""
         return cls(np.delete(values, rows, axis=0), np.delete(labels, rows), values[rows], labels[rows], classes)
+
+    def only(self, columns: Flags) -> "Split":
+        return Split(self.training[:, columns], self.labels, self.held_out[:, columns], self.truth, self.classes)
 
     def prepared(self, seed: int, impute_held_out: bool) -> "Split":
         """As normal scores, without gaps. Unless it is imputed, a held-out gap reads as the training rows' middle."""

@@ -1,6 +1,6 @@
 """The usual classifiers, which give no rule file. They take normal scores without gaps."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any
 
@@ -15,8 +15,8 @@ from sklearn.tree import DecisionTreeClassifier
 
 from plainrule.models.cohort.columns import Floats
 from plainrule.models.cohort.study import Integers
-
-LOWEST_SCORE = -1e30
+from plainrule.models.preparation.matrices import Split
+from plainrule.models.scoring import shortcuts
 
 
 @dataclass(frozen=True, slots=True, eq=False)
@@ -27,6 +27,8 @@ class BlackBox:
     title: str
     estimator: BaseEstimator
     grid: Mapping[str, Sequence[Any]] = field(default_factory=dict)
+    in_search: Callable[[BaseEstimator, Split], Floats] = shortcuts.refit
+    """How `select` gets its held-out scores."""
 
 
 class RelativeSVC(SVC):  # type: ignore[misc]
@@ -46,27 +48,47 @@ class RelativeSVC(SVC):  # type: ignore[misc]
 _BOXES = (
     BlackBox("bayes", "Gaussian naive Bayes", GaussianNB(var_smoothing=0.03), {"var_smoothing": (0.001, 0.03, 1.0)}),
     BlackBox("bernoulli", "Bernoulli naive Bayes", BernoulliNB(), {"alpha": (0.1, 1.0), "binarize": (0.0, -0.7, 0.7)}),
-    BlackBox("logistic", "Logistic regression", LogisticRegression(max_iter=1000), {"C": (0.01, 0.1, 1.0, 10.0)}),
-    BlackBox("svm", "RBF SVM", RelativeSVC(gamma=1.0), {"C": (1.0, 10.0, 100.0), "gamma": (0.03, 0.3, 1.0, 3.0)}),
+    BlackBox(
+        "logistic",
+        "Logistic regression",
+        LogisticRegression(max_iter=1000),
+        {"C": (0.01, 0.1, 1.0, 10.0)},
+        shortcuts.logistic,
+    ),
+    BlackBox(
+        "svm",
+        "RBF SVM",
+        RelativeSVC(gamma=1.0),
+        {"C": (1.0, 10.0, 100.0), "gamma": (0.03, 0.3, 1.0, 3.0)},
+        shortcuts.svm,
+    ),
     BlackBox(
         "neighbours",
         "Nearest neighbours",
         KNeighborsClassifier(7, algorithm="brute"),
         {"n_neighbors": (3, 7, 15, 31), "metric": ("euclidean", "manhattan")},
     ),
-    BlackBox("cart", "CART tree", DecisionTreeClassifier(min_samples_leaf=5), {"min_samples_leaf": (2, 5, 10, 20)}),
-    BlackBox("forest", "Random forest", RandomForestClassifier(), {"min_samples_leaf": (1, 5)}),
+    BlackBox(
+        "cart",
+        "CART tree",
+        DecisionTreeClassifier(min_samples_leaf=5),
+        {"min_samples_leaf": (2, 5, 10, 20)},
+        shortcuts.cart,
+    ),
+    BlackBox("forest", "Random forest", RandomForestClassifier(), {"min_samples_leaf": (1, 5)}, shortcuts.forest),
     BlackBox(
         "adaboost",
         "AdaBoost",
         AdaBoostClassifier(DecisionTreeClassifier(max_depth=1, max_features="sqrt"), n_estimators=80),
         {"estimator__max_depth": (1, 3)},
+        shortcuts.adaboost,
     ),
     BlackBox(
         "boosting",
         "Gradient boosting",
         GradientBoostingClassifier(n_estimators=80, subsample=0.7, max_features="sqrt"),
         {"max_depth": (1, 3)},
+        shortcuts.boosting,
     ),
 )
 BLACK_BOXES = {box.name: box for box in _BOXES}
@@ -78,16 +100,3 @@ def configured(estimator: BaseEstimator, rows: int, seed: int, **settings: Any) 
     own = copy.get_params()
     seeds = {key: seed for key in own if key.endswith("random_state")}
     return copy.set_params(**seeds, **{key: min(own[key], rows) for key in own if key.endswith("n_neighbors")})
-
-
-def class_scores(fitted: BaseEstimator, values: Floats, classes: int) -> Floats:
-    """Rows by classes. The highest of a row is the classifier's answer."""
-    if hasattr(fitted, "predict_proba"):
-        given = np.nan_to_num(fitted.predict_proba(values))
-    elif hasattr(fitted, "decision_function"):
-        given = fitted.decision_function(values)
-    else:
-        given = fitted.predict(values)[:, None] == fitted.classes_
-    scores = np.full((len(values), classes), LOWEST_SCORE)
-    scores[:, fitted.classes_] = np.column_stack([-given, given]) if given.ndim == 1 else given
-    return scores

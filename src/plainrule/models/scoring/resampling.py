@@ -56,7 +56,8 @@ class Resampling:
                 f"{len(study):,} rows of {len(study.columns):,} columns are over the limit of {MOST_ROWS:,} rows and "
                 f"{MOST_CELLS:,} cells; narrow the cohort with --where or --use"
             )
-        if not 2 <= self.folds <= (most := fewest_people(study)):
+        most = min(people_by_class(study))
+        if not 2 <= self.folds <= most:
             raise UsageError(f"--folds is from 2 to {most} here, since every fold needs a case of the rarest class")
         return [rows for repeat in range(self.repeats) for rows in deal(study, self.folds, self.seed + repeat)]
 
@@ -86,13 +87,21 @@ class Resampling:
 
 def on_one_thread(task: Callable[[], _T]) -> _T:
     """The order of a threaded sum depends on the number of threads, and a result must not."""
-    with _thread_pools().limit(limits=1), config_context(skip_parameter_validation=True):
+    with _thread_pools().limit(limits=1), config_context(assume_finite=True, skip_parameter_validation=True):
         return task()
 
 
-def fewest_people(study: Study) -> int:
-    """In any one class."""
-    return min(len(np.unique(study.people[study.target.codes == code])) for code in range(len(study.target.classes)))
+def people_by_class(study: Study) -> list[int]:
+    return [len(np.unique(study.people[study.target.codes == code])) for code in range(len(study.target.classes))]
+
+
+def people_behind(study: Study, measure: str) -> int:
+    """How many people a measure rests on. One that weighs the classes alike is as weak as the rarest of them."""
+    people = people_by_class(study)
+    own = {"accuracy": study.head_count}
+    if study.target.binary:
+        own |= {"specificity": people[0]} | dict.fromkeys(["recall", "precision", "f1"], people[1])
+    return own.get(measure, min(people) * len(people))
 
 
 def holm(p_values: Sequence[float]) -> list[float]:

@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from functools import partial
 
 import numpy as np
+from numpy.typing import ArrayLike
 
 from plainrule.models.cohort.columns import Floats
 from plainrule.models.cohort.strength import Flags
@@ -12,12 +13,13 @@ from plainrule.models.cohort.study import Integers, Study
 from plainrule.models.preparation.coding import one_hot
 from plainrule.models.preparation.matrices import Split
 from plainrule.models.scoring.measures import MEASURES, chance
-from plainrule.models.scoring.resampling import Resampling, Watch, unwatched
+from plainrule.models.scoring.resampling import Resampling, Watch, people_behind, unwatched
 from plainrule.models.selection.evolution import Front
 from plainrule.models.selection.results import Point, Selected, Stability, Step
 from plainrule.models.selection.search import Features, Search, fronts_of
 from plainrule.models.selection.wrappers import predictor
 from plainrule.models.validation.folds import without
+from plainrule.models.validation.results import Estimate
 
 _ALGORITHMS = {"nsga2": "NSGA-II", "ga": "A genetic algorithm"}
 
@@ -60,7 +62,7 @@ def _run(study: Study, values: Floats, rows: Integers, features: Features, searc
     fitness = np.array([front.fitness for front in fronts])
     if not len(rows):
         return _Run(fronts[-1], fitness, np.empty(0), {})
-    predict = predictor(search.wrapper.estimator, split, seed)
+    predict = predictor(search.wrapper, split, seed)
     distinct, places = np.unique(np.concatenate([front.subsets for front in fronts]), axis=0, return_inverse=True)
     scores = MEASURES[search.measure](predict(distinct[:, features.of_column]), split.truth)
     ends = predict(np.array([fronts[-1].chosen[features.of_column], np.ones(values.shape[1], bool)]))
@@ -71,8 +73,10 @@ def _run(study: Study, values: Floats, rows: Integers, features: Features, searc
 def _summarised(
     study: Study, features: Features, search: Search, resampling: Resampling, front: Front, runs: Sequence[_Run]
 ) -> Selected:
-    estimate = partial(resampling.estimate, people=study.head_count)
     held_out, fitness = _aligned([run.held_out for run in runs]), _aligned([run.fitness for run in runs])
+
+    def estimate(by_fold: ArrayLike, measure: str = search.measure) -> Estimate:
+        return resampling.estimate(by_fold, people_behind(study, measure))
 
     def steps(scores: Floats, believed: Floats) -> tuple[Step, ...]:
         return tuple(Step(at + 1, estimate(own), float(believed[:, at].mean())) for at, own in enumerate(scores.T))
@@ -90,8 +94,8 @@ def _summarised(
         subsets_tried=front.tried + sum(run.front.tried for run in runs),
         features=names(front.chosen),
         columns=features.headers(front.chosen),
-        scores={name: estimate([run.of_chosen_and_all[name][0] for run in runs]) for name in MEASURES},
-        scores_with_all={name: estimate([run.of_chosen_and_all[name][1] for run in runs]) for name in MEASURES},
+        scores={name: estimate([run.of_chosen_and_all[name][0] for run in runs], name) for name in MEASURES},
+        scores_with_all={name: estimate([run.of_chosen_and_all[name][1] for run in runs], name) for name in MEASURES},
         chance=chance(study.target.counts),
         sizes_in_folds=tuple(chosen.sum(axis=1).tolist()),
         front=tuple(

@@ -71,7 +71,7 @@ def choose_columns(study: Study, search: Search | None = None, seed: int = 0) ->
 def fronts_of(training: Study, split: Split, features: Features, search: Search, seed: int) -> list[Front]:
     """The front after each generation. `split` holds the prepared rows of `training`, and only those are read."""
     inner = [Split.of(split.training, split.labels, rows, split.classes) for rows in deal(training, _INNER_FOLDS, seed)]
-    of_columns = fitness(search.wrapper.estimator, inner, MEASURES[search.measure], seed)
+    of_columns = fitness(search.wrapper, inner, MEASURES[search.measure], seed)
 
     def of_features(subsets: Flags) -> Floats:
         return of_columns(subsets[:, features.of_column])

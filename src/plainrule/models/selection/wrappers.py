@@ -1,7 +1,6 @@
 """Scores many subsets of columns with one classifier, doing once whatever does not depend on the subset."""
 
 from collections.abc import Callable, Sequence
-from functools import partial
 
 import numpy as np
 from scipy.special import log_softmax
@@ -11,33 +10,25 @@ from sklearn.naive_bayes import BernoulliNB, GaussianNB
 from plainrule.models.cohort.columns import Floats
 from plainrule.models.cohort.strength import Flags
 from plainrule.models.preparation.matrices import Split
-from plainrule.models.scoring.blackboxes import LOWEST_SCORE, class_scores, configured
+from plainrule.models.scoring.blackboxes import BlackBox, configured
 from plainrule.models.scoring.measures import Measure
+from plainrule.models.scoring.shortcuts import LOWEST_SCORE
 
 Predictor = Callable[[Flags], Floats]
 """From subsets by columns to the held-out scores of each: subsets by rows by classes."""
 
 
-def fitness(classifier: BaseEstimator, splits: Sequence[Split], measure: Measure, seed: int) -> Predictor:
+def fitness(wrapper: BlackBox, splits: Sequence[Split], measure: Measure, seed: int) -> Predictor:
     """A function that gives, for each subset, what `cross_val_score(...).mean()` would."""
-    predictors = [(predictor(classifier, split, seed), split.truth) for split in splits]
+    predictors = [(predictor(wrapper, split, seed), split.truth) for split in splits]
     return lambda subsets: np.mean([measure(predict(subsets), truth) for predict, truth in predictors], axis=0)
 
 
-def predictor(classifier: BaseEstimator, split: Split, seed: int) -> Predictor:
-    own = configured(classifier, len(split.labels), seed)
-    if type(own) in (GaussianNB, BernoulliNB):
-        return _naive_bayes(own, split)
-    return partial(_refitted, own, split)
-
-
-def _refitted(classifier: BaseEstimator, split: Split, subsets: Flags) -> Floats:
-    return np.array(
-        [
-            class_scores(classifier.fit(split.training[:, own], split.labels), split.held_out[:, own], split.classes)
-            for own in subsets
-        ]
-    )
+def predictor(wrapper: BlackBox, split: Split, seed: int) -> Predictor:
+    classifier = configured(wrapper.estimator, len(split.labels), seed)
+    if type(classifier) in (GaussianNB, BernoulliNB):
+        return _naive_bayes(classifier, split)
+    return lambda subsets: np.array([wrapper.in_search(classifier, split.only(own)) for own in subsets])
 
 
 def _naive_bayes(classifier: BaseEstimator, split: Split) -> Predictor:

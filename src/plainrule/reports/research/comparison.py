@@ -59,23 +59,23 @@ def _p(standing: Standing) -> str:
 
 
 def _costs(comparison: Comparison) -> Iterator[str]:
-    if comparison.reference.readable or not any(map(comparison.beats_chance, comparison.standings)):
+    if comparison.reference.readable or not comparison.beats_chance:
         return
     for own in comparison.standings:
         if own.readable and own.difference:
             lead = own.difference.estimate
             verb, size = ("gains", lead) if lead.value > 0 else ("costs", Estimate(-lead.value, -lead.high, -lead.low))
-            beyond = "beyond chance" if own.difference.is_shown else "which could be chance"
-            yield f"`{own.title}` {verb} {with_interval(decimal(size))} in {MEASURES[comparison.measure]}, {beyond}."
+            amount = f"{with_interval(decimal(size))} in {MEASURES[comparison.measure]}"
+            yield f"`{own.title}` {verb} {amount}, adjusted p {_p(own)}."
 
 
 def _weaknesses(comparison: Comparison) -> Iterator[str]:
-    if not any(map(comparison.beats_chance, comparison.standings)):
-        yield "No model is shown to be better than chance."
+    if not comparison.beats_chance:
+        yield f"{comparison.reference.title} is not shown to be better than chance."
     if open_ended := [
         f"`{own.title}` {own.undetermined:.0%}" for own in comparison.standings if own.undetermined >= 0.005
     ]:
-        yield f"Cases left undetermined count as wrong: {', '.join(open_ended)}. With --allow-gaps a gap gets an answer."
+        yield f"Cases left undetermined count as wrong: {', '.join(open_ended)}. See --allow-gaps."
     if any(own.imputes for own in comparison.standings):
         yield "The black boxes impute: MissForest fills the gaps of their held-out rows. No rule file does that."
     yield from (f"`{name}` could not be learned: {reason}" for name, reason in comparison.failures.items())
@@ -84,7 +84,7 @@ def _weaknesses(comparison: Comparison) -> Iterator[str]:
 def _verdict(comparison: Comparison) -> d.Verdict:
     reference, costs = comparison.reference, " ".join(_costs(comparison)).replace("`", "")
     figure = f"{MEASURES[comparison.measure]} {with_interval(decimal(reference.figures[comparison.measure]))}"
-    if not any(map(comparison.beats_chance, comparison.standings)):
+    if not comparison.beats_chance:
         return d.Verdict("Not shown to be better than chance", f"{reference.title}: {figure}.", "abnormal", "Result")
     return d.Verdict(f"{reference.title}: {figure}", costs and f"Against that, {costs}", "neutral", "Result")
 
@@ -125,7 +125,7 @@ def _differences(comparison: Comparison) -> Iterator[d.Block]:
     yield d.Table([*columns, d.Column("Most often chosen", width=3.4)], rows)
     yield d.Paragraph(
         "By the corrected resampled t-test (Nadeau and Bengio 2003). Each p is adjusted for the number of models by "
-        "Holm's method, and the intervals are not. A large p does not show that two models are equal: see the interval.",
+        "Holm's method, and the intervals are not. A large p does not show that two models are equal.",
         small=True,
     )
 
@@ -152,20 +152,20 @@ def _curves(comparison: Comparison) -> Iterator[d.Block]:
 
 def _confusions(comparison: Comparison) -> Iterator[d.Block]:
     numbers = [str(at + 1) for at in range(len(comparison.classes))]
-    key = "; ".join(f"{number} is {name}" for number, name in zip(numbers, comparison.classes, strict=True))
+    labels = [f"{number}: {name}" for number, name in zip(numbers, comparison.classes, strict=True)]
     yield d.Paragraph(
-        f"Rows are labels and columns are answers: {key}; ? is no answer. Each case counts once in every repeat.",
+        "Rows are labels and columns are answers, with ? for none. Each case counts once in every repeat.",
         small=True,
     )
     answers = [d.Column(own, "right") for own in (*numbers, "?")]
     tables = [
         d.Table(
-            [d.Column(own.title, width=4), *answers],
-            [d.Row([number, *map(str, row)]) for number, row in zip(numbers, own.confusion, strict=True)],
+            [d.Column(own.title, width=3), *answers],
+            [d.Row([label, *map(str, row)]) for label, row in zip(labels, own.confusion, strict=True)],
         )
         for own in comparison.standings
     ]
-    yield from parts.side_by_side(tables, 3 if len(numbers) <= 3 else 2 if len(numbers) <= 6 else 1)
+    yield from parts.side_by_side(tables, 2 if len(numbers) <= 3 else 1)
 
 
 def _method() -> Iterator[str]:

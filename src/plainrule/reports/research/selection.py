@@ -12,6 +12,7 @@ from plainrule.reports.research import parts
 from plainrule.reports.research.parts import MEASURES, counted, figure_cell
 
 _SHOWN_FEATURES = 24
+_LETTERS_ON_A_LINE = 80
 _UNSTABLE = 0.4
 _REUSE = (
     "These columns were chosen on all of these people, so any validation of them on the same people comes out too "
@@ -44,9 +45,9 @@ def summary(selected: Selected, review: Review) -> Iterator[str]:
 def selection_document(selected: Selected, review: Review, created: datetime) -> d.Document:
     sections = [
         d.Section("", list(_opening(selected, review))),
-        d.Section("The chosen subset", [d.Code(_options(selected)), d.Paragraph(_REUSE)]),
+        d.Section("The chosen subset", [d.Code(_listing(selected)), d.Paragraph(_REUSE)]),
         d.Section("Score against size, and convergence", list(_charts(selected))),
-        d.Section("How stable the choice is", list(_stability(selected))),
+        d.Section("How stable the choice is", list(_stability(selected)), starts_page=True),
         d.Section("Pareto front", list(_front(selected))),
         parts.method_section([*review.notes, *_method(selected)]),
     ]
@@ -55,6 +56,14 @@ def selection_document(selected: Selected, review: Review, created: datetime) ->
 
 def _options(selected: Selected) -> str:
     return shlex.join([*use_arguments(selected.columns), "--folds", "0"])
+
+
+def _listing(selected: Selected) -> str:
+    """On short lines, since a page that broke a name would spoil it for copying."""
+    columns = selected.columns
+    across = max(1, _LETTERS_ON_A_LINE // (1 + max(map(len, columns))))
+    lines = (shlex.join(use_arguments(columns[at : at + across])) for at in range(0, len(columns), across))
+    return " \\\n".join([*lines, "--folds 0"])
 
 
 def _index(selected: Selected) -> str:
@@ -124,7 +133,7 @@ def _stability(selected: Selected) -> Iterator[d.Block]:
 
 
 def _front(selected: Selected) -> Iterator[d.Block]:
-    columns = [d.Column("Size", width=0.5), d.Column(f"Held-out {MEASURES[selected.measure]}", width=1.4)]
+    columns = [d.Column("Size", width=0.7), d.Column(f"Held-out {MEASURES[selected.measure]}", width=1.4)]
     rows = [
         d.Row(
             [str(own.size), figure_cell(own.score), ", ".join(own.features)],
