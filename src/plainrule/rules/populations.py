@@ -28,7 +28,7 @@ def read_norm(passage: Passage) -> s.Norm:
     for keyword, sample in (("median", "4200, 4100, 3300"), ("spread", "400")):
         if not passage.each(keyword):
             passage.needed(keyword, sample)
-    skew, scaled = passage.optional("skew"), passage.optional("scaled") and passage.each("scaled")[0]
+    skew, scaled = passage.optional("skew"), passage.each("scaled")[0] if passage.optional("scaled") else None
     return s.Norm(
         subject,
         age,
@@ -37,7 +37,7 @@ def read_norm(passage: Passage) -> s.Norm:
         tuple(clause.values[0] for clause in passage.each("median")),
         tuple(clause.values[0] for clause in passage.each("spread")),
         skew and _skew(skew),
-        scaled and s.Scaling(scaled.values[0], scaled.values[1], _plain(scaled.values[2])),
+        s.Scaling(scaled.values[0], scaled.values[1], _plain(scaled.values[2])) if scaled else None,
         passage.optional("corrected"),
         passage.optional("widened"),
         passage.optional("uncertainty"),
@@ -93,10 +93,10 @@ def _skew(number: s.Number) -> float:
 
 def _converted(series: s.Series, unit: Unit, owner: str) -> s.Series:
     """In `2.9, 3.1 mL`, the unit belongs to every number."""
-    written = list(dict.fromkeys(number.unit for number in series.numbers if number.unit)) or [None]
+    written = list(dict.fromkeys(number.unit for number in series.numbers if number.unit))
     if len(written) > 1 and not all(number.unit for number in series.numbers):
         raise MistakeError(series.span, "some of these numbers could be in either unit", "use one unit for them all")
-    numbers = (replace(number, unit=number.unit or written[0]) for number in series.numbers)
+    numbers = (replace(number, unit=number.unit or next(iter(written), None)) for number in series.numbers)
     return replace(series, numbers=tuple(constant_in(number, unit, owner) for number in numbers))
 
 

@@ -542,7 +542,8 @@ def terms_of(statement: Computed | Norm | Require | Rule) -> tuple[Term, ...]:
         case Likelihood():
             parts = [statement.subject]
         case Norm():
-            parts = [statement.subject, statement.age, statement.sex, statement.scaling and statement.scaling.size]
+            size = statement.scaling.size if statement.scaling else None
+            parts = [statement.subject, statement.age, statement.sex, size]
         case Block():
             parts = [part for rule in statement.rules for part in (rule.when, rule.adds)]
         case _:
