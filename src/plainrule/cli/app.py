@@ -16,11 +16,19 @@ COMMANDS = {
         "demo": "patients:demo",
         "report": "patients:report",
         "decide": "patients:decide",
+        "send": "export:send",
+        "serve": "serve:serve",
+        "adapt": "adapt:adapt",
+        "install": "releases:install",
+        "doctor": "doctor:doctor",
     },
     "For researchers": {
         "measure": "measure:measure",
         "learn": "learn:learn",
         "validate": "validate:validate",
+        "select": "select:select",
+        "compare": "compare:compare",
+        "regions": "regions:regions",
     },
     "For authors and auditors": {
         "list": "rulefiles:list_rules",
@@ -28,6 +36,12 @@ COMMANDS = {
         "format": "rulefiles:format_rules",
         "check": "check:check",
         "diff": "diff:diff",
+        "keygen": "releases:keygen",
+        "trust": "releases:trust",
+        "release": "releases:release",
+        "withdraw": "releases:withdraw",
+        "log": "log:log",
+        "export": "export:export",
     },
 }
 _HOMES = {name: home for commands in COMMANDS.values() for name, home in commands.items()}

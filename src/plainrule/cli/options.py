@@ -14,15 +14,15 @@ Command = Callable[..., Any]
 PATH = click.Path(path_type=Path)
 
 
-def _pairs(ctx: click.Context, option: click.Parameter, given: tuple[str, ...]) -> dict[str, str]:
-    pairs: dict[str, str] = {}
+def pairs(ctx: click.Context, option: click.Parameter, given: tuple[str, ...]) -> dict[str, str]:
+    found: dict[str, str] = {}
     for text in given:
         name, equals, value = (part.strip() for part in text.partition("="))
         if not (name and equals):
             raise click.BadParameter(f"write `{text}` as {option.metavar}")
-        if pairs.setdefault(name, value) != value:
+        if found.setdefault(name, value) != value:
             raise click.BadParameter(f"`{name}` is given twice")
-    return pairs
+    return found
 
 
 def selection(*, one_case: bool = False) -> Callable[[Command], Command]:
@@ -30,13 +30,13 @@ def selection(*, one_case: bool = False) -> Callable[[Command], Command]:
     options = [
         click.option("--measured-with", metavar="TOOL", help='The tool behind a table, such as "FreeSurfer 7.4".'),
         click.option("--id", "id_column", metavar="COLUMN", help="The column that names the cases."),
-        click.option("--rename", multiple=True, metavar="COLUMN=NAME", callback=_pairs, help="Read a column as NAME."),
+        click.option("--rename", multiple=True, metavar="COLUMN=NAME", callback=pairs, help="Read a column as NAME."),
         click.option("--where", metavar="CONDITION", help='Keep only the rows where, say, "age is at least 60".'),
     ]
     if one_case:
         text = "Add a value to a single case."
         options.insert(
-            0, click.option("--set", "values", multiple=True, metavar="NAME=VALUE", callback=_pairs, help=text)
+            0, click.option("--set", "values", multiple=True, metavar="NAME=VALUE", callback=pairs, help=text)
         )
 
     def decorate(command: Command) -> Command:
@@ -53,6 +53,7 @@ def selection(*, one_case: bool = False) -> Callable[[Command], Command]:
     return decorate
 
 
+site = click.option("--site", metavar="NAME", help="Where the scans were made, unless a `site` column says.")
 as_json = click.option("--json", "as_json", is_flag=True, help="Print for machines.")
 jobs = click.option("--jobs", type=click.IntRange(min=1), metavar="N", help="Processes to use. [default: all cores]")
 seed = click.option(

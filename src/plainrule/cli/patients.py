@@ -38,6 +38,9 @@ def demo(output: Path) -> None:
 @click.argument("inputs", nargs=-1)
 @click.option("-o", "--output", type=options.PATH, required=True, metavar="DIR", help="Gets <case>.<format>.")
 @options.selection(one_case=True)
+@options.site
+@click.option("--previous", multiple=True, metavar="INPUT", help="The same patients' earlier measurements.")
+@click.option("--interval", metavar="TIME", help='Since --previous, such as "18 months". [default: by dates or ages]')
 @issuing
 @click.option("--log/--no-log", default=True, help="Record each decision in this machine's log. [default: log]")
 @options.jobs
@@ -59,7 +62,10 @@ def report(rules: str, inputs: tuple[str, ...], selection: Selection, as_json: b
 @click.option("-o", "--output", type=options.PATH, metavar="FILE", help="A .csv or .tsv table, or traces with --json.")
 @options.as_json
 @options.selection(one_case=True)
-def decide(rules: str, inputs: tuple[str, ...], output: Path | None, as_json: bool, selection: Selection) -> None:
+@options.site
+def decide(
+    rules: str, inputs: tuple[str, ...], output: Path | None, as_json: bool, selection: Selection, site: str | None
+) -> None:
     """Decide each case, giving a table or one trace a line.
 
     RULES and INPUTS are as for `report`.
@@ -73,7 +79,7 @@ def decide(rules: str, inputs: tuple[str, ...], output: Path | None, as_json: bo
         refuse_to_overwrite(output, rules, *inputs)
     if output and not as_json:
         separator_for(output)
-    deciding = run(rules, inputs, selection, Terminal())
+    deciding = run(rules, inputs, selection, Terminal(), site)
     if output and as_json:
         with replacing(output) as file:
             file.writelines(f"{trace.to_json()}\n".encode() for trace in deciding.traces())

@@ -22,12 +22,18 @@ def _reissuing(act: Callable[..., str]) -> options.Command:
     @issuing
     @wraps(act)
     def command(
-        output: Path, formats: list[str], letterhead: Path | None, template: Path | None, pdf_engine: str, **own: Any
+        output: Path,
+        formats: list[str],
+        letterhead: Path | None,
+        template: Path | None,
+        pdf_engine: str,
+        dicom_source: Path | None,
+        **own: Any,
     ) -> None:
         from plainrule.workflows.documents import Style
         from plainrule.workflows.review import issue
 
-        style = Style.chosen(formats, letterhead, template, pdf_engine)
+        style = Style.chosen(formats, letterhead, template, pdf_engine, dicom_source)
         output.mkdir(parents=True, exist_ok=True)
         issued = issue(act(**own), style, operator=own["operator"])
         report = issued.report
@@ -72,7 +78,7 @@ def override(**given: Any) -> str:
 
 @click.command(epilog='Example: plainrule log amend 3fa9c1d27b40 --reason "Age mistyped" --set age=67 --by NAME')
 @click.option("--reason", "text", required=True, metavar="TEXT", help="Printed at the top of the report.")
-@click.option("--set", "values", multiple=True, metavar="NAME=VALUE", callback=options._pairs, help="Correct a value.")
+@click.option("--set", "values", multiple=True, metavar="NAME=VALUE", callback=options.pairs, help="Correct a value.")
 @click.option("--measured-with", metavar="TOOL", help="The tool behind those values, if it is not the same.")
 @_by
 @_reissuing

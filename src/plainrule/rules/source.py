@@ -32,6 +32,12 @@ class Checked:
     """The canonical text."""
 
     @property
+    def knows_controls(self) -> bool:
+        """Whether the file says how healthy people's measurements lie, so that a site's can be held against them."""
+        reference = self.file.reference
+        return bool((reference and reference.controls) or self.logic.likelihoods or self.logic.norms)
+
+    @property
     def sha256(self) -> str:
         return hashlib.sha256(self.text.encode()).hexdigest()
 

@@ -11,7 +11,7 @@ from plainrule.engine import RuleSet, Trace, tools
 from plainrule.engine.batch import Batch
 from plainrule.engine.results import Coded, evaluate_batch
 from plainrule.errors import PlainruleError
-from plainrule.workflows.patients import gather_patients
+from plainrule.workflows.admission import admit
 from plainrule.workflows.progress import Progress
 from plainrule.workflows.rulesets import in_force, load
 from plainrule.workflows.selection import Selection
@@ -62,12 +62,16 @@ class Deciding:
 
 
 def decide(
-    rules: str | Path | RuleSet, inputs: Sequence[str | Path], selection: Selection, progress: Progress
+    rules: str | Path | RuleSet,
+    inputs: Sequence[str | Path],
+    selection: Selection,
+    progress: Progress,
+    site: str | None = None,
 ) -> Deciding:
     loaded = load(rules)
     in_force(loaded)
-    gathered = gather_patients(loaded, inputs, selection, progress)
-    return Deciding(loaded, gathered.batch, list(gathered.failures), progress)
+    found = admit(loaded, inputs, selection, progress, site=site, details=False)
+    return Deciding(loaded, found.batch, found.failures, progress)
 
 
 def tally(column: object) -> Counter[str]:

@@ -12,17 +12,18 @@ _PATIENT = {
     "accession number": "SYN-000001",
     "age": 76,
     "sex": "female",
-    "left_hippocampus": 2610,
-    "right_hippocampus": 2780,
-    "left_amygdala": 1040,
-    "right_amygdala": 1170,
-    "left_entorhinal": 1320,
-    "right_entorhinal": 1410,
-    "left_parahippocampal": 1690,
-    "right_parahippocampal": 1620,
+    "intracranial": 1_420_000,
+    "left_hippocampus": 2710,
+    "right_hippocampus": 3040,
+    "left_amygdala": 930,
+    "right_amygdala": 1260,
+    "left_lateral_ventricle": 21_400,
+    "right_lateral_ventricle": 18_300,
+    "left_inferior_lateral_ventricle": 1390,
+    "right_inferior_lateral_ventricle": 820,
 }
 
 
 def demo(output: Path) -> Reports:
     """The log is for real patients, so this one is left out of it."""
-    return report("alzheimer-mtl", output=output, values=_PATIENT, measured_with="FreeSurfer 7.4.1", log=False)
+    return report("dementia-volumetry", output=output, values=_PATIENT, measured_with="FreeSurfer 6.0", log=False)

@@ -4,8 +4,9 @@ import json
 from collections.abc import Callable, Sequence
 from dataclasses import asdict, dataclass
 from datetime import datetime
-from functools import cache, partial
+from functools import cache
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 from plainrule.audit.provenance import Standing, overrides
 from plainrule.cases.details import details_of
@@ -16,10 +17,16 @@ from plainrule.reports.letterhead import Letterhead, read_letterhead
 from plainrule.reports.patient import Particulars, patient_report
 from plainrule.reports.patient.provenance import stamped
 from plainrule.rules.problems import listed
+from plainrule.workflows.imaging import Imaging
 from plainrule.workflows.output import now
+from plainrule.workflows.pictures import image_section
+from plainrule.workflows.progress import SILENT, Progress
 from plainrule.workflows.rulesets import in_force
 
-FORMATS = ("html", "pdf", "json", "txt")
+if TYPE_CHECKING:
+    from plainrule.workflows.dicom_sources import SourceImages
+
+FORMATS = ("html", "pdf", "json", "txt", "fhir", "dicom")
 PDF_ENGINES = ("typst", "weasyprint")
 
 
@@ -31,25 +38,41 @@ class Style:
     letterhead: Letterhead | None = None
     template: Path | None = None
     pdf_engine: str = "typst"
+    dicom_sources: "SourceImages | None" = None
+    imaging: Imaging | None = None
 
     def __post_init__(self) -> None:
         if not self.formats or not set(self.formats) <= set(FORMATS):
             raise UsageError(f"`{','.join(self.formats)}` is not a list of the formats {listed(FORMATS)}")
         if self.pdf_engine not in PDF_ENGINES:
             raise UsageError(f"the PDF engine is {listed(PDF_ENGINES, 'or')}, not `{self.pdf_engine}`")
-        if self.template and "pdf" in self.formats and self.pdf_engine == "typst":
+        if ("dicom" in self.formats) != bool(self.dicom_sources):
+            raise UsageError("--format dicom and --dicom-source go together: a report is filed with its scan's images")
+        if self.template and {"pdf", "fhir", "dicom"} & set(self.formats) and self.pdf_engine == "typst":
             raise UsageError("a template is HTML: add --pdf-engine weasyprint to print it, or ask for --format html")
 
     @classmethod
     def chosen(
-        cls, formats: Sequence[str], letterhead: str | Path | None, template: str | Path | None, pdf_engine: str
+        cls,
+        formats: Sequence[str],
+        letterhead: str | Path | None,
+        template: str | Path | None,
+        pdf_engine: str,
+        dicom_source: str | Path | None = None,
+        progress: Progress = SILENT,
     ) -> "Style":
         """The style that a user's options ask for."""
+        images = None
+        if dicom_source:
+            from plainrule.workflows.dicom_sources import SourceImages
+
+            images = SourceImages(Path(dicom_source), progress)
         return cls(
             tuple(dict.fromkeys([formats] if isinstance(formats, str) else formats)),
             read_letterhead(Path(letterhead)) if letterhead else None,
             Path(template) if template else None,
             pdf_engine,
+            images,
         )
 
 
@@ -61,7 +84,11 @@ def particulars_of(case: Case, created: datetime, standing: Standing) -> Particu
 
 def documents(trace: Trace, particulars: Particulars, style: Style) -> dict[str, bytes]:
     """The report in each of the style's formats. Only the libraries that those need are imported."""
-    report = cache(partial(patient_report, trace, particulars))
+
+    @cache
+    def report(brief: bool = False) -> Document:
+        images = [image_section(trace, style.imaging)] if style.imaging and not brief else []
+        return patient_report(trace, particulars, brief=brief, images=images)
 
     @cache
     def page() -> str:
@@ -72,6 +99,7 @@ def documents(trace: Trace, particulars: Particulars, style: Style) -> dict[str,
         context = {"trace": trace.to_dict(), "patient": particulars}
         return stamped(render_html(report(), style.letterhead, style.template, context), trace, particulars)
 
+    @cache
     def pdf() -> bytes:
         if style.pdf_engine == "weasyprint":
             from plainrule.reports.printing import print_html
@@ -86,8 +114,22 @@ def documents(trace: Trace, particulars: Particulars, style: Style) -> dict[str,
         "pdf": pdf,
         "json": lambda: _json(trace, particulars),
         "txt": lambda: _text(report(brief=True)),
+        "fhir": lambda: _fhir(trace, particulars, pdf()),
     }
-    return {name: makers[name]() for name in style.formats}
+    made = {name: makers[name]() for name in style.formats if name != "dicom"}
+    if style.dicom_sources:
+        from plainrule.reports.records.dicom import dicom_report
+
+        made["dicom"], made["dicom-sr"] = dicom_report(
+            trace, particulars, pdf(), style.dicom_sources.of(trace, particulars)
+        )
+    return made
+
+
+def _fhir(trace: Trace, particulars: Particulars, pdf: bytes) -> bytes:
+    from plainrule.reports.records.fhir import fhir_bundle
+
+    return fhir_bundle(trace, particulars, pdf)
 
 
 def _json(trace: Trace, particulars: Particulars) -> bytes:

@@ -40,7 +40,7 @@ def issue_all(
     """The documents of each case, or the reason why its sources cannot be used. None for `jobs` is all cores."""
     with _drawing(rules, style, jobs) as draw:
         for some in _chunks(cases, _CASES_IN_A_ROUND):
-            decided, failures = _decide(rules, some)
+            decided, failures = _decide(rules, some, style)
             yield from failures
             logged = zip((trace for trace, _ in decided), recorder.decisions(decided), strict=True)
             tasks = list(_chunks(logged, _CASES_IN_A_TASK))
@@ -54,13 +54,17 @@ def issue_all(
                 yield from made
 
 
-def _decide(rules: RuleSet, cases: list[Case]) -> tuple[list[tuple[Trace, Particulars]], list[str]]:
+def _decide(rules: RuleSet, cases: list[Case], style: Style) -> tuple[list[tuple[Trace, Particulars]], list[str]]:
     """The standing is asked for each time, so that a withdrawal also stops a batch that is running."""
     created, standing = now(), in_force(rules)
     decided, failures = [], []
     for case in cases:
         try:
-            decided.append((rules.evaluate(case), particulars_of(case, created, standing)))
+            trace, particulars = rules.evaluate(case), particulars_of(case, created, standing)
+            if style.dicom_sources:
+                # Another patient's image is refused before anything is logged.
+                style.dicom_sources.of(trace, particulars)
+            decided.append((trace, particulars))
         except PlainruleError as error:
             failures.append(str(error))
     return decided, failures

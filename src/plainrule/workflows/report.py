@@ -1,17 +1,16 @@
 """From a user's files to a report on each case."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 
-from plainrule.cases.details import is_detail
 from plainrule.engine import Decision, RuleSet
 from plainrule.errors import PlainruleError
+from plainrule.workflows.admission import admit
 from plainrule.workflows.documents import Style
 from plainrule.workflows.filenames import Stems
 from plainrule.workflows.issuing import Made, issue_all
 from plainrule.workflows.output import refuse_to_overwrite, write_whole
-from plainrule.workflows.patients import gather_patients
 from plainrule.workflows.progress import SILENT, Progress
 from plainrule.workflows.recording import recording
 from plainrule.workflows.rulesets import in_force, load
@@ -47,26 +46,34 @@ def report(
     id_column: str | None = None,
     rename: Mapping[str, str] | None = None,
     where: str | None = None,
+    site: str | None = None,
+    previous: str | Path | Sequence[str | Path] = (),
+    interval: str | float | None = None,
     letterhead: str | Path | None = None,
     template: str | Path | None = None,
     pdf_engine: str = "typst",
+    dicom_source: str | Path | None = None,
     log: bool = True,
     operator: str | None = None,
     jobs: int | None = None,
     progress: Progress = SILENT,
 ) -> Reports:
     """Write `output/<case>.<format>` for each case. The options are those of `plainrule report`; `values` is --set."""
-    style = Style.chosen(formats, letterhead, template, pdf_engine)
+    style = Style.chosen(formats, letterhead, template, pdf_engine, dicom_source, progress)
     loaded, folder = load(rules), Path(output)
     in_force(loaded)
     if folder.exists() and not folder.is_dir():
         raise PlainruleError(f"{folder} is a file; name a folder for the reports")
     selection = Selection(values or {}, measured_with, id_column, rename or {}, where)
-    gathered = gather_patients(loaded, inputs, selection, progress, also=is_detail)
-    reports, size = Reports(failures=list(gathered.failures)), len(gathered.batch)
-    stems, sources = Stems(path.stem for path in folder.glob("*")), [*inputs, *filter(None, [template])]
+    previous = [previous] if isinstance(previous, str | Path) else previous
+    found = admit(loaded, inputs, selection, progress, site=site, previous=previous, interval=interval, jobs=jobs)
+    reports, size, style = Reports(failures=found.failures), len(found), replace(style, imaging=found.imaging)
+    stems, sources = (
+        Stems(path.stem for path in folder.glob("*")),
+        [*inputs, *previous, *filter(None, [template, dicom_source])],
+    )
     with recording(log, operator) as recorder:
-        made = issue_all(loaded, gathered.batch, style, recorder, jobs if size >= _CASES_WORTH_WORKERS else 1)
+        made = issue_all(loaded, found, style, recorder, jobs if size >= _CASES_WORTH_WORKERS else 1)
         for result in progress.over(made, size, "reports"):
             if isinstance(result, str):
                 reports.failures.append(result)

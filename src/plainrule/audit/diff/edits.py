@@ -5,6 +5,7 @@ rest on every change of interface being listed: the solver assumes that both ver
 """
 
 from collections.abc import Iterable, Iterator, Mapping
+from dataclasses import replace
 from itertools import zip_longest
 
 from plainrule.audit.diff.outputs import role
@@ -15,6 +16,7 @@ from plainrule.engine import RuleSet
 from plainrule.rules import syntax as s
 from plainrule.rules.phrases import condition_text, leaf_text, number_text
 from plainrule.rules.units import unit_named
+from plainrule.rules.writer import statement_text
 
 INTERFACE, LOGIC, WORDING = Effect.INTERFACE, Effect.LOGIC, Effect.WORDING
 
@@ -31,7 +33,7 @@ def edits_between(old: RuleSet, new: RuleSet) -> Iterator[Edit]:
             found = list(_statement(subject, one, other, old, new))
             edits += found or _edits(WORDING, subject, ["written differently"] if one != other else [])
         elif statement := one or other:
-            effect = {"value": INTERFACE, "input": INTERFACE, "require": LOGIC}.get(key[0], WORDING)
+            effect = {"value": INTERFACE, "norm": INTERFACE, "input": INTERFACE, "require": LOGIC}.get(key[0], WORDING)
             test = f": when `{condition_text(statement.when)}`" if isinstance(statement, s.Require) else ""
             edits.append(Edit(effect, _subject(statement), ("added" if other else "removed") + test))
     yield from edits or [Edit(WORDING, "file", "statements or examples rearranged")]
@@ -49,13 +51,15 @@ def _by_name(file: s.RuleFile) -> Mapping[tuple[str, str], s.Statement]:
 
 
 def _name(item: s.Statement) -> str:
-    return (
-        f'"{item.title}"'
-        if isinstance(item, s.Example)
-        else f'"{item.method}"'
-        if isinstance(item, s.Validation)
-        else item.name
-    )
+    match item:
+        case s.Example(title=text) | s.Validation(method=text):
+            return f'"{text}"'
+        case s.Norm():
+            return f"of {item.subject.name}"
+        case s.Reference():
+            return "cohort"
+        case _:
+            return item.name
 
 
 def _subject(item: s.Statement) -> str:
@@ -108,6 +112,9 @@ def _statement(subject: str, one: s.Statement, other: s.Statement, old: RuleSet,
         yield from _edits(LOGIC, subject, condition_changes(before.when, after.when), changed("scope", *targets))
     elif isinstance(one, s.Computed) and isinstance(other, s.Computed):
         yield from _value(subject, one, other, old, new)
+    elif isinstance(one, s.Norm) and isinstance(other, s.Norm):
+        yield from _edits(LOGIC, subject, _norm(old.plan.norms[one.name], new.plan.norms[one.name]))
+        yield from _edits(WORDING, subject, ["uncertainty changed"] * (one.uncertainty != other.uncertainty))
     elif isinstance(one, s.Source) and isinstance(other, s.Source):
         yield from _edits(WORDING, subject, reworded("citation", one.citation, other.citation))
     elif one != other:
@@ -178,6 +185,17 @@ def _likelihood(old: s.Likelihood, new: s.Likelihood) -> Iterator[str]:
     for before, after in zip(old.densities, new.densities, strict=True):
         yield from moved(f"mean of {after.group}", before.mean, after.mean)
         yield from moved(f"SD of {after.group}", before.sd, after.sd)
+
+
+def _norm(old: s.Norm, new: s.Norm) -> Iterator[str]:
+    before, after = (
+        [line.strip() for line in statement_text(replace(own, uncertainty=None, cites=(), comments=())).splitlines()]
+        for own in (old, new)
+    )
+    for one, other in zip_longest(
+        [own for own in before if own not in after], [own for own in after if own not in before]
+    ):
+        yield f"`{one}` became `{other}`" if one and other else f"`{one}` removed" if one else f"`{other}` added"
 
 
 def _outcomes(subject: str, old: s.Block, new: s.Block) -> Iterator[Edit]:

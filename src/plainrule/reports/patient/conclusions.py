@@ -77,8 +77,13 @@ def cautions(trace: Trace, particulars: Particulars) -> Iterator[Notice | Paragr
     holes = f" FreeSurfer mended {count} surface defects." if count else ""
     if _is_segmented(trace) and not particulars.segmentation_checked:
         items.append(f"Nobody is recorded as having looked at the segmentation: check it first.{holes}")
+    checked = trace.case.screening.checked if trace.case.screening else ""
+    if not checked and trace.rules.checked.knows_controls:
+        items.append("The rule set has not been checked on this site's healthy controls, where its cutoffs may differ.")
     if items:
         yield Notice("Cautions", items)
+    if checked:
+        yield Paragraph(checked, small=True, lead="Local controls.")
     if particulars.segmentation_checked:
         by = f" by {particulars.checked_by}" if particulars.checked_by else ""
         yield Paragraph(f"The segmentation was looked at{by}.{holes}", small=True)

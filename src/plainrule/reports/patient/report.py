@@ -1,26 +1,33 @@
 """Puts a patient's report together."""
 
+from collections.abc import Sequence
+
 from plainrule.engine import Trace
 from plainrule.engine.wording import spoken
 from plainrule.reports.document import Block, Document, Fact, Facts, Section
-from plainrule.reports.patient import background, conclusions, provenance, reasoning
-from plainrule.reports.patient.measurements import measurement_table
+from plainrule.reports.patient import background, centiles, conclusions, followup, provenance, reasoning
+from plainrule.reports.patient.measurements import flagged_names, measurement_table
 from plainrule.reports.patient.particulars import Particulars
 from plainrule.reports.patient.pictures import pictures
 
 _ROWS_ABOVE_A_PICTURE = 12
 
 
-def patient_report(trace: Trace, particulars: Particulars, *, brief: bool = False) -> Document:
+def patient_report(
+    trace: Trace, particulars: Particulars, *, brief: bool = False, images: Sequence[Section] = ()
+) -> Document:
     """The whole report or, if `brief`, the part that is pasted into a radiology system."""
     rules = trace.rules
     table = measurement_table(trace)
     measured = [Section("Measurements", [table] if table.rows else [])]
-    pictured = [] if brief else pictures(trace)
+    curves = [] if brief else list(centiles.charts(trace, flagged_names(trace)))
+    measured += [*curves, *followup.details(trace)]
+    pictured = [] if brief else [*pictures(trace), *images]
     sections = [
         Section("", _opening(trace, particulars)),
         *conclusions.findings(trace),
-        *(measured + pictured if len(table.rows) <= _ROWS_ABOVE_A_PICTURE else pictured + measured),
+        Section("", list(followup.summary(trace))),
+        *(measured + pictured if curves or len(table.rows) <= _ROWS_ABOVE_A_PICTURE else pictured + measured),
         *([reasoning.rules_in_brief(trace), background.references(trace)] if brief else _behind(trace)),
     ]
     return Document(

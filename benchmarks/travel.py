@@ -1,0 +1,186 @@
+"""Whether cutoffs and centiles travel: calibration, drift, adaptation and follow-up, on the shared cohorts."""
+
+import sys
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+from measuring import SHARED_DATA
+
+import plainrule
+from plainrule.engine import Case, Record
+from plainrule.engine.batch import Batch, Sheet
+from plainrule.engine.case import Visit
+from plainrule.engine.followup import Course
+from plainrule.models.adapting.adaptation import Site, adapt
+from plainrule.models.norms.calibration import held_out_z, tails
+from plainrule.models.norms.estimator import Norms
+from plainrule.models.reference.learned import with_reference
+from plainrule.rules import syntax as s
+from plainrule.workflows.screening import judged
+
+sys.path.append(str(Path(__file__).parents[1] / "scripts"))
+import dementia_volumetry as script
+
+HIPPOCAMPI = ["left_hippocampus", "right_hippocampus"]
+OTHER_TOOL = s.Tool("OASIS-2 segmentation")
+
+
+def batch_of(table, tool=None):
+    return Batch(np.arange(len(table)), (Sheet("table", {own: table[own].to_numpy() for own in table}, tool=tool),))
+
+
+def adapted(rules, controls, tool=None):
+    tools = dict.fromkeys(rules.plan.tools.keys() & set(controls.columns), tool)
+    return adapt(rules, batch_of(controls, tool), Site("site", "site", tools)).rules
+
+
+def simulated(size, random):
+    """A shrinking structure with a Gaussian spread that differs by sex, and a growing, skewed one."""
+    age, male = random.uniform(18, 90, size), random.integers(0, 2, size)
+    head = np.exp(random.normal(0, 0.08, size) + 0.12 * (male - 0.5))
+    median = 2200 + 2000 * head + 60 * male - 0.45 * np.maximum(age - 45, 0) ** 2 * (1 + 0.3 * male)
+    return pd.DataFrame(
+        {
+            "age": age,
+            "sex": np.where(male, "male", "female"),
+            "intracranial": 1.45e6 * head,
+            "hippocampus": random.normal(median, (280 + 2 * age) * (1 + 0.15 * male)),
+            "ventricle": random.gamma(4, head * np.exp(7 + 0.0003 * (age - 20) ** 2)),
+        }
+    )
+
+
+def calibration(oasis):
+    random = np.random.default_rng(2027)
+    norms, new = Norms().fit(simulated(20_000, random)), simulated(200_000, random)
+    z = norms.transform(new)
+    for name in z:
+        bands = pd.DataFrame({"under": z[name] < -1.645, "over": z[name] > 1.645})[z[name].notna()]
+        shares = 100 * bands.groupby([new.sex, new.age // 18]).mean()
+        print(f"simulated {name}, over 8 bands of sex and age: {shares.agg(['min', 'max']).round(1).to_dict('list')} %")
+    controls = oasis[oasis.dementia != 1].drop(columns="dementia")
+    for name, values in pd.concat(held_out_z(Norms(), controls, {}, 5, 0)).items():
+        found = tails(values.to_numpy())
+        interval = f"{found.share_under.low:.1%} to {found.share_under.high:.1%}"
+        print(f"OASIS-1 held out, {name}: {found.under} of {found.controls} under the 5th centile ({interval})")
+
+
+def learned(estimator, table, target, positive=1):
+    rules = estimator.fit(table.drop(columns=target), table[target]).rule_set_
+    ill = (table[target] == positive).to_numpy()
+    groups = {s.Group("well", (~ill).sum(), s.Tone.NORMAL): ~ill, s.Group("ill", ill.sum(), s.Tone.ABNORMAL): ill}
+    return rules if rules.file.reference else with_reference(rules, table, groups)
+
+
+def rates(rules, table):
+    """Sensitivity and specificity. Undetermined is wrong for both."""
+    given = rules.evaluate_table(table).prediction.astype(str)
+    ill, well = (own.name for own in rules.decisions[0].outcomes)
+    return (given[table.dementia == 1] == ill).mean(), (given[table.dementia == 0] == well).mean()
+
+
+def second_cohort(oasis, visits, draws=200):
+    old = oasis[oasis.age >= 60].astype({"dementia": int})
+    rules, first = learned(plainrule.models.LikelihoodRatio(of=HIPPOCAMPI), old, "dementia"), visits[visits.visit == 1]
+    print("hippocampal rule, sensitivity and specificity at home: {:.1%}, {:.1%}".format(*rates(rules, old)))
+    print("  on OASIS-2 as it is: {:.1%}, {:.1%}".format(*rates(rules, first)))
+    chosen = (first[first.dementia == 0].sample(30, random_state=draw) for draw in range(draws))
+    found = np.array([rates(adapted(rules, own), first.drop(own.index)) for own in chosen])
+    means, sds = found.mean(axis=0), found.std(axis=0)
+    print(
+        f"  adapted on 30 controls, {draws} draws: {means[0]:.1%} (SD {sds[0]:.1%}), {means[1]:.1%} (SD {sds[1]:.1%})"
+    )
+
+
+def follow_up(visits):
+    controls = visits[(visits.visit == 1) & (visits.dementia == 0)]
+    rules, rows = adapted(plainrule.load("dementia-volumetry"), controls, OTHER_TOOL), []
+    for _, own in visits.groupby("subject"):
+        before, after = ((Record(own.iloc[at].to_dict(), tool=OTHER_TOOL),) for at in (0, -1))
+        visit = Visit(before, own.days_from_baseline.iloc[-1] / 365.25)
+        courses = {one.course for one in rules.evaluate(Case("", after, previous=visit)).follow_up.developments}
+        rows.append((own.group.iloc[0], bool(courses), Course.FASTER in courses, Course.REVERSED in courses))
+    table = pd.DataFrame(rows, columns=["group", "compared", "faster", "reversed"])
+    print("follow-up, first to last visit, either hippocampus:", table.groupby("group").sum(), sep="\n")
+
+
+def sites(fcon):
+    """Norms from the other sites, corrected on half of a site's people and tried on the other half, both ways."""
+    rows = []
+    for site, own in fcon.groupby("site"):
+        if len(own) >= 20:
+            rules = Norms(HIPPOCAMPI).fit(fcon[fcon.site != site].drop(columns="site")).rule_set_
+            own = own.sample(frac=1, random_state=0)
+            for local, tried in ((own[::2], own[1::2]), (own[1::2], own[::2])):
+                try:
+                    results = [one.evaluate_table(tried) for one in (rules, adapted(rules, local))]
+                except plainrule.PlainruleError:
+                    continue
+                pairs = zip(
+                    *(one[[f"{name}_centile" for name in HIPPOCAMPI]].to_numpy().ravel() for one in results),
+                    strict=True,
+                )
+                rows += [(site, before < 5, after < 5) for before, after in pairs if not np.isnan(before)]
+    table = pd.DataFrame(rows, columns=["site", "before", "after"]).groupby("site").agg(["mean", "size"])
+    for when in ("before", "after"):
+        shares, sizes = table[when, "mean"], table[when, "size"]
+        print(
+            f"fcon1000, hippocampi under the 5th centile {when} adapting: {np.average(shares, weights=sizes):.1%} "
+            f"({len(shares)} sites, {shares.min():.0%} to {shares.max():.0%}; mean distance from 5 % {(shares - 0.05).abs().mean():.1%})"
+        )
+
+
+def is_stopped(rules, table):
+    return any(shift.stops for source in judged(rules, batch_of(table)) for shift in source.shifts)
+
+
+def drift(oasis, batches=400):
+    nyu, others = (pd.read_csv(SHARED_DATA / "adhd200" / f"{own}-variances.csv") for own in ("nyu", "other-sites"))
+    nyu = nyu.filter(regex="^var_|^age$|^dx$").assign(dx=(nyu.dx > 0).astype(int))
+    tree = learned(plainrule.models.DecisionChain(), nyu, "dx")
+    print("NYU tree stopped at:", {site: is_stopped(tree, own) for site, own in others.groupby("site")})
+    tables = {
+        "heart-cleveland": ("num", ">50_1"),
+        "breast-wisconsin": ("Class", "malignant"),
+        "darwin-alzheimer": ("class", "P"),
+    }
+    cohorts = [
+        ("NYU tree", tree, nyu, nyu.dx == 1),
+        ("dementia-volumetry at home", script.at_home(oasis), oasis, oasis.dementia == 1),
+    ]
+    for name, (target, positive) in tables.items():
+        table = pd.read_csv(SHARED_DATA / "tables" / f"{name}.csv", na_values="?")
+        cohorts.append(
+            (
+                f"{name} score",
+                learned(plainrule.models.Score(), table, target, positive),
+                table,
+                table[target] == positive,
+            )
+        )
+    random = np.random.default_rng(2027)
+    for name, rules, table, ill in cohorts:
+        pools = [table[ill], table] * (batches // 2)
+        drawn = [
+            pool.sample(min(random.choice([5, 10, 20, 50, 200]), len(pool)), random_state=random) for pool in pools
+        ]
+        found = [[shift.stops for source in judged(rules, batch_of(own)) for shift in source.shifts] for own in drawn]
+        print(
+            f"{name}: of {batches} own batches, {sum(map(any, found))} stopped, {sum(map(bool, found))} with any shift"
+        )
+
+
+def main():
+    oasis, fcon = script.cohorts(SHARED_DATA)
+    visits = pd.read_csv(SHARED_DATA / "oasis" / "oasis2.csv").rename(columns=script.structure_name)
+    visits = visits.assign(intracranial=1000 * visits.oasis_etiv_cm3)
+    calibration(oasis)
+    second_cohort(oasis, visits)
+    follow_up(visits)
+    sites(fcon)
+    drift(oasis)
+
+
+if __name__ == "__main__":
+    main()

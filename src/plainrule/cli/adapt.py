@@ -1,0 +1,64 @@
+"""The `adapt` command."""
+
+import json
+from dataclasses import asdict
+from pathlib import Path
+
+import click
+
+from plainrule.cli import options
+from plainrule.cli.app import say
+from plainrule.workflows.selection import Selection
+
+
+@click.command(epilog='Example: plainrule adapt dementia-volumetry controls.csv --site "North Clinic" -o north.rules')
+@click.argument("rules")
+@click.argument("controls", nargs=-1, required=True, type=options.PATH)
+@click.option("-o", "--output", type=options.PATH, metavar="FILE.rules", help="The adapted rule file to write.")
+@click.option("--check", is_flag=True, help="Only say whether RULES fits these controls. Reports then say so too.")
+@options.site
+@options.selection()
+@options.as_json
+def adapt(
+    rules: str,
+    controls: tuple[Path, ...],
+    output: Path | None,
+    check: bool,
+    site: str | None,
+    selection: Selection,
+    as_json: bool,
+) -> None:
+    """Fit a rule set to your own site's healthy controls.
+
+    CONTROLS are tables or FreeSurfer subjects of healthy people: at least 10, and better 30 or more.
+    """
+    from plainrule.cli.terminal import Terminal
+    from plainrule.models.adapting.adaptation import in_words
+    from plainrule.workflows import adapt as job
+    from plainrule.workflows.output import refuse_to_overwrite, write_whole
+
+    if check == bool(output):
+        raise click.UsageError("give either -o FILE.rules, to write the adapted rule set, or --check")
+    differences = list[str]()
+    if output:
+        refuse_to_overwrite(output, rules, *controls)
+        found = job.adapt(rules, *controls, site=site, selection=selection, progress=Terminal())
+        write_whole(output, found.rules.text)
+        verdict = f"Wrote {output}: {found.rules.name}. Its accuracy here is not measured; `validate` does that."
+    else:
+        found, differences = job.check_on_controls(
+            rules, *controls, site=site, selection=selection, progress=Terminal()
+        )
+        verdict = "It does not fit these controls: adapt it, with -o." if differences else "It fits these controls."
+    if as_json:
+        offsets = [asdict(own) | {"applied": own.applied} for own in found.offsets]
+        print(json.dumps({"controls": found.controls, "offsets": offsets, "differences": differences}))
+    else:
+        for own in found.offsets:
+            share = f", of which {own.applied / own.found:.0%} is corrected" if output and own.found else ""
+            say(f"{found.rules.labels.name(own.name)} {in_words(own, found.rules)}{share}")
+        for name in found.unmeasured:
+            say(f"{found.rules.labels.name(name)} is not corrected, as too few controls have it")
+        say(f"With {found.controls} controls, each is uncertain by up to {found.doubt_sds:.1f} SD. {verdict}")
+    if differences:
+        raise SystemExit(1)

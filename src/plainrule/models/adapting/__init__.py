@@ -1,0 +1,1 @@
+"""Carries a rule set to another site or tool, by corrections measured on that site's healthy controls."""

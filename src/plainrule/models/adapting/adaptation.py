@@ -1,0 +1,204 @@
+"""From a rule set and a site's healthy controls to the rule set for that site."""
+
+import math
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass, replace
+from importlib.metadata import version
+
+from plainrule.engine import RuleSet
+from plainrule.engine.batch import Batch
+from plainrule.engine.wording import short_number, with_unit
+from plainrule.errors import PlainruleError
+from plainrule.models.adapting.corrections import FEWEST_CONTROLS, Offset, is_rating, offset, trusted
+from plainrule.models.adapting.curves import adapted_norm
+from plainrule.models.adapting.rewriting import measured_name, on_local_scale, with_correction, with_examples_answered
+from plainrule.models.drafting.draft import _with_tools as with_tools
+from plainrule.models.reference.observing import Observed, observe
+from plainrule.models.reference.yardstick import SDS_IN_RANGE, Yardstick, yardsticks
+from plainrule.rules import syntax as s
+from plainrule.rules.problems import listed
+
+_HEAD_SIZE = "intracranial"
+_PUBLISHED_CASES = 100
+_NOT_HERE = "Not measured at this site. For {}: "
+
+
+@dataclass(frozen=True, slots=True)
+class Site:
+    name: str
+    slug: str
+    tools: Mapping[str, s.Tool | None]
+    """The tool of each input that the controls have."""
+
+
+@dataclass(frozen=True, slots=True)
+class Adaptation:
+    rules: RuleSet
+    offsets: tuple[Offset, ...]
+    """Each under the name of what was measured."""
+    unmeasured: tuple[str, ...]
+    """What too few controls had, and is as it was."""
+
+    @property
+    def controls(self) -> int:
+        return max(own.controls for own in self.offsets)
+
+    @property
+    def doubt_sds(self) -> float:
+        """Half the widest 95 % interval of an offset."""
+        return max(1.96 * own.error / own.sd for own in self.offsets)
+
+
+def corrected(parent: RuleSet, controls: Batch) -> Adaptation:
+    """The parent with its corrections, still under its own name."""
+    rules, offsets, unmeasured = parent, list[Offset](), list[str]()
+    for stick, group in _read_by_cutoffs(parent):
+        observed = _observed(rules, controls, offsets)
+        if is_rating(trusted(stick.name, observed)):
+            continue
+        name = measured_name(stick.name, parent)
+        if found := offset(stick, group, observed):
+            offsets.append(replace(found, name=name))
+            rules = with_correction(rules, found, f"Here it {in_words(offsets[-1], parent)}.")
+        else:
+            unmeasured.append(name)
+    observed, norms = observe(rules, controls, rules.computed), {}
+    for norm, written in _norms(rules):
+        if fitted := adapted_norm(norm, written, observed):
+            norms[written] = fitted[0]
+            offsets.append(fitted[1])
+        else:
+            unmeasured.append(norm.subject.name)
+    _check_enough(offsets, unmeasured, len(controls))
+    statements = (norms.get(own, own) if isinstance(own, s.Norm) else own for own in rules.file.statements)
+    rules = RuleSet.written(replace(rules.file, statements=tuple(statements)))
+    for found in offsets[len(offsets) - len(norms) :]:
+        rules = on_local_scale(rules, found)
+    return Adaptation(rules, tuple(offsets), tuple(unmeasured))
+
+
+def adapt(parent: RuleSet, controls: Batch, site: Site) -> Adaptation:
+    done = corrected(parent, controls)
+    file = done.rules.file
+    # What could not be corrected still holds only for the parent's tool.
+    tools = {**parent.plan.tools, **{name: tool for name, tool in site.tools.items() if name not in done.unmeasured}}
+    inputs = [replace(own, tool=tools.get(own.name)) for own in file.all(s.Input)]
+    header, inputs = with_tools(_header(parent, done, site), inputs)
+    declared, lead = {own.name: own for own in inputs}, _NOT_HERE.format(f"{parent.name} {parent.version}")
+
+    def statement(item: s.Statement) -> s.Statement:
+        if isinstance(item, s.Validation) and not item.method.startswith(_NOT_HERE[:20]):
+            return replace(item, method=lead + item.method)
+        return declared[item.name] if isinstance(item, s.Input) else item
+
+    rules = RuleSet.written(replace(file, header=header, statements=tuple(map(statement, file.statements))))
+    return replace(done, rules=with_examples_answered(rules))
+
+
+def in_words(found: Offset, rules: RuleSet) -> str:
+    """An offset with its uncertainty, to follow the measurement's name."""
+    unit = (rules.plan.inputs.get(found.name) or rules.plan.steps[found.name]).unit
+    middle, low, high = (
+        short_number(float(f"{math.exp(own) if found.relative else own:.3g}")) for own in (found.found, *found.interval)
+    )
+    size = f"{middle} times the rule set's" if found.relative else f"{with_unit(middle, unit)} from the rule set's"
+    return f"runs at {size} (95 % interval {low} to {high}; {found.controls} controls)"
+
+
+def _check_enough(offsets: list[Offset], unmeasured: list[str], controls: int) -> None:
+    if unmeasured and not offsets:
+        raise PlainruleError(
+            f"too few controls: of the {controls} given, fewer than {FEWEST_CONTROLS} have a usable "
+            f"{listed((f'`{name}`' for name in unmeasured[:8]), 'or')} at an age that the rules cover; "
+            "about 30 give a dependable result"
+        )
+    if not offsets:
+        raise PlainruleError(
+            "there is nothing to adapt: the rule set has no norm, likelihood ratio or reference that says how a "
+            "measurement lies in healthy people; learn it with --positive, so that it knows which class they are"
+        )
+
+
+def _norms(rules: RuleSet) -> list[tuple[s.Norm, s.Norm]]:
+    return [(rules.plan.norms[written.name], written) for written in rules.file.all(s.Norm)]
+
+
+def _read_by_cutoffs(rules: RuleSet) -> list[tuple[Yardstick, s.Group]]:
+    """The measurements that reach a conclusion by no norm. Head size is first, as the others allow for it."""
+    reference = rules.file.reference or _published(rules)
+    controls, plan = reference.controls, rules.plan
+    read = {name for step in plan.steps.values() for name in s.names_in(*s.terms_of(step))}
+    ends = [name for name in plan.conclusions if name not in read and name not in plan.unnamed]
+    direct, order = set(_behind(rules, ends)), [*plan.inputs, *plan.steps]
+    sticks = [own for own in yardsticks(rules, reference) if own.name in direct - plan.norms.keys()]
+    sticks.sort(key=lambda own: (not own.name.startswith(_HEAD_SIZE), order.index(own.name)))
+    return [(own, controls) for own in sticks if controls and controls in own.summaries]
+
+
+def _published(rules: RuleSet) -> s.Reference:
+    """A likelihood ratio's second density stands in for a reference."""
+    summaries = (
+        s.Summary(
+            ratio.subject.name,
+            "controls",
+            tuple(well.mean.value + well.sd.value * SDS_IN_RANGE * z for z in (-0.5, 0, 0.5)),
+        )
+        for ratio in rules.checked.logic.likelihoods
+        for well in ratio.densities[1:]
+    )
+    return s.Reference("", (s.Group("controls", _PUBLISHED_CASES, s.Tone.NORMAL),), tuple(summaries))
+
+
+def _behind(rules: RuleSet, names: list[str]) -> Iterator[str]:
+    """These names and all that they read, short of what a norm reads."""
+    seen = set(names)
+    while names:
+        yield (name := names.pop())
+        if name in rules.plan.steps and name not in rules.plan.norms:
+            new = set(s.names_in(*s.terms_of(rules.plan.steps[name]))) - seen
+            seen |= new
+            names += new
+
+
+def _observed(rules: RuleSet, controls: Batch, offsets: list[Offset]) -> Observed:
+    """Tools differ in head size too. Allowing for a size that is itself offset would bend every other correction."""
+    observed = observe(rules, controls, rules.computed)
+    sizes, reference = observed.usable.get(_HEAD_SIZE), rules.file.reference
+    if sizes is None or not reference or not reference.controls:
+        return observed
+    size = next((own for own in offsets if own.name == _HEAD_SIZE), None)
+    if not size and _HEAD_SIZE not in rules.plan.inputs:
+        own = {
+            reference.controls: one
+            for one in reference.summaries
+            if (one.name, one.group) == (_HEAD_SIZE, reference.controls.name)
+        }
+        size = offset(Yardstick(_HEAD_SIZE, reference, own), reference.controls, observed) if own else None
+    factor = math.exp(-size.found) if size and size.relative else 1.0
+    return replace(observed, usable={**observed.usable, _HEAD_SIZE: sizes * factor})
+
+
+def _header(parent: RuleSet, done: Adaptation, site: Site) -> s.Header:
+    header = parent.file.header
+    tools = listed(sorted({str(tool) for tool in site.tools.values() if tool})) or "an unstated tool"
+    caution = (
+        f"Adapted to {site.name} on {done.controls} healthy controls, which leaves each correction uncertain by up to "
+        f"{done.doubt_sds:.1f} SD. Its accuracy has not been measured there."
+    )
+    unmeasured = listed(parent.labels.mention(name) for name in done.unmeasured)
+    cautions = [own for own in header.cautions if not own.startswith("Adapted to ")]
+    origin = {key: text for key, text in header.origin if key in ("target", "positive")}
+    origin |= {"method": "adapt", "site": site.name, "controls": str(done.controls), "tool": tools}
+    return replace(
+        header,
+        name=f"{header.name}-{site.slug}",
+        version="1.0.0",
+        cautions=(
+            *cautions,
+            caution,
+            *[f"Too few controls had {unmeasured} to correct for this site."] * bool(unmeasured),
+        ),
+        origin=(*origin.items(), ("software", f"plainrule {version('plainrule')}")),
+        parents=(s.Parent(parent.name, parent.version, parent.sha256), *header.parents),
+        note=None,
+    )

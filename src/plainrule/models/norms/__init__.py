@@ -1,0 +1,1 @@
+"""Norms by age, sex and head size, fitted to healthy controls."""

@@ -1,0 +1,78 @@
+"""Writes down how a cohort's measurements were distributed in each class, without any person's row."""
+
+from collections.abc import Iterator, Mapping, Sequence
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from plainrule.engine.sweep import Numbers
+from plainrule.engine.tools import is_measured
+from plainrule.models.drafting.numbers import significant, to_precision
+from plainrule.models.reference.observing import Observed
+from plainrule.rules import syntax as s
+from plainrule.rules.populations import COVARIATES
+from plainrule.rules.units import PERCENT, unit_named
+
+CENTILES = (0.1, 0.5, 0.9)
+FEWEST_SUMMARISED = 5
+_FEWEST_FOR_A_TREND = 30
+_STEPS: dict[str, s.Number | str] = {"age": s.Number(10, "years"), "sex": "male", "intracranial": s.Number(100, "mL")}
+_STEP_SIZES = {"age": 10, "intracranial": 100_000}
+
+Groups = Mapping[s.Group, NDArray[Any]]
+"""Each group, with a mask of its rows."""
+
+
+def summarise(description: str, observed: Observed, names: Sequence[str], groups: Groups) -> s.Reference:
+    """The reference for these names. Each input's trends with age, sex and head size are kept where they are clear."""
+    measured = [name for name in names if name in observed.declared and is_measured(observed.declared[name])]
+    trends = [trend for name in measured for trend in _trends(name, observed, groups)]
+    shown = dict.fromkeys([*names, *(trend.covariate for trend in trends)])
+    summaries = (_summary(name, group, observed, rows) for name in shown for group, rows in groups.items())
+    return s.Reference(description, tuple(groups), tuple(filter(None, summaries)), tuple(trends))
+
+
+def _summary(name: str, group: s.Group, observed: Observed, rows: NDArray[Any]) -> s.Summary | None:
+    values = observed.usable[name][rows]
+    values, declared = values[~np.isnan(values)], observed.declared.get(name)
+    if len(values) < FEWEST_SUMMARISED:
+        return None
+    if declared and declared.categories:
+        counts = np.bincount(values.astype(np.intp), minlength=len(declared.categories)).tolist()
+        return s.Summary(name, group.name, counts=tuple(zip(declared.categories, counts, strict=True)))
+    low, median, high = np.quantile(values, CENTILES).tolist()
+    # Rounding to a small share of the range also keeps any one person's value out of the file.
+    precision = min((high - low) / 50, low / 10 if low > 0 else np.inf)
+    rounded = (to_precision(own, precision) if precision else own for own in (low, median, high))
+    return s.Summary(name, group.name, tuple(rounded))
+
+
+def _trends(name: str, observed: Observed, groups: Groups) -> Iterator[s.Trend]:
+    values = observed.usable[name]
+    covariates = {own: column for own in COVARIATES if own != name and (column := _steps(own, observed)) is not None}
+    relative = bool((values[~np.isnan(values)] > 0).all()) and unit_named(observed.declared[name].unit) != PERCENT
+    design = np.column_stack([*covariates.values(), *groups.values()]).astype(np.float64)
+    rows = ~np.isnan(values) & ~np.isnan(design).any(axis=1) & design[:, len(covariates) :].any(axis=1)
+    if rows.sum() < _FEWEST_FOR_A_TREND or not covariates:
+        return
+    design, outcome = design[rows], 100 * np.log(values[rows]) if relative else values[rows]
+    # A failed segmentation must not make a trend.
+    outcome = np.clip(outcome, *np.quantile(outcome, (0.01, 0.99)))
+    inverse = np.linalg.pinv(design.T @ design)
+    slopes = inverse @ design.T @ outcome
+    errors = np.sqrt(np.diag(inverse) * np.var(outcome - design @ slopes, ddof=design.shape[1]))
+    for covariate, slope, error in zip(covariates, slopes, errors, strict=False):
+        if abs(slope) > 2 * error > 0:
+            yield s.Trend(
+                name, covariate, s.Number(significant(slope, 2), "%" if relative else None), _STEPS[covariate]
+            )
+
+
+def _steps(covariate: str, observed: Observed) -> Numbers | None:
+    """A covariate counted in its trends' steps, if the cohort has it in the usual form."""
+    declared, usual = observed.declared.get(covariate), COVARIATES[covariate]
+    if not declared or (declared.categories, unit_named(declared.unit)) != (usual.categories, unit_named(usual.unit)):
+        return None
+    column = observed.usable[covariate] / _STEP_SIZES.get(covariate, 1)
+    return column if np.isnan(column).mean() < 0.2 and np.nanstd(column) > 0 else None

@@ -1,0 +1,71 @@
+"""The change since an earlier visit."""
+
+from collections.abc import Iterator
+
+from plainrule.engine import Trace
+from plainrule.engine.followup import FASTEST_AGEING, Course, Development
+from plainrule.engine.wording import short_number, with_unit
+from plainrule.reports.document import Cell, Column, Paragraph, Row, Section, Table
+from plainrule.reports.patient.prose import amount
+from plainrule.rules.problems import listed
+
+_COLUMNS = (
+    Column("Measurement", width=2.3),
+    *(Column(title, "right") for title in ("Earlier", "Change", "Error", "A year", "Ageing, a year")),
+    Column("Reading", width=1.9),
+)
+_READINGS = {
+    Course.WITHIN: Cell("Within error and ageing"),
+    Course.FASTER: Cell("Faster than ageing", tone="abnormal"),
+    Course.REVERSED: Cell("Opposite to ageing", tone="undetermined"),
+    Course.BEYOND_ERROR: Cell("Beyond error", tone="abnormal"),
+    Course.NOT_JUDGED: Cell("No error stated", tone="undetermined"),
+}
+_MEANINGS = {
+    Course.FASTER: "changed by more than measurement error and normal ageing explain",
+    Course.BEYOND_ERROR: "changed by more than measurement error",
+    Course.REVERSED: "changed in the direction opposite to ageing, so check both segmentations",
+    Course.NOT_JUDGED: "cannot be judged, as the rule set states no measurement error",
+}
+
+
+def summary(trace: Trace) -> Iterator[Paragraph]:
+    """For page one. A comparison that was refused is among the cautions instead."""
+    follow_up = trace.follow_up
+    if follow_up and follow_up.developments:
+        labels = trace.rules.labels
+        by_course = {
+            course: [labels.mention(own.name) for own in follow_up.developments if own.course is course]
+            for course in _MEANINGS
+        }
+        clauses = [f"{listed(names)} {_MEANINGS[course]}" for course, names in by_course.items() if names]
+        text = "; ".join(clauses) or "nothing changed by more than measurement error and normal ageing explain"
+        yield Paragraph(f"{text}.", lead=f"In the {follow_up.years:.1f} years since the earlier visit,")
+
+
+def details(trace: Trace) -> Iterator[Section]:
+    follow_up = trace.follow_up
+    if follow_up and follow_up.developments:
+        note = (
+            f"The interval is {follow_up.years:.2f} years, {follow_up.basis}. A change counts if it exceeds the error "
+            f"of two measurements and {FASTEST_AGEING} times the usual ageing, which is taken from people of different "
+            "ages and not from repeated scans."
+        )
+        table = Table(_COLUMNS, [_row(trace, own) for own in follow_up.developments])
+        yield Section("Change since the earlier visit", [table, Paragraph(note, small=True)])
+
+
+def _row(trace: Trace, own: Development) -> Row:
+    unit = trace.explanation.unit(own.name)
+
+    def change(value: float | None, signed: bool = True) -> str:
+        if value is None:
+            return "not stated"
+        if own.before > 0 and own.now > 0 and unit != "%":
+            return f"{100 * value / own.before:{'+' if signed else ''}.1f} %".replace("-", "−")
+        return amount(value, unit, signed)
+
+    changes = [change(own.now - own.before), "±" * bool(own.error) + change(own.error, signed=False)]
+    yearly = [change(own.yearly), change(own.ageing_yearly)]
+    earlier = with_unit(short_number(own.before), unit)
+    return Row([trace.rules.labels.name(own.name), earlier, *changes, *yearly, _READINGS[own.course]])

@@ -1,0 +1,116 @@
+"""Checking a rule set on a clinic's own healthy controls, and fitting it to them."""
+
+import re
+from pathlib import Path
+
+import numpy as np
+
+from plainrule.engine import RuleSet
+from plainrule.engine.batch import Batch
+from plainrule.engine.tools import is_measured, mismatch
+from plainrule.errors import PlainruleError, UsageError
+from plainrule.models.adapting import adaptation
+from plainrule.models.adapting.adaptation import Adaptation, Site, in_words
+from plainrule.models.cohort.study import link_rows, person_columns
+from plainrule.models.cohort.target import labels_in
+from plainrule.rules import syntax as s
+from plainrule.rules.names import identifier, spelling_key
+from plainrule.rules.problems import listed
+from plainrule.workflows.inputs import Cohort, Inputs
+from plainrule.workflows.learn_cohort import read_whole
+from plainrule.workflows.output import now
+from plainrule.workflows.progress import SILENT, Progress
+from plainrule.workflows.rulesets import in_force, load
+from plainrule.workflows.screening import UNNAMED_SITE
+from plainrule.workflows.selection import AS_GIVEN, Selection
+from plainrule.workflows.sources import Finding, Origin, origins, remember
+
+
+def adapt(
+    rules: str | Path | RuleSet,
+    *controls: str | Path,
+    site: str | None = None,
+    selection: Selection = AS_GIVEN,
+    progress: Progress = SILENT,
+) -> Adaptation:
+    """The rule set for this site, as `.rules`, with what was found as `.offsets`."""
+    parent = load(rules)
+    in_force(parent)
+    batch = _controls(parent, controls, selection, progress)
+    name = _origin(parent, batch, site).site
+    slug = identifier(name).encode("ascii", "ignore").decode().strip("_").replace("_", "-") if name else ""
+    return adaptation.adapt(parent, batch, Site(name or UNNAMED_SITE, slug or "local", _tools(parent, batch)))
+
+
+def check_on_controls(
+    rules: str | Path | RuleSet,
+    *controls: str | Path,
+    site: str | None = None,
+    selection: Selection = AS_GIVEN,
+    progress: Progress = SILENT,
+) -> tuple[Adaptation, list[str]]:
+    """What was found, and each difference that matters. Reports on this machine then say so."""
+    loaded = load(rules)
+    batch = _controls(loaded, controls, selection, progress)
+    for name, tool in _tools(loaded, batch).items():
+        if name in loaded.plan.tools and (objection := mismatch(loaded.plan.tools[name], tool)):
+            raise PlainruleError(objection)
+    found = adaptation.corrected(loaded, batch)
+    if found.unmeasured:
+        raise PlainruleError(f"too few controls have {listed(f'`{name}`' for name in found.unmeasured)} to check it")
+    differences = [
+        f"{loaded.labels.mention(own.name)} {in_words(own, loaded)}"
+        for own in found.offsets
+        if own.matters(len(found.offsets))
+    ]
+    content = {"date": f"{now():%Y-%m-%d}", "controls": found.controls, "differences": "; ".join(differences[:3])}
+    remember(loaded, Finding("controls", _origin(loaded, batch, site), content))
+    return found, differences
+
+
+def one_row_each(cohort: Cohort, progress: Progress) -> np.typing.NDArray[np.bool_]:
+    """Each person's first row, since a second visit is not a second control."""
+    frame = cohort.frame
+    people = link_rows(len(frame), [frame.index, *(frame[header] for header in person_columns(frame))])
+    first = np.isin(np.arange(len(frame)), np.unique(people, return_index=True)[1])
+    if not first.all():
+        progress.note(f"the {len(frame):,} rows are of {first.sum():,} people, and only the first of each is used")
+    return first
+
+
+def _controls(rules: RuleSet, inputs: Inputs, selection: Selection, progress: Progress) -> Batch:
+    cohort, learned = read_whole(inputs, selection, progress), dict(rules.file.header.origin)
+    positive = {label.casefold() for label in learned.get("positive", "").split(", ")}
+    for header in cohort.frame.columns:
+        is_target = spelling_key(header) == spelling_key(learned.get("target", ""))
+        if is_target and positive & {label.casefold() for label in labels_in(cohort.frame[header])[1]}:
+            raise UsageError(
+                f"`{header}` shows that some of these are patients, and adapting to them would hide the disease; "
+                f'keep the healthy controls with --where, such as "{identifier(header)} is not {learned["positive"]}"'
+            )
+    return cohort.batch.only(one_row_each(cohort, progress))
+
+
+def _origin(rules: RuleSet, batch: Batch, site: str | None) -> Origin:
+    if site is not None and not re.search(r"\w", site):
+        raise UsageError("--site takes the site's name")
+    found = [origin for origin, _ in origins(rules, batch, None)]
+    sites = {origin.site for origin in found}
+    return Origin(found[0].tool, site or (sites.pop() if len(sites) == 1 else ""))
+
+
+def _tools(rules: RuleSet, batch: Batch) -> dict[str, s.Tool | None]:
+    """The one tool behind each measurement."""
+    tools: dict[str, s.Tool | None] = {}
+    for sheet in batch.sheets:
+        for name, _, _, reader, _ in (target for header in sheet.columns for target in rules.intake.targets(header)):
+            if not (is_measured(reader.declared) or name in rules.plan.tools):
+                continue
+            if name in rules.plan.tools and not sheet.tool:
+                raise UsageError(
+                    "say which tool measured the controls with --measured-with; the result holds for it alone"
+                )
+            if tools.setdefault(name, sheet.tool) != sheet.tool:
+                both = listed(str(own or "an unstated tool") for own in (tools[name], sheet.tool))
+                raise PlainruleError(f"the controls' `{name}` comes from both {both}; adapt to one at a time")
+    return tools
