@@ -37,7 +37,7 @@ def refuse_converting_twice(typed: Typed, unit: Unit, cutoff: s.Expression | Non
     # Wide enough for `200 * a / b` and `0.52 * a * b * c / 1000`; not so wide as to take a mean of four for mm to cm.
     if abs(typed.log_scale - log_factor) < min(math.log(3), abs(log_factor) / 3):
         message = f"{typed.text} seems to be in {unit.symbol or 'a fraction'} already, so it would be converted twice"
-        remedy = f"units convert by themselves: drop the factor of {float(ratio):g}"
+        remedy = f"units convert by themselves: drop the numbers that multiply it by {float(ratio):g}"
         if isinstance(cutoff, s.Number):
             remedy = f"write `{number_text(cutoff.value)}` with no unit, or drop the factor of {float(ratio):g}"
         raise MistakeError(typed.expression.span, message, remedy)
@@ -62,7 +62,7 @@ def refuse_wrong_geometry(typed: Typed, unit: Unit, owner: str) -> None:
         return
     sums = (term for term in s.walk(typed.expression) if isinstance(term, s.Chain) and term.steps[0][0] in "+-")
     if not any(isinstance(part, s.Number) for term in sums for part in s.children(term)):
-        remedy = f"check the formula; if a coefficient makes up the difference, give it the unit {(unit / own).symbol}"
+        remedy = "is a length left out, or one too many? If a coefficient stands for one, write it with its unit"
         raise MistakeError(typed.expression.span, f"`{owner}` is {unit.kind}, but {typed.text} is {own.kind}", remedy)
 
 
