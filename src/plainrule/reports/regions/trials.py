@@ -1,0 +1,123 @@
+"""How networks scored: PINet beside the plain CNN, and one PINet for each candidate group of regions."""
+
+from collections.abc import Iterator, Sequence
+from datetime import datetime
+
+from plainrule.models.pinet.results import CNN, MOST_LOSS_LEFT, Circumstances, Scores, Trial
+from plainrule.reports import document as d
+from plainrule.reports.card.summary import NOT_DEFINED, decimal, percent, with_interval
+from plainrule.reports.research.parts import method_section, some
+from plainrule.rules.problems import listed
+
+INSTRUMENT = "A research instrument, not clinically validated. No patient's conclusion comes from a network."
+
+_CRITERION = (
+    f"A network converges if its training loss ends below {MOST_LOSS_LEFT:.0%} of that of guessing, and it beats "
+    "chance on the held-out people: by 95% intervals, its AUC is above 0.5 and its negative likelihood ratio below 1. "
+    "It passes if it also beats chance on the other scanner, where there is one."
+)
+_SHOWN_REGIONS = 24
+
+
+def training(trials: Sequence[Trial], about: Circumstances, created: datetime) -> d.Document:
+    pinet = trials[0]
+    text = " ".join(f"{own.name}: {_f1_sentence(own)}." for own in trials)
+    verdict = d.Verdict(f"PINet {standing(pinet)}", text, "neutral" if pinet.passes else "undetermined", "Result")
+    regions = f"Privileged: {some(pinet.regions, _SHOWN_REGIONS)}."
+    return _document("PINet training", verdict, trials, about, [regions], created)
+
+
+def screening(trials: Sequence[Trial], about: Circumstances, created: datetime) -> d.Document:
+    passed = [own.name for own in trials if own.passes]
+    headline = f"{len(passed)} of {len(trials)} groups passed{f': {listed(passed)}' * bool(passed)}"
+    text = (
+        "A group that passes differs between the classes in these scans, which need not be the illness's doing. "
+        "One that fails may still differ in ways that this network could not learn from this many people."
+    )
+    verdict = d.Verdict(headline, text, "neutral" if passed else "undetermined", "Result")
+    return _document("Screening of regions", verdict, trials, about, [], created)
+
+
+def summary(trials: Sequence[Trial]) -> Iterator[str]:
+    width = max(len(own.name) for own in trials)
+    for own in trials:
+        area = with_interval(decimal(own.validation.figures.auc))
+        yield f"{own.name:<{width}}  AUC {area}, {_f1_sentence(own)}{f'; {standing(own)}' * bool(own.losses)}"
+
+
+def standing(trial: Trial) -> str:
+    if not trial.converges:
+        return "did not converge"
+    if trial.test is None:
+        return "converged"
+    return f"converged, {'and beat chance' if trial.passes else 'but did not beat chance'} on the other scanner"
+
+
+def score_tables(trials: Sequence[Trial], validation: str) -> Iterator[d.Block]:
+    """A table for each scanner, with the columns of the paper's tables and the AUC."""
+    first, columns = d.Column("", width=1.9), ["Accuracy", "Sensitivity", "Specificity", "AUC", "F1"]
+    rows = [d.Row([_name(own), *_cells(own.validation)]) for own in trials]
+    yield d.Heading(validation)
+    yield d.Table([first, *(d.Column(title, "right") for title in columns)], rows)
+    if rows := [d.Row([_name(own), *_cells(own.test, _drop(own))]) for own in trials if own.test]:
+        yield d.Heading("On the other scanner")
+        yield d.Table([first, *(d.Column(title, "right") for title in columns)], rows)
+
+
+def facts_of(about: Circumstances) -> d.Facts:
+    return d.Facts([d.Fact(*own) for own in about.facts], columns=3)
+
+
+def _document(
+    title: str, verdict: d.Verdict, trials: Sequence[Trial], about: Circumstances, notes: list[str], created: datetime
+) -> d.Document:
+    from plainrule.reports.regions.charts import loss_chart
+
+    reading = (
+        "Small figures are 95% intervals. The drop is the share of the validation's F1 that was lost. "
+        "F1 also moves with the share of patients, so compare the AUCs if that differs."
+    )
+    losses = d.Figure(loss_chart(trials), "Training loss by epoch")
+    sections = [
+        d.Section("", [facts_of(about), verdict]),
+        d.Section("Scores", [*score_tables(trials, "On held-out people"), d.Paragraph(reading, small=True)]),
+        d.Section("Convergence", [d.Columns([d.Pane([losses], 1.2), d.Pane(list(_convergence(trials)))])]),
+        method_section([*about.notes, *notes]),
+    ]
+    return d.Document(title, created, sections, footer=INSTRUMENT)
+
+
+def _convergence(trials: Sequence[Trial]) -> Iterator[d.Block]:
+    rows = [
+        d.Row([own.name, f"{own.losses[-1]:.0%}", *("yes" if holds else "no" for holds in (own.converges, own.passes))])
+        for own in trials
+    ]
+    titles = (d.Column(title, "right") for title in ("Last loss", "Converges", "Passes"))
+    yield d.Table([d.Column("", width=1.6), *titles], rows)
+    yield d.Paragraph(_CRITERION, small=True)
+
+
+def _name(trial: Trial) -> d.Cell:
+    count = len(trial.regions)
+    return d.Cell(trial.name, "the whole image" if trial.name == CNN else f"{count} region{'s' * (count != 1)}")
+
+
+def _cells(scores: Scores, drop: str = "") -> list[d.Cell]:
+    found = scores.figures
+    shares = map(percent, (found.accuracy, found.sensitivity, found.specificity))
+    return [*(d.Cell(*own) for own in (*shares, decimal(found.auc))), d.Cell(f"{scores.f1:.2f}", drop)]
+
+
+def _drop(trial: Trial) -> str:
+    if trial.f1_drop is None:
+        return NOT_DEFINED
+    return f"{'rise' if trial.f1_drop <= -0.005 else 'drop'} of {abs(trial.f1_drop):.0%}"
+
+
+def _f1_sentence(trial: Trial) -> str:
+    at_home = f"F1 {trial.validation.f1:.2f} on held-out people"
+    if trial.test is None:
+        return at_home
+    return (
+        f"{at_home} and {trial.test.f1:.2f} on the other scanner{f', a {_drop(trial)}' * (trial.f1_drop is not None)}"
+    )

@@ -1,0 +1,39 @@
+"""Finds the regions that a researcher means, and writes those that a network chose as a group."""
+
+import re
+from collections.abc import Mapping, Sequence
+
+from plainrule.cases.groups import Group
+from plainrule.errors import UsageError
+from plainrule.rules.problems import suggest
+
+ALL = "all"
+TOP = "top"
+LOBES = ("temporal", "posterior_fossa", "insula_cingulate", "frontal", "occipital", "parietal", "central")
+
+
+def regions_named(text: str, regions: Sequence[str], groups: Mapping[str, Group]) -> tuple[str, ...]:
+    """Those of the regions that a list of groups, names and patterns stands for.
+
+    >>> regions_named("amygdala, Vermis_*", ["Amygdala_L", "Amygdala_R", "Insula_L", "Vermis_3"], {})
+    ('Amygdala_L', 'Amygdala_R', 'Vermis_3')
+    """
+    found = set[str]()
+    for name in map(str.strip, re.split("[,+]", text)):
+        group = groups.get(re.sub("[ -]", "_", name.casefold()), Group(name, (name,)))
+        if not (own := regions if name.casefold() == ALL else group.select(regions)):
+            otherwise = f"its regions are named like `{regions[0]}`"
+            remedy = otherwise if group.name in groups else suggest(name, [*regions, *groups], otherwise)
+            raise UsageError(f"--regions: `{name}` matches no region of the atlas that the scans show; {remedy}")
+        found.update(own)
+    return tuple(region for region in regions if region in found)
+
+
+def group_file(regions: Sequence[str]) -> str:
+    """In the form that --region-groups reads. Punctuation does not count there, and some would end a name."""
+    names = ",\n".join(f"  {re.sub(r'[,;:#*]', '_', region)}" for region in regions)
+    return (
+        "# The regions that a network weighed most, the heaviest first. It chose them on its training scans,\n"
+        "# so a model of these regions must be validated on other people, as `plainrule regions distil` does.\n"
+        f"{TOP}:\n{names}\n"
+    )

@@ -1,0 +1,178 @@
+"""Closes the loop: PINet chooses regions, a learner writes rules on their means, and one card scores them all."""
+
+import json
+from collections import Counter
+from collections.abc import Mapping, Sequence
+from dataclasses import asdict, dataclass, replace
+from functools import partial
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from plainrule.engine import RuleSet
+from plainrule.errors import UsageError
+from plainrule.models.additive.terms import Integers
+from plainrule.models.cohort.study import Study
+from plainrule.models.learners.base import Classifier, Learned
+from plainrule.models.learners.families import FAMILIES
+from plainrule.models.pinet.results import CNN, PINET, RULES, Ranked, Rival, Trial, has_learned
+from plainrule.models.pinet.scoring import lead_in_auc, scores_of
+from plainrule.models.validation.answers import Answers, run
+from plainrule.models.validation.assessment import assess
+from plainrule.models.validation.folds import deal, held_out_answers, run_fold
+from plainrule.models.validation.record import with_validation
+from plainrule.models.validation.results import Findings
+from plainrule.models.validation.strata import strata_of
+from plainrule.reports.regions.ranking import joint_card, leads
+from plainrule.reports.regions.trials import summary
+from plainrule.workflows.learn_card import ModelCard
+from plainrule.workflows.learn_cohort import review_of
+from plainrule.workflows.output import refuse_to_overwrite, write_whole
+from plainrule.workflows.progress import SILENT, Progress
+from plainrule.workflows.regions.choice import ALL
+from plainrule.workflows.regions.explain import TOP_REGIONS, Heat, write_ranking
+from plainrule.workflows.regions.means import column_of
+from plainrule.workflows.regions.networks import Bench, Trained, require_pytorch
+from plainrule.workflows.regions.scans import Material
+from plainrule.workflows.regions.train import circumstances, prepare, trial_record
+from plainrule.workflows.research import Outcome
+from plainrule.workflows.spreadsheet import write_table
+
+RULES_FILE = "distilled.rules"
+
+_LIMIT = "Its inputs are regional means from `plainrule regions measure`, of T1 scans registered as the cohort's were."
+
+
+@dataclass(frozen=True, slots=True)
+class Plan:
+    regions: str = ALL
+    top: int = TOP_REGIONS
+    learner: str = "score"
+    folds: int = 5
+
+
+@dataclass(frozen=True, slots=True, eq=False)
+class _Choice:
+    """A PINet, and the regions that it chose on the scans that it was trained on."""
+
+    pinet: Trained
+    heat: Heat
+    ranking: list[Ranked]
+
+    def narrowed(self, study: Study) -> Study:
+        return study.only(column_of(own.region) for own in self.ranking if own.chosen)
+
+
+def distil(
+    material: Material, output: Path, plan: Plan, settings: Mapping[str, Any] = {}, progress: Progress = SILENT
+) -> Outcome:
+    require_pytorch()
+    if plan.folds < 2 or plan.learner not in FAMILIES:
+        raise UsageError(f"--folds is 2 or more, and --learner is one of {', '.join(FAMILIES)}")
+    for name in ("means.csv", "regions.csv", "top.txt"):
+        refuse_to_overwrite(output / name, *material.labels, *material.question.region_groups)
+    bench, (regions,) = prepare(material, output, [plan.regions], settings, progress)
+    cohort, study = bench.cohort, bench.cohort.study.rows(bench.cohort.home)
+    loop = _Loop(bench, regions, plan, output / "networks")
+    held_out = deal(study, plan.folds, bench.settings.seed)
+    answers, choices = loop.cross_validate(held_out)
+    choice = loop.choose("pinet", cohort.home)
+    learned = loop.learner().fit_study(choice.narrowed(study))
+    how = (
+        f"Nested {len(held_out)}-fold cross-validation on the cohort it was learned from, {len(study):,} cases, "
+        "with the regions chosen anew in each fold"
+    )
+    assessment = assess(how, study, answers[RULES], held_out, strata_of(cohort.details.rows(cohort.home)))
+    review = review_of(study, circumstances(bench, {}).notes, _unlearned([*choices, choice]))
+    card = _card(learned, Findings(review, assessment, sketch=learned.draft.sketch), loop)
+    ours, rivals = loop.trials(answers, choice, card.rules)
+    return _written(card, ours, rivals, choice, _with_folds(choice, choices), output)
+
+
+@dataclass(frozen=True, slots=True, eq=False)
+class _Loop:
+    bench: Bench
+    regions: tuple[str, ...]
+    plan: Plan
+    folder: Path
+
+    def choose(self, name: str, rows: Integers) -> _Choice:
+        from plainrule.models.pinet.pyramid import Pyramid
+
+        cohort = self.bench.cohort
+        pinet, ill = self.bench.train(self.folder / f"{name}.safetensors", self.regions, rows), cohort.ill[rows]
+        values = Pyramid(pinet.trainer, cohort.volumes, rows[~ill]).map_of(cohort.volumes, rows[ill])
+        heat = Heat(cohort.canvas, values, cohort.seen)
+        return _Choice(pinet, heat, heat.ranking(self.plan.top))
+
+    def learner(self) -> Classifier:
+        return FAMILIES[self.plan.learner].load()(random_state=self.bench.settings.seed)
+
+    def cross_validate(self, held_out: Sequence[Integers]) -> tuple[dict[str, Answers], list[_Choice]]:
+        """Each model's answers for the first scanner's rows, each from the fold that did not see it."""
+        home = self.bench.cohort.home
+        study, choices, folds, pinet, cnn = self.bench.cohort.study.rows(home), [], [], [], []
+        for number, rows in enumerate(self.bench.progress.over(held_out, len(held_out), "folds"), 1):
+            training = np.delete(home, rows)
+            choices.append(choice := self.choose(f"pinet-fold{number}", training))
+            folds.append(run_fold(self.learner(), choice.narrowed(study), rows))
+            pinet.append(choice.pinet.answers(home[rows]))
+            cnn.append(
+                self.bench.train(self.folder / f"cnn-fold{number}.safetensors", (), training).answers(home[rows])
+            )
+        networks = {PINET: Answers.joined(pinet, held_out), CNN: Answers.joined(cnn, held_out)}
+        return {RULES: held_out_answers(folds, study.target), **networks}, choices
+
+    def trials(self, answers: Mapping[str, Answers], choice: _Choice, rules: RuleSet) -> tuple[Trial, list[Rival]]:
+        """The other scanner is given to the models that learned from all of the first."""
+        cohort, tests = self.bench.cohort, {}
+        study, other = cohort.study.rows(cohort.home), cohort.study.rows(cohort.test)
+        if len(other):
+            tests = {
+                RULES: scores_of(Answers.of(rules, run(rules, other.frame), other.target.meanings), other),
+                PINET: choice.pinet.scores(cohort.test),
+                CNN: self.bench.train(self.folder / "cnn.safetensors", (), cohort.home).scores(cohort.test),
+            }
+        read = tuple(name for name in cohort.seen if rules.intake.targets(column_of(name)))
+        used = {RULES: read, PINET: self.regions, CNN: ()}
+        ours, *networks = (Trial(name, scores_of(answers[name], study), tests.get(name), used[name]) for name in used)
+        return ours, [Rival(own, lead_in_auc(answers[RULES], answers[own.name], study)) for own in networks]
+
+
+def _unlearned(choices: Sequence[_Choice]) -> list[str]:
+    count = sum(not has_learned(own.pinet.note.losses) for own in choices)
+    text = f"PINet learned next to nothing in {count} of its {len(choices)} trainings, so it chose blindly there."
+    return [text] * bool(count)
+
+
+def _card(learned: Learned, findings: Findings, loop: _Loop) -> ModelCard:
+    file, settings = learned.rules.file, asdict(loop.bench.settings)
+    chosen = f"the top {loop.plan.top} by PINet on {loop.plan.regions}"
+    origin = ("regions", chosen), ("network", ", ".join(f"{name} {own}" for name, own in settings.items()))
+    header = replace(file.header, origin=(*file.header.origin, *origin), limits=(*file.header.limits, _LIMIT))
+    return ModelCard(RuleSet.written(with_validation(replace(file, header=header), findings.assessment)), findings)
+
+
+def _with_folds(choice: _Choice, folds: Sequence[_Choice]) -> list[Ranked]:
+    counts = Counter(own.region for fold in folds for own in fold.ranking if own.chosen)
+    return [replace(own, share_of_folds=counts[own.region] / len(folds)) for own in choice.ranking]
+
+
+def _written(
+    card: ModelCard, ours: Trial, rivals: list[Rival], choice: _Choice, ranking: list[Ranked], output: Path
+) -> Outcome:
+    cohort = choice.pinet.cohort
+    trials, scans = [ours, *(own.trial for own in rivals)], cohort.scans
+    picture = choice.heat.write(output / "map", [scans[row].path for row in cohort.home])
+    write_ranking(ranking, output)
+    write_table(cohort.measured.columns, output / "means.csv")
+    write_whole(output / RULES_FILE, card.rules.text)
+    wrote = f"Wrote {output / RULES_FILE} and {output / 'card.html'}"
+    outcome = Outcome(
+        json.loads(card.to_json()) | {"trials": list(map(trial_record, trials)), "regions": list(map(asdict, ranking))},
+        [*summary(trials), *leads(rivals), *card.findings.review.cautions, wrote],
+        partial(joint_card, card.rules, card.findings, ours, rivals, ranking, picture),
+    )
+    outcome.write([output / f"card{suffix}" for suffix in (".html", ".pdf", ".json")])
+    return outcome

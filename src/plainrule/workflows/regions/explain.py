@@ -1,0 +1,141 @@
+"""Maps where a trained PINet looks, and ranks the atlas's regions by that map."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import asdict, dataclass
+from functools import partial
+from pathlib import Path
+
+import nibabel
+import numpy as np
+from isal import igzip
+
+from plainrule.cases.images import Grid, load_atlas, open_image
+from plainrule.cases.images.canvas import Canvas
+from plainrule.cases.images.grid import Array, resample_linear
+from plainrule.cases.source import TEXT
+from plainrule.errors import PlainruleError
+from plainrule.models.pinet.results import Circumstances, Ranked
+from plainrule.reports.regions.charts import Overlay, overlay_picture
+from plainrule.reports.regions.ranking import explanation
+from plainrule.workflows.filenames import Stems
+from plainrule.workflows.output import write_whole
+from plainrule.workflows.progress import SILENT, Progress
+from plainrule.workflows.regions.choice import group_file
+from plainrule.workflows.regions.means import measure_all, scans_among
+from plainrule.workflows.regions.networks import require_pytorch
+from plainrule.workflows.regions.runs import Run
+from plainrule.workflows.regions.scans import digest_of, read_volumes
+from plainrule.workflows.research import Outcome
+from plainrule.workflows.spreadsheet import write_table
+
+TOP_REGIONS = 12
+
+_PICTURE_MM = 2.0
+_PICTURED_SCANS = 10
+_PICTURED_REGIONS = 3
+_NOT_CONVERGED = "The network did not converge, so its map says nothing of the illness. No group file was written."
+_NOTES = (
+    "The map is of the training scans, so the held-out people and the other scanner had no part in choosing regions.",
+    "It shows what the network uses. That may be an artefact of the scanner, and need not be all that differs.",
+)
+
+
+@dataclass(frozen=True, slots=True, eq=False)
+class Heat:
+    """A map on a canvas, and the regions that may be ranked by it."""
+
+    canvas: Canvas
+    values: Array
+    regions: Sequence[str]
+
+    def ranking(self, top: int) -> list[Ranked]:
+        weights = self.canvas.regional_means(self.values)
+        order = sorted((name for name in self.regions if name in weights), key=lambda name: -weights[name])
+        return [Ranked(name, weights[name], rank < top) for rank, name in enumerate(order)]
+
+    def on(self, grid: Grid) -> Array:
+        # A rim of the outermost values carries the map to the canvas's very edge.
+        own = self.canvas.grid
+        affine = own.affine @ nibabel.affines.from_matvec(np.eye(3), -np.ones(3))  # type: ignore[no-untyped-call]
+        rimmed = Grid(tuple(size + 2 for size in own.shape), affine)
+        return np.nan_to_num(resample_linear(np.pad(self.values, 1, "edge"), rimmed, grid)).astype(np.float32)
+
+    def picture(self, scans: Sequence[Path]) -> bytes:
+        fine = Canvas(self.canvas.atlas, _PICTURE_MM)
+        anatomy = np.mean([fine.volume(path) for path in scans[:_PICTURED_SCANS]], axis=0)
+        heaviest = {own.region: fine.shares([own.region]) > 0 for own in self.ranking(0)[:_PICTURED_REGIONS]}
+        return overlay_picture(Overlay(anatomy, self.on(fine.grid), heaviest))
+
+    def write(self, stem: Path, scans: Sequence[Path]) -> bytes:
+        """As NIfTI on the first scan's own grid, and as the picture that is returned."""
+        grid, picture = open_image(scans[0]).grid, self.picture(scans)
+        image = nibabel.Nifti1Image(self.on(grid), grid.affine)  # type: ignore[no-untyped-call]
+        image.header.set_xyzt_units("mm")  # type: ignore[no-untyped-call]
+        write_whole(Path(f"{stem}.nii.gz"), igzip.compress(image.to_bytes(), mtime=0))  # type: ignore[no-untyped-call]
+        write_whole(Path(f"{stem}.png"), picture)
+        return picture
+
+
+def explain(folder: Path, scans: Sequence[Path] = (), top: int = TOP_REGIONS, progress: Progress = SILENT) -> Outcome:
+    """Writes into the run's folder. Each of `scans` also gets a map of its own, under `maps`."""
+    require_pytorch()
+    from plainrule.models.pinet.pyramid import Pyramid
+
+    run = Run.read(folder)
+    record, canvas = run.record, _canvas_of(run)
+    singles = _single_scans(scans, run, progress)
+    paths, ill = [own.path for own in record.training], np.array([own.ill for own in record.training])
+    volumes = _training_volumes(run, canvas, progress)
+    pyramid = Pyramid(run.pinet.restored(canvas), volumes, np.flatnonzero(~ill))
+    heat = Heat(canvas, pyramid.map_of(volumes, np.flatnonzero(ill)), record.regions)
+    ranking, picture = heat.ranking(top if record.converged else 0), heat.write(folder / "map", paths)
+    write_ranking(ranking, folder)
+    for stem, path in progress.over(singles.items(), len(singles), "maps"):
+        values = pyramid.map_of(read_volumes(canvas, [path], SILENT), np.arange(1))
+        Heat(canvas, values, record.regions).write(stem, [path])
+    facts = ("Run", str(folder)), ("Scans", f"{ill.sum():,} patients' against {(~ill).sum():,} controls'")
+    about = Circumstances((*facts, ("Privileged regions", str(len(run.pinet.note.regions)))), _NOTES)
+    warnings = [] if record.converged else [_NOT_CONVERGED]
+    lines = [f"{rank:>3}  {own.weight:.2f}  {own.region}" for rank, own in enumerate(ranking, 1) if own.chosen]
+    written = (
+        "explanation.html, map.nii.gz, map.png, regions.csv" + ", top.txt" * record.converged + ", maps" * bool(scans)
+    )
+    outcome = Outcome(
+        {"converged": record.converged, "regions": list(map(asdict, ranking))},
+        [*warnings, *lines, f"Wrote in {folder}: {written}"],
+        partial(explanation, ranking, picture, about, warnings),
+    )
+    outcome.write([folder / "explanation.html"])
+    return outcome
+
+
+def write_ranking(ranking: Sequence[Ranked], folder: Path) -> None:
+    names, weights = np.array([own.region for own in ranking], TEXT), np.array([own.weight for own in ranking])
+    write_table(
+        {"rank": np.arange(len(names)) + 1, "region": names, "weight": weights.round(4)}, folder / "regions.csv"
+    )
+    if chosen := [own.region for own in ranking if own.chosen]:
+        write_whole(folder / "top.txt", group_file(chosen))
+
+
+def _canvas_of(run: Run) -> Canvas:
+    atlas = load_atlas(run.record.atlas, run.record.names)
+    if atlas.identity != run.record.atlas_identity:
+        raise PlainruleError(f"{atlas.path}: has changed since {run.folder} was trained\n  help: restore it")
+    return Canvas(atlas, run.pinet.note.settings.voxel_mm)
+
+
+def _training_volumes(run: Run, canvas: Canvas, progress: Progress) -> Array:
+    volumes = read_volumes(canvas, [own.path for own in run.record.training], progress)
+    for own, volume in zip(run.record.training, volumes, strict=True):
+        if digest_of(volume) != own.digest:
+            raise PlainruleError(f"{own.path}: has changed since {run.folder} was trained\n  help: restore it")
+    return volumes
+
+
+def _single_scans(inputs: Sequence[Path], run: Run, progress: Progress) -> Mapping[Path, Path]:
+    """Each scan by the stem of its map. Measuring refuses one that is not in the atlas's space."""
+    scans = scans_among(inputs, run.record.atlas, progress)
+    measure_all(scans, run.record.atlas, run.record.names, progress)
+    stems = Stems()
+    return {run.folder / "maps" / f"{stems.of(scan.case)}_map": scan.path for scan in scans}

@@ -1,0 +1,148 @@
+"""Networks as files: trained, saved after every epoch, taken up again, and loaded."""
+
+from __future__ import annotations
+
+import hashlib
+from collections.abc import Sequence
+from dataclasses import dataclass
+from importlib.util import find_spec
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+from pydantic import BaseModel, ValidationError
+
+from plainrule.cases.images.canvas import Canvas
+from plainrule.errors import PlainruleError, UsageError
+from plainrule.models.additive.terms import Integers
+from plainrule.models.pinet.results import Scores, Trial
+from plainrule.models.pinet.scoring import answers_of, loss_of_guessing, scores_of
+from plainrule.models.pinet.settings import Settings
+from plainrule.models.validation.answers import Answers
+from plainrule.workflows.output import write_whole
+from plainrule.workflows.progress import Progress
+from plainrule.workflows.regions.scans import ScanCohort
+
+if TYPE_CHECKING:
+    from plainrule.models.pinet.training import Trainer
+
+_NOTE = "plainrule"
+
+
+class Note(BaseModel, frozen=True):
+    """What a file of weights says of itself. It names no case."""
+
+    settings: Settings
+    regions: tuple[str, ...]
+    """Empty for the plain CNN."""
+    fingerprint: str
+    """Of the scans, labels, regions and starting weights."""
+    losses: tuple[float, ...] = ()
+
+
+@dataclass(frozen=True, slots=True, eq=False)
+class Saved:
+    note: Note
+    content: bytes
+
+    def restored(self, canvas: Canvas) -> Trainer:
+        trainer = _trainer(self.note, canvas)
+        trainer.restore(self.content)
+        return trainer
+
+
+@dataclass(frozen=True, slots=True, eq=False)
+class Trained:
+    trainer: Trainer
+    note: Note
+    cohort: ScanCohort
+
+    def answers(self, rows: Integers) -> Answers:
+        return answers_of(self.trainer.log_odds(self.cohort.volumes, rows))
+
+    def scores(self, rows: Integers) -> Scores | None:
+        return scores_of(self.answers(rows), self.cohort.study.rows(rows)) if len(rows) else None
+
+    def trial(self, name: str, validation: Integers) -> Trial:
+        scores = self.scores(validation)
+        assert scores
+        return Trial(name, scores, self.scores(self.cohort.test), self.note.regions, self.note.losses)
+
+
+@dataclass(frozen=True, slots=True, eq=False)
+class Bench:
+    """What the networks of one job share."""
+
+    cohort: ScanCohort
+    settings: Settings
+    progress: Progress
+
+    def train(self, path: Path, regions: Sequence[str], rows: Integers, start: Saved | None = None) -> Trained:
+        """PINet on these regions or, on none, the plain CNN. What `path` holds of the same training is not redone."""
+        cohort, epochs = self.cohort, self.settings.epochs
+        note = Note(settings=self.settings, regions=tuple(regions), fingerprint=self._fingerprint(regions, rows, start))
+        if earlier := _begun(path, note):
+            note = earlier.note
+            self.progress.note(f"{path}: {len(note.losses)} of {epochs} epochs were done already")
+        trainer = _trainer(note, cohort.canvas)
+        if source := earlier or start:
+            trainer.restore(source.content)
+        guessing, left = loss_of_guessing(cohort.study.rows(rows)), range(len(note.losses), epochs)
+        for epoch in self.progress.over(left, len(left), f"epochs of {path.stem}"):
+            loss = trainer.train_epoch(epoch, cohort.volumes, cohort.ill, rows) / guessing
+            note = note.model_copy(update={"losses": (*note.losses, loss)})
+            write_whole(path, trainer.saved({_NOTE: note.model_dump_json()}, resumable=epoch + 1 < epochs))
+        return Trained(trainer, note, cohort)
+
+    def _fingerprint(self, regions: Sequence[str], rows: Integers, start: Saved | None) -> str:
+        scans = "".join(self.cohort.digests[row] for row in rows).encode()
+        parts = scans, self.cohort.ill[rows].tobytes(), self.cohort.canvas.shares(regions).tobytes()
+        return hashlib.sha256(b"".join([*parts, start.content if start else b""])).hexdigest()
+
+
+def require_pytorch() -> None:
+    if not (find_spec("torch") and find_spec("safetensors")):
+        raise PlainruleError(
+            "this needs PyTorch, which comes with the extra `pinet`\n"
+            '  help: in the source folder, run: pip install ".[pinet]"'
+        )
+
+
+def require_folder(output: Path) -> None:
+    if output.exists() and not output.is_dir():
+        raise UsageError(f"-o {output}: is a file; name a folder")
+
+
+def load(path: Path) -> Saved:
+    from safetensors import SafetensorError, safe_open
+
+    content = path.read_bytes()
+    try:
+        with safe_open(path, "numpy") as file:
+            return Saved(Note.model_validate_json((file.metadata() or {}).get(_NOTE, "")), content)
+    except (SafetensorError, ValidationError) as error:
+        raise PlainruleError(
+            f"{path}: is damaged, or was not written by `plainrule regions`\n  help: delete it and train again"
+        ) from error
+
+
+def _begun(path: Path, wanted: Note) -> Saved | None:
+    if not path.exists():
+        return None
+    saved = load(path)
+    if saved.note.model_copy(update={"losses": ()}) != wanted:
+        differences = (f"--{name.replace('_', '-')} {own:g}" for name, own in _unlike(saved.note, wanted).items())
+        raise PlainruleError(
+            f"{path}: was trained with {', '.join(differences) or 'other scans, labels or regions'}\n"
+            "  help: give the same command to go on with it, or choose another folder with -o"
+        )
+    return saved
+
+
+def _unlike(saved: Note, wanted: Note) -> dict[str, float]:
+    return {name: own for name, own in saved.model_dump()["settings"].items() if own != getattr(wanted.settings, name)}
+
+
+def _trainer(note: Note, canvas: Canvas) -> Trainer:
+    from plainrule.models.pinet.training import Trainer
+
+    return Trainer(note.settings, canvas.shares(note.regions) if note.regions else None)
