@@ -78,6 +78,13 @@ def test_the_scale_of_a_table_does_not_matter(scale):
     assert not list(failed_examples(model.rule_set_))
 
 
+def test_numbers_whose_squares_overflow_are_refused():
+    with pytest.raises(PlainruleError, match="too large or too small"):
+        formula().fit(X, Y * 1e200)
+    with pytest.raises(PlainruleError, match="too large or too small"):
+        formula().fit(X[[WEIGHT]] * 1e-200, Y)
+
+
 def test_a_percentage_stays_one():
     model = formula().fit(X.rename(columns={WEIGHT: "Fat (%)"}), Y.rename("Share (%)"))
     assert model.score(NEW.rename(columns={WEIGHT: "Fat (%)"}), NEW_Y) > 0.9

@@ -197,7 +197,10 @@ def test_a_chain_keeps_its_cuts_on_a_tiny_scale():
 
 @each_plain_family
 def test_pure_noise_still_gives_a_file_that_runs(learner):
-    assert len(learner().fit(X[["noise"]], Y).predict(NEW)) == len(NEW)
+    model = learner().fit(X[["noise"]], Y)
+    assert len(model.predict(NEW)) == len(NEW)
+    if not model.rule_set_.plan.inputs:
+        assert len(model.rule_set_.decisions[0].rules) == 1
 
 
 def test_a_score_keeps_to_its_size():

@@ -23,6 +23,7 @@ MOST_CATEGORIES = 50
 _LEAST_SHARE_OF_NUMBERS = 0.8
 _LONGEST_CATEGORY = 60
 _OLDEST_YEARS = 120
+_LARGEST = 1e100
 _SAMPLED_CELLS = 500
 _DATE = re.compile(r"\d{4}-\d\d(-\d\d.*)?|\d{1,4}[/.-](\d{1,2}|[a-z]{3})[/.-]\d{2,4}\b.*|\d\d?:\d\d(:\d\d)?", re.I)
 
@@ -61,7 +62,14 @@ def read_column(header: str, cells: "pd.Series[Any]", description: Description) 
     known = column.values[~np.isnan(column.values)]
     if not len(known):
         return Unusable(header, "empty")
-    return column if np.ptp(known) else Unusable(header, "constant")
+    if known.min() == known.max():
+        return Unusable(header, "constant")
+    return Unusable(header, "too large or too small to compute with") if is_extreme(known) else column
+
+
+def is_extreme(values: Floats) -> bool:
+    """Whether the squares of these values would overflow, or vanish."""
+    return not 1 / _LARGEST < np.abs(values).max() < _LARGEST
 
 
 def _holds_dates(cells: "pd.Series[Any]") -> bool:

@@ -11,7 +11,7 @@ from numpy.typing import ArrayLike, NDArray
 from plainrule.engine.cells import BLANKS
 from plainrule.errors import PlainruleError
 from plainrule.models.cohort.codes import SURE_CODES
-from plainrule.models.cohort.columns import Column, natural_order, plain_text, typed_column
+from plainrule.models.cohort.columns import Column, is_extreme, natural_order, plain_text, typed_column
 from plainrule.models.cohort.description import Description, in_sentence
 from plainrule.rules.problems import listed
 from plainrule.rules.syntax import UNDETERMINED
@@ -94,6 +94,8 @@ def _read_quantity(header: str, cells: ArrayLike, description: Description) -> T
     known = ~np.isnan(column.values)
     if len(np.unique(column.values[known])) <= 2:
         return None
+    if is_extreme(column.values[known]):
+        raise PlainruleError(f"`{header}` is too large or too small to compute with; give it in another unit")
     codes = np.full(len(known), NO_LABEL)
     codes[known] = 2 * np.argsort(np.argsort(column.values[known], kind="stable")) // known.sum()
     subject = in_sentence(column.declared.label or header)

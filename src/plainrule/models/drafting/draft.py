@@ -119,8 +119,11 @@ def decision(target: Target, rules: Iterable[s.Rule]) -> s.Block:
     return s.Block(s.Kind.DECIDE, PREDICTION, "Prediction", tuple(rules), tuple(ordered))
 
 
-def cutoff_decision(target: Target, cutoff: float, opening: str) -> s.Block:
-    """The decision on `probability`. `opening` starts its sentences, as in "The points give"."""
+def cutoff_decision(target: Target, cutoff: float, opening: str, only: float | None = None) -> s.Block:
+    """The decision on `probability`. `opening` starts its sentences, as in "The points give".
+
+    `only` is the probability of a model that reads nothing, for which one of the two rules could never fire.
+    """
     negative, positive = target.classes
 
     def rule(name: str, relation: s.Relation, outcome: str) -> s.Rule:
@@ -131,7 +134,10 @@ def cutoff_decision(target: Target, cutoff: float, opening: str) -> s.Block:
         return s.Rule(name, s.Comparison(s.Name(PROBABILITY), relation, s.Number(cutoff)), outcome, say=say)
 
     reached = rule("reaches_cutoff", s.Relation.AT_LEAST, positive.outcome)
-    return decision(target, [reached, rule("below_cutoff", s.Relation.BELOW, negative.outcome)])
+    below = rule("below_cutoff", s.Relation.BELOW, negative.outcome)
+    if only is None:
+        return decision(target, [reached, below])
+    return decision(target, [replace(reached if only >= cutoff else below, when=None)])
 
 
 def probability(target: Target, *branches: s.Branch) -> s.Define:

@@ -36,6 +36,8 @@ from plainrule.rules import syntax as s
 
 _EVIDENCE, _MARGIN = "evidence", "margin"
 _RESERVED = (ESTIMATE, ESTIMATE_LOW, ESTIMATE_HIGH, OUTSIDE_RANGE, _EVIDENCE, _MARGIN)
+# An exact formula is still off in its last digits.
+_LEAST_MARGIN_IN_SDS = 1e-6
 _INTERVAL = f"{COVERAGE:.0%} prediction interval"
 
 
@@ -70,7 +72,7 @@ class Logic:
         label = f"Evidence for {target.classes[1].phrase}"
         logic = (*self._definitions, _defined(_EVIDENCE, label, self._formula))
         evidence = self._values(self._written(logic), _EVIDENCE)
-        evidence, labels = evidence[~np.isnan(evidence)], target.codes[~np.isnan(evidence)] * 1.0
+        evidence, labels = evidence[~np.isnan(evidence)], target.codes[~np.isnan(evidence)].astype(np.float64)
         expected = expected_slope(evidence, labels, result.chosen.nodes)
         slope = calibration_slope(result.held_out_values, self.found.held_out_targets, expected)
         shift = calibration_intercept(slope * evidence, labels, target.prevalence)
@@ -81,7 +83,8 @@ class Logic:
         cutoff = point.probability
         if point.sensitivity or point.specificity:
             cutoff = point.probability_cutoff(self._values(self._written(logic), PROBABILITY), target.codes == 1)
-        decision = parts.cutoff_decision(target, cutoff, "The formula gives")
+        only = None if self.inputs.columns else float(self._values(self._written(logic), PROBABILITY)[0])
+        decision = parts.cutoff_decision(target, cutoff, "The formula gives", only)
         return (*logic, decision, *self._range_findings("It counts as the nearer end of that range."))
 
     @cached_property
@@ -124,7 +127,8 @@ class Logic:
             rounded = enclosing(np.array([margin]), margin / 10)[1] if margin else 0
             return s.Branch(when, s.Number(rounded, quantity.declared.unit))
 
-        complete = max(margin_for(self.found.result.held_out_residuals), margin_without())
+        least = _LEAST_MARGIN_IN_SDS * float(quantity.values.std())
+        complete = max(margin_for(self.found.result.held_out_residuals), margin_without(), least)
         headers = [column.header for column in self.inputs.columns]
         if not (self.allow_gaps and headers):
             return (branch(None, complete),)

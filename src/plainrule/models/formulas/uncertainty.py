@@ -38,7 +38,7 @@ def expected_slope(log_odds: Floats, labels: Floats, nodes: int) -> float:
 
 
 def calibration_slope(log_odds: Floats, labels: Floats, expected: float) -> float:
-    """What held-out log-odds should be multiplied by, at most 1. The more shrinkage is expected, the more they count."""
+    """What log-odds should be multiplied by, at most 1. The more shrinkage is expected, the more these rows count."""
     sd = max(_LEAST_SD, 1 - expected)
 
     def cost(slope: float) -> float:

@@ -3,7 +3,7 @@
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 from importlib import import_module
-from typing import TYPE_CHECKING, Literal
+from typing import TYPE_CHECKING, Any, Literal
 
 if TYPE_CHECKING:
     from plainrule.models.learners.base import Classifier
@@ -30,7 +30,7 @@ class Family:
     """The parameter that is given the columns named by --use."""
     competes: bool = True
     """Whether `auto` tries it."""
-    in_auto: Mapping[str, object] = field(default_factory=dict)
+    in_auto: Mapping[str, Any] = field(default_factory=dict)
     """The parameters that `auto` gives it, since it is fitted there six times over."""
     target: str = "dementia"
     """The target in its example."""

@@ -92,9 +92,10 @@ class Formula(Classifier):
         return np.column_stack([np.asarray(results[name]) for name in names])
 
     def _remember_classes(self, labels: NDArray[Any], target: Target) -> None:
-        vars(self).pop("classes_", None)
         if not target.quantity:
             super()._remember_classes(labels, target)
+        elif hasattr(self, "classes_"):
+            del self.classes_
 
     def _is_classifier(self) -> bool:
         if hasattr(self, "rule_set_"):

@@ -49,7 +49,7 @@ class Score(Classifier):
         logic = (
             replace(total, comments=_explanation(self.allow_gaps)),
             parts.probability(target, s.Branch(None, s.Call("logistic", (s.Name(_EVIDENCE),)))),
-            parts.cutoff_decision(target, cutoff, "The points give"),
+            parts.cutoff_decision(target, cutoff, "The points give", None if columns else float(chances[0])),
         )
         return Draft("score", _METHOD, inputs, logic, size=len(rules) - 1)
 
