@@ -56,7 +56,6 @@ def test_a_shortcut_answers_as_scikit_learn_does(name, classes):
     frame, labels = planted(600, 4, 4, shift=1.5, classes=classes)
     split, box = Split.of(frame.to_numpy(), labels, np.arange(400), classes), BLACK_BOXES[name]
     short, long = (way(configured(box.estimator, 200, 0), split) for way in (box.in_search, refit))
-    reseeded = refit(configured(box.estimator, 200, 1), split)
-    agreement, between_seeds = ((own.argmax(1) == long.argmax(1)).mean() for own in (short, reseeded))
-    assert agreement > between_seeds - 0.04
+    # Two seeds of scikit-learn's own AdaBoost agree on as little as 84% of these rows.
+    assert (short.argmax(1) == long.argmax(1)).mean() > (0.99 if name in ("svm", "logistic") else 0.8)
     assert measures.auc(short, split.truth) == pytest.approx(measures.auc(long, split.truth), abs=0.015)

@@ -42,13 +42,17 @@ def review_cohort(
     barred = {*finder.many(question.exclude, "--exclude"), target}
     headers = [own for own in (finder.many(question.use, "--use") or finder.headers) if own not in barred]
     descriptions = _descriptions(cohort, question, finder)
-    codes, labels = labels_in(frame[target] if target else [None] * len(frame))
+    codes, labels = labels_in(frame[target] if target else [""] * len(frame))
     read = [read_column(header, frame[header], descriptions[header]) for header in headers]
     found = review(read, frame.index.tolist(), [[*labels, None][code] for code in codes.tolist()])
-    remarks = Remarks(failures=list(cohort.failures))
-    met = tuple(_contradiction(text, cohort, finder, remarks) for text in contradictions)
-    cautions = [*remarks.failures, *remarks.notes, *(_label_cautions(cohort, question, headers) if target else ())]
-    found = replace(found, contradictions=met, cautions=tuple(own.replace("--where", _OPTION) for own in cautions))
+    remarks = [Remarks() for _ in contradictions]
+    met = tuple(_contradiction(text, cohort, finder, own) for text, own in zip(contradictions, remarks, strict=True))
+    cautions = [
+        *cohort.failures,
+        *(note.replace("--where", f"Contradiction {at}") for at, own in enumerate(remarks, 1) for note in own.notes),
+        *(_label_cautions(cohort, question, headers) if target else ()),
+    ]
+    found = replace(found, contradictions=met, cautions=tuple(cautions))
     return Outcome(asdict(found), list(summary(found)), partial(review_document, found))
 
 

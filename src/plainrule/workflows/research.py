@@ -15,8 +15,8 @@ from plainrule.rules.problems import listed
 from plainrule.workflows.inputs import Inputs
 from plainrule.workflows.learn_cohort import Labelled, Question, labelled, read_whole, with_predictors
 from plainrule.workflows.output import now, refuse_to_overwrite, write_whole
-from plainrule.workflows.progress import Progress
-from plainrule.workflows.selection import Selection
+from plainrule.workflows.progress import SILENT, Progress
+from plainrule.workflows.selection import AS_GIVEN, Selection
 
 SUFFIXES = (".html", ".pdf", ".json")
 
@@ -55,7 +55,11 @@ def check_outputs(paths: Sequence[Path], inputs: Inputs, suffixes: Sequence[str]
 
 
 def read_study(
-    inputs: Inputs, question: Question, selection: Selection, allow_gaps: bool, progress: Progress
+    inputs: Inputs,
+    question: Question,
+    selection: Selection = AS_GIVEN,
+    allow_gaps: bool = False,
+    progress: Progress = SILENT,
 ) -> tuple[Labelled, Study, Review]:
     """The cohort, and its study narrowed by the same guards as `learn` has."""
     cohort = labelled(read_whole(inputs, selection, progress), question)

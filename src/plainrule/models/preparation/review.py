@@ -1,5 +1,6 @@
 """Lists what is odd in a cohort. It changes nothing: what to do about each finding is the researcher's to say."""
 
+from collections import Counter
 from collections.abc import Iterator, Sequence
 
 import numpy as np
@@ -23,10 +24,10 @@ def review(read: Sequence[Column | Unusable], ids: Sequence[str], labels: Sequen
     return CohortReview(
         rows=len(ids),
         columns=len(read),
-        classes=tuple((str(name), count) for name, count in pd.Series(labels).value_counts().items()),
+        classes=tuple(Counter(filter(None, labels)).most_common()),
         gaps=tuple(sorted(_gaps(columns), key=lambda own: -own.count)),
         rows_with_gaps=int(np.count_nonzero(lacking)),
-        sparse_cases=tuple(ids[row] for row in np.flatnonzero(lacking > len(columns) / 2)),
+        sparse_cases=tuple(ids[row] for row in np.flatnonzero(lacking > len(columns) / 2).tolist()),
         unusable={own.header: own.reason for own in read if isinstance(own, Unusable)},
         duplicate_columns=tuple(_duplicates(columns)),
         repeated_rows=tuple(_repeats(values, ids, labels)),
@@ -81,6 +82,6 @@ def _outliers(column: Column, ids: Sequence[str]) -> Iterator[Outlier]:
     ceiling = high + _FAR_OUT * (high - low)
     if low > 0 and known.min() >= 0:
         ceiling = max(ceiling, high * (high / low) ** _FAR_OUT)
-    for row in np.flatnonzero((values > ceiling) | (values < low - _FAR_OUT * (high - low))):
+    for row in np.flatnonzero((values > ceiling) | (values < low - _FAR_OUT * (high - low))).tolist():
         distance = max(values[row] - high, low - values[row]) / (high - low)
         yield Outlier(column.header, ids[row], float(values[row]), float(median), float(distance))

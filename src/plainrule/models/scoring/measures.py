@@ -20,7 +20,8 @@ def confusion(called: Integers, truth: Integers, classes: int) -> Floats:
     cells, leading = classes * (classes + 1), called.shape[:-1]
     starts = cells * np.arange(np.prod(leading, dtype=int)).reshape(*leading, 1)
     codes = starts + truth * (classes + 1) + called % (classes + 1)
-    return np.bincount(codes.ravel(), minlength=cells * starts.size).reshape(*leading, classes, classes + 1) * 1.0
+    counts = np.bincount(codes.ravel(), minlength=cells * starts.size)
+    return counts.reshape(*leading, classes, classes + 1).astype(float)
 
 
 def accuracy(table: Floats) -> Floats:

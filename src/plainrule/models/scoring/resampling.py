@@ -11,7 +11,7 @@ from joblib import Parallel, cpu_count, delayed
 from numpy.typing import ArrayLike
 from scipy.stats import t
 from sklearn import config_context
-from threadpoolctl import ThreadpoolController
+from threadpoolctl import ThreadpoolController  # type: ignore[import-untyped,unused-ignore]
 
 from plainrule.errors import PlainruleError, UsageError
 from plainrule.models.cohort.study import Integers, Study
@@ -68,7 +68,7 @@ class Resampling:
 
     def estimate(self, by_fold: ArrayLike, people: int) -> Estimate:
         """The mean of a measure from 0 to 1. Folds may agree by luck, so it is never surer than a share of `people`."""
-        mean, error = float(np.mean(by_fold)), self._error(by_fold)
+        mean, error = float(np.asarray(by_fold).mean()), self._error(by_fold)
         reach = error * float(t.ppf(0.975, np.size(by_fold) - 1))
         least = proportion(np.arange(people) < round(mean * people), np.arange(people))
         assert least
@@ -76,7 +76,11 @@ class Resampling:
 
     def difference(self, by_fold: ArrayLike, people: int) -> tuple[Estimate, float]:
         """The mean of two models' differences, and its two-sided p. The error is at least one person's worth."""
-        mean, error, freedom = float(np.mean(by_fold)), max(self._error(by_fold), 1 / people), np.size(by_fold) - 1
+        mean, error, freedom = (
+            float(np.asarray(by_fold).mean()),
+            max(self._error(by_fold), 1 / people),
+            np.size(by_fold) - 1,
+        )
         reach = error * float(t.ppf(0.975, freedom))
         return Estimate(mean, mean - reach, mean + reach), float(2 * t.sf(abs(mean) / error, freedom))
 

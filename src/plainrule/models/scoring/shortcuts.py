@@ -40,7 +40,7 @@ def refit(estimator: BaseEstimator, split: Split) -> Floats:
 def logistic(estimator: BaseEstimator, split: Split) -> Floats:
     if split.classes > 2:
         return refit(estimator, split)
-    intercept, weights = fit_logistic(split.training, split.labels * 1.0, 1 / estimator.C)
+    intercept, weights = fit_logistic(split.training, split.labels.astype(float), 1 / estimator.C)
     return _opposed(intercept + split.held_out @ weights)
 
 
@@ -66,7 +66,7 @@ def cart(estimator: BaseEstimator, split: Split) -> Floats:
 def forest(estimator: BaseEstimator, split: Split) -> Floats:
     trees = _Trees(split, estimator.random_state, min_samples_leaf=estimator.min_samples_leaf, max_features="sqrt")
     samples = trees.random.randint(trees.count, size=(estimator.n_estimators, trees.count))
-    votes = [trees.shares(np.bincount(sample, minlength=trees.count) * 1.0) for sample in samples]
+    votes = [trees.shares(np.bincount(sample, minlength=trees.count).astype(float)) for sample in samples]
     return np.asarray(np.mean(votes, axis=0)[trees.count :])
 
 
@@ -84,7 +84,7 @@ def adaboost(estimator: BaseEstimator, split: Split) -> Floats:
             break
         weights *= np.exp(say * wrong)
         weights /= weights.sum()
-    return softmax(votes / estimator.n_estimators, axis=1)
+    return np.asarray(softmax(votes / estimator.n_estimators, axis=1))
 
 
 def boosting(estimator: BaseEstimator, split: Split) -> Floats:

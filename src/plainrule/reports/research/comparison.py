@@ -33,7 +33,7 @@ def comparison_document(comparison: Comparison, review: Review, created: datetim
 
     measure = MEASURES[comparison.measure]
     caption = f"Held-out {measure} with 95% intervals. Diamonds are readable learners, and the dotted line is chance."
-    opening = [
+    opening: list[d.Block] = [
         d.Facts(
             [d.Fact("Cohort", parts.cohort_line(review)), d.Fact("Validation", comparison.validation.capitalize())], 2
         ),

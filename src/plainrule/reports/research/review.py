@@ -22,16 +22,18 @@ def summary(review: CohortReview) -> Iterator[str]:
 
 def review_document(review: CohortReview, created: datetime) -> d.Document:
     overview = d.Table([d.Column(""), d.Column("", width=4)], [d.Row(own) for own in _findings(review).items()])
-    opening = [d.Paragraph(_UNCHANGED, lead=f"{_size(review)}."), overview, *parts.cautions(review.cautions)]
+    opening: list[d.Block] = [
+        d.Paragraph(_UNCHANGED, lead=f"{_size(review)}."),
+        overview,
+        *parts.cautions(review.cautions),
+    ]
     sections = [d.Section("", opening), *_details(review)]
     return d.Document("Review of a cohort", created, sections, footer="This document names cases by their ids.")
 
 
 def _size(review: CohortReview) -> str:
-    classes = some([f"{count:,} {name}" for name, count in review.classes], 10)
-    return f"{counted(review.rows, 'row')} and {counted(review.columns, 'column')}" + (
-        classes and f"; labels: {classes}"
-    )
+    classes = some([f"{count:,} labelled {name}" for name, count in review.classes], 10)
+    return f"{counted(review.rows, 'row')} and {counted(review.columns, 'column')}" + (classes and f"; {classes}")
 
 
 def _findings(review: CohortReview) -> dict[str, str]:
