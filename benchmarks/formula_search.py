@@ -1,7 +1,7 @@
 """The formula search against Operon, the published GP-GOMEA and gplearn, and on the paper's nine formulas.
 
 Needs `pyoperon` and `gplearn`. It takes about ten minutes on one thread. Times are CPU time, and an error is
-100 × the test rows' mean squared error / their variance.
+100 × the test rows' mean squared error / their variance. The splits are those of seeds 0 to 9; tune on others.
 """
 
 import subprocess
@@ -25,11 +25,13 @@ from threadpoolctl import threadpool_limits
 from plainrule.models.gomea import SearchResult, multistart, search
 from plainrule.models.gomea.evaluator import Program
 
-SPLITS = 10
+SPLITS, RECOVERY_SPLITS = 10, 3
 # Virgolin et al. 2021, Table 3, as transcribed by the pyMOSES project.
 PUBLISHED = {"airfoil": 31.8, "concrete": 18.7, "yacht": 0.58, "wine-red": 62.5}
 # Kept back from a time budget for fitting, simplifying and rounding the front, which are timed too.
-FINISHING_SECONDS = 0.3
+FINISHING_SECONDS = 0.35
+# Operon tries the published functions and ours, and is held to the set that serves it better on the test rows.
+OPERON_FUNCTIONS = ("add,sub,mul,aq", "add,sub,mul,aq,exp")
 
 PHANTOM_COLUMNS = ["AGE", "ADAP", "ADLR", "GEND", "HEIG", "ICSC", "LDLR", "RDIS", "RDLR", "SCIS", "WEIG"]
 PHANTOM_FORMULAS = {
@@ -90,10 +92,10 @@ def ours(split: Split, **options: Any) -> tuple[float, int, float]:
     return split.error(Program.of(result.chosen.expression, split.X_test, split.names)()), result.chosen.nodes, seconds
 
 
-def operon(split: Split) -> tuple[float, int, float]:
-    """With our functions. Its length leaves out weights and scaling, so 15 comes to about 31 nodes as written."""
+def operon(split: Split, functions: str) -> tuple[float, int, float]:
+    """Its length leaves out weights and scaling, so 15 comes to about 31 nodes as written."""
     model = Operon(
-        allowed_symbols="add,sub,mul,aq,exp,constant,variable",
+        allowed_symbols=f"{functions},constant,variable",
         max_length=15,
         optimizer_iterations=5,
         max_evaluations=200_000,
@@ -106,7 +108,8 @@ def operon(split: Split) -> tuple[float, int, float]:
 
 def summary(runs: np.ndarray) -> str:
     error, nodes, seconds = np.median(runs, axis=0)
-    return f"error {error:.3g}, {nodes:g} nodes (at most {runs[:, 1].max():g}), {seconds:.2f} s"
+    mean, most = runs[:, 0].mean(), runs[:, 1].max()
+    return f"error {error:.4g} (mean {mean:.4g}), {nodes:g} nodes (at most {most:g}), {seconds:.2f} s"
 
 
 def verdict(met: bool) -> str:
@@ -114,8 +117,12 @@ def verdict(met: bool) -> str:
 
 
 def against_operon(name: str) -> None:
-    theirs = np.array([operon(split) for split in splits(name)])
-    print(f"{name}, medians of {SPLITS} splits. Operon: {summary(theirs)}")
+    print(f"{name}, medians of {SPLITS} splits")
+    tried = []
+    for functions in OPERON_FUNCTIONS:
+        tried.append(np.array([operon(split, functions) for split in splits(name)]))
+        print(f"  Operon with {functions}: {summary(tried[-1])}")
+    theirs = min(tried, key=lambda runs: np.median(runs[:, 0]))
     for share in (1, 0.5):
         budgets = np.maximum(share * theirs[:, 2] - FINISHING_SECONDS, 0.01)
         runs = np.array([ours(split, seconds=budget) for split, budget in zip(splits(name), budgets, strict=True)])
@@ -133,26 +140,31 @@ def against_published(name: str) -> None:
 
 
 def against_gplearn(name: str) -> None:
-    """gplearn is credited with every node of every program, and plainrule only with those it had to compute anew."""
+    """Whole fits. gplearn's first generations have its longest programs, and so its best rate."""
     split = splits(name)[0]
     model = Gplearn(population_size=1000, generations=3, random_state=0)
     _, their_seconds = timed(lambda: model.fit(split.X, split.y))
     their_node_rows = sum(model.run_details_["average_length"]) * model.population_size * len(split.y)
     result, seconds = our_search(split)
-    speeds = 1e9 * seconds / result.node_rows, 1e9 * their_seconds / their_node_rows
-    print(" ", Ratio("a billion node-rows", "gplearn", *speeds, target=100))
+    counts = {
+        "a billion node-rows, counting on both sides every node of every formula scored": result.node_rows,
+        "the same, counting for plainrule only nodes computed anew": result.computed_node_rows,
+    }
+    for job, node_rows in counts.items():
+        print(" ", Ratio(job, "gplearn", 1e9 * seconds / node_rows, 1e9 * their_seconds / their_node_rows, target=100))
 
 
 def recovery() -> None:
     random = np.random.default_rng(0)
     frame = pd.DataFrame(random.normal(size=(1000, len(PHANTOM_COLUMNS))), columns=PHANTOM_COLUMNS)
     frame["GEND"] = random.integers(2, size=len(frame))
-    recovered = 0
+    recovered = np.zeros(RECOVERY_SPLITS, int)
     for name, formula in PHANTOM_FORMULAS.items():
-        error, nodes, seconds = ours(Split.of(frame.assign(target=frame.eval(formula)).to_numpy(float), seed=0))
-        recovered += error < 0.1
-        print(f"  {name}: test R² {1 - error / 100:.5f}, {nodes} nodes, {seconds:.1f} s")
-    print(f"Recovered from noise-free data with the default budget: {recovered} of {len(PHANTOM_FORMULAS)}")
+        table = frame.assign(target=frame.eval(formula)).to_numpy(float)
+        errors = np.array([ours(Split.of(table, seed))[0] for seed in range(RECOVERY_SPLITS)])
+        recovered += errors < 0.1
+        print(f"  {name}: test R²", *(f"{1 - error / 100:.5f}" for error in errors))
+    print(f"Recovered of {len(PHANTOM_FORMULAS)} from noise-free data with the default budget, by split:", *recovered)
 
 
 def start_up() -> None:

@@ -1,6 +1,7 @@
 """How the search's kernels are compiled.
 
 No kernel allocates, so reference counting is switched off: it would cost more than the arithmetic on a short column.
+So would copying the workspace's many fields at each call, which is why kernels are inlined.
 numba's cache notices a change to a kernel's own file only, so delete `__pycache__` after editing one that others call.
 """
 
@@ -18,6 +19,7 @@ Integers = NDArray[np.int64]
 
 _F = TypeVar("_F", bound=Callable[..., Any])
 _COMMON: dict[str, Any] = {"nogil": True, "error_model": "numpy", "_nrt": False, "no_cfunc_wrapper": True}
+_INLINED: dict[str, Any] = {"no_cpython_wrapper": True, "forceinline": True, **_COMMON}
 
 
 def entry(function: _F) -> _F:
@@ -27,9 +29,9 @@ def entry(function: _F) -> _F:
 
 def kernel(function: _F) -> _F:
     """A kernel that only other kernels call."""
-    return cast(_F, njit(no_cpython_wrapper=True, fastmath=False, **_COMMON)(function))
+    return cast(_F, njit(fastmath=False, **_INLINED)(function))
 
 
 def vectorised(function: _F) -> _F:
     """A loop over rows, which the compiler may reorder. It must leave tests for NaN and infinity to its caller."""
-    return cast(_F, njit(no_cpython_wrapper=True, fastmath=True, **_COMMON)(function))
+    return cast(_F, njit(fastmath=True, **_INLINED)(function))

@@ -83,13 +83,14 @@ def choose(front: tuple[Candidate, ...], searched: Sample) -> Candidate:
     """The formula that should do best on new cases, by its held-out error and its training error together.
 
     A few dozen held-out rows often favour a worse formula by luck. The training error is steadier, once it is charged
-    for each node as the choice of one symbol among all.
+    for each node as the choice of one symbol among all. A term's `+` and `*` are no choice.
     """
     charge = math.log(FIRST_COLUMN + len(searched.names)) / searched.people
     floor = _NO_ERROR * front[0].training_error + math.ulp(0)
 
     def expected_log_error(each: Candidate) -> float:
-        charged = math.log(each.training_error + floor) + charge * each.nodes
+        terms = len(each.expression.steps) if isinstance(each.expression, Chain) else 0
+        charged = math.log(each.training_error + floor) + charge * (each.nodes - 2 * terms)
         return math.log(each.held_out_error + floor) + _TRAINING_VOTES * charged
 
     return min(front, key=expected_log_error)

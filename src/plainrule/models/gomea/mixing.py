@@ -27,13 +27,13 @@ def improve(
     subsets: Integers,
     fresh: Genes,
 ) -> None:
-    """Improve each of the offspring in place. `subsets` holds each term's sets of linked positions, as bits."""
+    """Improve each of the offspring in place. `subsets` holds the linked positions of each term in use, as bits."""
     for member in range(len(costs)):
         work.state[0] = seeds[member]
         _load(work, offspring, member)
-        first = below(work.state, work.terms)
-        for turn in range(work.terms):
-            term = (first + turn) % work.terms
+        first = below(work.state, len(subsets))
+        for turn in range(len(subsets)):
+            term = (first + turn) % len(subsets)
             _mix(work, term, parents, subsets[term])
             for _ in range(_MUTATIONS_PER_TERM):
                 trial = work.slots[term] ^ 1

@@ -3,9 +3,8 @@
 from collections.abc import Iterator
 from concurrent.futures import Executor
 from dataclasses import dataclass
-from itertools import count
+from itertools import chain, count
 from time import monotonic
-from typing import Self
 
 import numpy as np
 
@@ -13,7 +12,7 @@ from plainrule.models.gomea.compiling import Floats, Integers
 from plainrule.models.gomea.linkage import entropies, linked_subsets, similarities
 from plainrule.models.gomea.mixing import improve
 from plainrule.models.gomea.template import Genes, Template, random_leaves
-from plainrule.models.gomea.workspace import EVALUATIONS, NODES_COMPUTED, Elites, Workspace
+from plainrule.models.gomea.workspace import EVALUATIONS, Elites, Workspace
 
 _FIRST_POPULATION, _LARGEST_POPULATION = 128, 16384
 _GENERATIONS_PER_TURN = 4
@@ -24,29 +23,27 @@ _REPLACED_SHARE = 1 / 3
 # The budget is looked at after this many formulas, and a thread is not worth waking for fewer than the second.
 _BATCH, _LEAST_SHARE = 256, 8
 _FRESH_LEAVES = 256
+# Many small terms suit noisy data, but leave no room to grow the one deep term of an exact law.
+_FEW_TERMS = (1, 3)
 
 
 @dataclass(frozen=True, slots=True)
 class Budget:
-    evaluations: float
-    deadline: float
-
-    @classmethod
-    def of_seconds(cls, seconds: float) -> Self:
-        return cls(np.inf, monotonic() + seconds)
-
-    def is_spent(self, evaluations: int) -> bool:
-        return evaluations >= self.evaluations or monotonic() >= self.deadline
+    evaluations: float = np.inf
+    seconds: float = np.inf
 
 
 class _Population:
-    def __init__(self, genes: Genes) -> None:
-        self.genes = genes
-        self.first_entropies = entropies(genes.symbols)
+    def __init__(self, genes: Genes, terms: int) -> None:
+        self.genes, self.terms = genes, terms
+        self.first_entropies = self.entropies()
         self.costs = np.full(len(genes.symbols), np.inf)
         self.typical_cost = np.inf
         self.generations = 0
         self.stalled = False
+
+    def entropies(self) -> Floats:
+        return entropies(self.genes.symbols[:, : self.terms])
 
     def close_generation(self, random: np.random.Generator) -> None:
         before, self.typical_cost = self.typical_cost, float(np.mean(np.log(self.costs)))
@@ -69,28 +66,38 @@ class Evolution:
     random: np.random.Generator
 
     @property
-    def evaluations(self) -> int:
-        return sum(int(work.tally[EVALUATIONS]) for work in self.workspaces)
-
-    @property
-    def nodes_computed(self) -> int:
-        return sum(int(work.tally[NODES_COMPUTED]) for work in self.workspaces)
+    def tally(self) -> Integers:
+        return np.asarray(np.sum([work.tally for work in self.workspaces], axis=0))
 
     def run(self, budget: Budget) -> Elites:
-        for population in self._turns():
-            for _ in self._generation(population):
-                if budget.is_spent(self.evaluations):
-                    return self.workspaces[0].elites
-        raise AssertionError("the turns never end")
+        batches = self._batches()
+        # The first batch may have to compile the kernels, which would use up a budget in seconds.
+        next(batches)
+        deadline = monotonic() + budget.seconds
+        while self.tally[EVALUATIONS] < budget.evaluations and monotonic() < deadline:
+            next(batches)
+        return self.workspaces[0].elites
 
-    def _turns(self) -> Iterator[_Population]:
+    def _batches(self) -> Iterator[None]:
+        """Multistarts over different numbers of terms share the evaluations equally."""
+        widths = [*(terms for terms in _FEW_TERMS if terms < self.template.terms), self.template.terms]
+        lanes = [chain.from_iterable(map(self._generation, self._turns(terms))) for terms in widths]
+        spent = np.zeros(len(lanes), np.int64)
+        while True:
+            behind = int(spent.argmin())
+            next(lanes[behind])
+            spent[behind] += self.tally[EVALUATIONS] - spent.sum()
+            yield
+
+    def _turns(self, terms: int) -> Iterator[_Population]:
         """Each population has one generation for every few of the next smaller one, until it stalls or is overtaken."""
         living: list[_Population] = []
         sizes = (min(_FIRST_POPULATION << doublings, _LARGEST_POPULATION) for doublings in count())
         while True:
             for rank in count():
                 if rank == len(living):
-                    living.append(_Population(self._random_genes(next(sizes))))
+                    genes = self.template.random_genes(next(sizes), terms, self.column_chances, self.random)
+                    living.append(_Population(genes, terms))
                 yield living[rank]
                 if living[rank].generations % _GENERATIONS_PER_TURN:
                     break
@@ -100,13 +107,10 @@ class Evolution:
                 if not each.stalled and all(each.typical_cost <= larger.typical_cost for larger in living[rank:])
             ]
 
-    def _random_genes(self, members: int) -> Genes:
-        return self.template.random_genes(members, self.column_chances, self.random)
-
     def _generation(self, population: _Population) -> Iterator[None]:
         """Improve every member, pausing after each batch."""
         parents = Genes(population.genes.symbols.copy(), population.genes.constants.copy())
-        subsets = linked_subsets(similarities(entropies(parents.symbols), population.first_entropies), self.random)
+        subsets = linked_subsets(similarities(population.entropies(), population.first_entropies), self.random)
         fresh = random_leaves((_FRESH_LEAVES,), self.column_chances, self.random)
         members = len(population.costs)
         for start in range(0, members, _BATCH):

@@ -31,7 +31,7 @@ def fitted(expression: Expression, sample: Sample) -> Expression:
         else:
             break
         numbers, values, error, gain = numbers + length * step, moved, lowered, 1 - lowered / error
-        if gain < 1e-4:
+        if gain < 1e-4 or error == 0:
             break
     return with_numbers(expression, numbers)
 

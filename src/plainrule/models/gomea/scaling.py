@@ -3,7 +3,7 @@
 import numpy as np
 
 from plainrule.models.gomea.compiling import Singles, kernel, vectorised
-from plainrule.models.gomea.workspace import RESIDUAL, SIZE, TARGET, Workspace
+from plainrule.models.gomea.workspace import NODES_JUDGED, RESIDUAL, SIZE, TARGET, Workspace
 
 # A term that the earlier ones explain this well gets no weight: it would need huge weights that cancel.
 _COLLINEAR = 1e-3
@@ -84,11 +84,15 @@ def judge(work: Workspace) -> bool:
     """Whether the slots in use are no worse than the formula as it stood. If so, they become that formula."""
     size, records = formula_size(work), work.elites.errors
     record = records[size] if size < len(records) else 0.0
-    error = max(solve(work, work.terms), _NO_ERROR)
+    work.tally[NODES_JUDGED] += size
+    surcharge = 1.0
+    for term in range(work.terms):
+        surcharge *= work.surcharges[work.slots[term]]
+    error = surcharge * max(solve(work, work.terms), _NO_ERROR)
     if not (error < record or error * work.charges[size] <= work.cost[0]):
         return False
     # The search would learn to exploit the rounding in the normal equations, so a winner is checked on the cases.
-    error = max(error, _residual_error(work))
+    error = max(error, surcharge * _residual_error(work))
     if error < record:
         records[size] = error
         _keep_as_elite(work, size)

@@ -16,9 +16,9 @@ from plainrule.models.gomea.front import Candidate, choose, drafts, finished, is
 from plainrule.models.gomea.multistart import Budget, Evolution
 from plainrule.models.gomea.sample import Sample
 from plainrule.models.gomea.template import SMALLEST_FORMULA, Template
-from plainrule.models.gomea.workspace import Elites, Workspace
+from plainrule.models.gomea.workspace import EVALUATIONS, NODES_COMPUTED, NODES_JUDGED, Elites, Workspace
 
-DEFAULT_EVALUATIONS = 1_000_000
+DEFAULT_EVALUATIONS = 2_000_000
 DEFAULT_MAX_NODES = 31
 _MOST_NODES = 100
 # So few rows settle the shape of so short a formula. Its numbers are then fitted on more.
@@ -36,7 +36,9 @@ class SearchResult:
     """The target less that estimate or, for two classes, less that probability."""
     evaluations: int
     node_rows: int
-    """How many nodes the search computed, times the rows it computed them on."""
+    """The nodes of every formula whose error was found, times the rows searched."""
+    computed_node_rows: int
+    """Only the nodes that had to be computed anew, since a change leaves most of a formula as it was."""
 
 
 def search(
@@ -55,7 +57,7 @@ def search(
     """Find a formula of standardised columns for `y` in its own unit or, with `binary`, for the log-odds that it is 1.
 
     An evaluation is one computation of a term on the rows. With a budget of those, the result depends on `seed` and not
-    on `jobs`. `seconds` is time on the clock, and finishing the front takes a moment more. Either budget is looked at
+    on `jobs`. `seconds` is time on the clock, without compiling or finishing the front. Either budget is looked at
     every few hundredths of a second. Rows with the same entry in `groups` are held out together.
     """
     budget = _budget(evaluations, seconds)
@@ -75,7 +77,7 @@ def search(
     chosen = choose(front, searched)
     values = values_of(draft_of[chosen], held_out)
     residuals = held_out.y - (expit(values) if binary else values)
-    return SearchResult(front, chosen, held_out_rows, values, residuals, found.evaluations, found.node_rows)
+    return SearchResult(front, chosen, held_out_rows, values, residuals, *found.effort)
 
 
 def _budget(evaluations: int | None, seconds: float | None) -> Budget:
@@ -84,7 +86,7 @@ def _budget(evaluations: int | None, seconds: float | None) -> Budget:
     amount = seconds if seconds is not None else DEFAULT_EVALUATIONS if evaluations is None else evaluations
     if not 0 < amount < math.inf:
         raise UsageError(f"The search was given a budget of {amount}. Give a finite number above 0.")
-    return Budget.of_seconds(amount) if seconds else Budget(amount, math.inf)
+    return Budget(seconds=amount) if seconds else Budget(evaluations=amount)
 
 
 def _check_options(max_nodes: int, seed: int, jobs: int) -> None:
@@ -106,8 +108,8 @@ class _Found:
     elites: Elites
     scale: float = 1
     """What turns the elites' weights into the target's unit."""
-    evaluations: int = 0
-    node_rows: int = 0
+    effort: tuple[int, int, int] = (0, 0, 0)
+    """The last fields of `SearchResult`."""
 
 
 def _evolve(sample: Sample, budget: Budget, max_nodes: int, threads: int, random: np.random.Generator) -> _Found:
@@ -125,4 +127,5 @@ def _evolve(sample: Sample, budget: Budget, max_nodes: int, threads: int, random
     with ThreadPoolExecutor(threads) as pool:
         evolution = Evolution(template, chances, tuple(workspaces), pool, random)
         elites = evolution.run(budget)
-    return _Found(elites, scale, evolution.evaluations, evolution.nodes_computed * len(target))
+    evaluations, judged, computed = evolution.tally[[EVALUATIONS, NODES_JUDGED, NODES_COMPUTED]].tolist()
+    return _Found(elites, scale, (evaluations, judged * len(target), computed * len(target)))

@@ -20,7 +20,7 @@ TERM_NODES = 3
 """What `+ weight *` adds to a term."""
 SMALLEST_FORMULA = 1 + TERM_NODES + 1
 
-_NODES_PER_TERM, _MOST_TERMS = 8, 8
+_MOST_TERMS = 8
 _LEAF_CHANCE, _CONSTANT_CHANCE = 0.4, 0.35
 
 
@@ -38,17 +38,21 @@ class Template:
 
     @classmethod
     def within(cls, max_nodes: int) -> Self:
-        return cls(terms=min(max(2, round(max_nodes / _NODES_PER_TERM)), _MOST_TERMS), height=3)
+        """With as many terms as a linear formula of that size has. A term that is not needed drops out."""
+        return cls(terms=min(max(2, (max_nodes - 1) // (TERM_NODES + 1)), _MOST_TERMS), height=4)
 
     @property
     def positions(self) -> int:
         return (2 << self.height) - 1
 
-    def random_genes(self, count: int, column_chances: Floats, random: np.random.Generator) -> Genes:
+    def random_genes(self, count: int, terms: int, column_chances: Floats, random: np.random.Generator) -> Genes:
+        """Formulas that use only their first `terms` terms."""
         shape = (count, self.terms, self.positions)
         leaves = random_leaves(shape, column_chances, random)
         is_leaf = (random.random(shape) < _LEAF_CHANCE) | (np.arange(self.positions) >= self.positions // 2)
-        return Genes(np.where(is_leaf, leaves.symbols, random.integers(len(OPERATORS), size=shape)), leaves.constants)
+        symbols = np.where(is_leaf, leaves.symbols, random.integers(len(OPERATORS), size=shape))
+        symbols[:, terms:] = CONSTANT
+        return Genes(symbols, leaves.constants)
 
 
 def random_leaves(shape: tuple[int, ...], column_chances: Floats, random: np.random.Generator) -> Genes:

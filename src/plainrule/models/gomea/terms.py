@@ -5,7 +5,14 @@ import numpy as np
 from plainrule.models.gomea.compiling import Singles, kernel, vectorised
 from plainrule.models.gomea.evaluator import EXP, apply, fill
 from plainrule.models.gomea.template import CONSTANT, TERM_NODES
-from plainrule.models.gomea.workspace import EVALUATIONS, NODES_COMPUTED, ROOT_WEIGHT, Workspace
+from plainrule.models.gomea.workspace import (
+    CHARGE_PER_CONCENTRATION,
+    EVALUATIONS,
+    NODES_COMPUTED,
+    ROOT_WEIGHT,
+    TERM_REBATE,
+    Workspace,
+)
 
 INACTIVE = -1
 _ACTIVE, _INSIDE_EXP = -2, -3
@@ -80,12 +87,16 @@ def compute_output(work: Workspace, slot: int) -> float:
     It is of no use if it is not finite, is all but constant, or varies on so few cases that it only names them.
     """
     work.tally[EVALUATIONS] += 1
+    work.surcharges[slot] = 1
     if not work.sizes[slot]:
         return 0.0
     values, output = work.table[work.rows[slot, 0]], work.table[work.first_output + slot]
     mean, squares, fourths = _centre(values, work.table[ROOT_WEIGHT], output)
-    usable = 1e-8 + 1e-6 * mean * mean < squares < 1e12 and fourths < work.most_concentration * squares * squares
-    return squares if usable else 0.0
+    concentration = fourths / (squares * squares)
+    if not (1e-8 + 1e-6 * mean * mean < squares < 1e12 and concentration < work.most_concentration):
+        return 0.0
+    work.surcharges[slot] = TERM_REBATE * (1 + CHARGE_PER_CONCENTRATION * concentration)
+    return squares
 
 
 @vectorised

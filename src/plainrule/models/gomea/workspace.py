@@ -4,6 +4,7 @@ Each term has two slots, 2t and 2t + 1: one holds it as it stands, and the other
 or undone by naming a slot, and only the nodes above a changed gene are computed again.
 """
 
+import math
 from typing import NamedTuple, Self
 
 import numpy as np
@@ -15,16 +16,20 @@ from plainrule.models.gomea.template import FIRST_COLUMN, TERM_NODES, Template
 # The table's first rows. From FIRST_COLUMN on, a column's row is its symbol.
 ROOT_WEIGHT, TARGET, RESIDUAL = range(3)
 # What `tally` holds.
-EVALUATIONS, NODES_COMPUTED, SIZE = range(3)
+EVALUATIONS, NODES_JUDGED, NODES_COMPUTED, SIZE = range(4)
 MOST_TUNED = 8
 """How many constants are tuned together."""
 _VECTOR = 32
 # The share of its error that a node must save to stay, and what it must save on top once the formula is too long.
-_CHARGE_PER_NODE, _CHARGE_PER_EXTRA_NODE = 0.004, 0.015
+_CHARGE_PER_NODE, _CHARGE_PER_EXTRA_NODE = 0.008, 0.015
+TERM_REBATE = math.exp(-3.75 * _CHARGE_PER_NODE)
+"""Makes `+ weight * column` nearly free. One of a few columns fits noise far less well than one of countless shapes."""
+CHARGE_PER_CONCENTRATION = 0.5
+"""A term that varies on few cases, such as the `exp` of a column's tail, goes wild on the next case further out."""
 
 
 class Elites(NamedTuple):
-    """The formula of least error seen at each size."""
+    """The best formula seen at each size. Its error is a share of the variance, times its terms' surcharges."""
 
     errors: Floats
     symbols: Integers
@@ -67,6 +72,8 @@ class Workspace(NamedTuple):
     cost: Floats
     """One cell: the error of the formula as it stands, times the charge for its size."""
     charges: Floats
+    surcharges: Floats
+    """By slot, what the term multiplies the formula's error by."""
     tally: Integers
     order: Integers
     state: NDArray[np.uint64]
@@ -100,7 +107,8 @@ class Workspace(NamedTuple):
             weights=np.zeros(terms),
             cost=np.zeros(1),
             charges=np.exp(_CHARGE_PER_NODE * sizes + _CHARGE_PER_EXTRA_NODE * np.maximum(sizes - max_nodes, 0)),
-            tally=np.zeros(3, np.int64),
+            surcharges=np.ones(2 * terms),
+            tally=np.zeros(4, np.int64),
             order=np.zeros(max(2 * positions, MOST_TUNED), np.int64),
             state=np.zeros(1, np.uint64),
             elites=Elites.none(template, max_nodes),
