@@ -1,0 +1,97 @@
+"""The JSON endpoint, through which a radiology system asks for a trace or a report."""
+
+from typing import Any, Literal, TypeVar
+
+from flask import Blueprint, Response, abort, request, url_for
+from pydantic import BaseModel, ConfigDict, Field, StrictBool, ValidationError
+
+from plainrule.engine import RuleSet
+from plainrule.rules import syntax as s
+from plainrule.web.desk import desk, installed, only_case
+from plainrule.web.downloads import MEDIA_TYPES, download
+from plainrule.web.gate import API
+from plainrule.workflows.admission import Admitted
+from plainrule.workflows.rulesets import available, in_force
+from plainrule.workflows.selection import Selection
+from plainrule.workflows.uploads import receive
+
+routes = Blueprint("api", __name__, url_prefix=API)
+
+_A = TypeVar("_A", bound="Asked")
+
+
+class Asked(BaseModel):
+    model_config = ConfigDict(extra="forbid", frozen=True)
+
+    rules: str
+    values: dict[str, StrictBool | int | float | str | None] = Field(min_length=1)
+    measured_with: str | None = None
+    site: str | None = None
+
+
+class AskedReport(Asked):
+    format: Literal["json", "pdf", "html", "txt", "fhir"] = "json"
+
+
+@routes.get("rules")
+def rules() -> list[dict[str, Any]]:
+    return [
+        {
+            "name": own.name,
+            "version": own.version,
+            "sha256": own.sha256,
+            "withdrawn": standing.withdrawn or None,
+            "inputs": [_described(own, declared) for declared in own.plan.inputs.values()],
+        }
+        for own, standing in available()
+    ]
+
+
+def _described(rules: RuleSet, declared: s.Input) -> dict[str, Any]:
+    tool = rules.plan.tools.get(declared.name)
+    return {
+        "name": declared.name,
+        "label": rules.labels.name(declared.name),
+        "unit": declared.unit,
+        "plausible": declared.plausible and [end.value for end in declared.plausible],
+        "categories": declared.categories or None,
+        "measured_with": tool and str(tool),
+    }
+
+
+@routes.post("trace")
+def trace() -> Response:
+    """As `decide --json`, which logs nothing."""
+    chosen, cases = _admitted(_body(Asked))
+    return Response(chosen.evaluate(only_case(cases)).to_json(), mimetype=MEDIA_TYPES["json"])
+
+
+@routes.post("reports")
+def report() -> Response:
+    asked = _body(AskedReport)
+    made = desk().report_on_one(*_admitted(asked), asked.format)
+    headers = {
+        "Plainrule-Receipt": made.receipt,
+        "Location": url_for(".again", receipt=made.receipt, format=asked.format),
+    }
+    return Response(made.documents[asked.format], 201, headers, MEDIA_TYPES[asked.format])
+
+
+@routes.get("reports/<receipt>.<format>")
+def again(receipt: str, format: str) -> Response:
+    return download(receipt, format)
+
+
+def _body(model: type[_A]) -> _A:
+    try:
+        return model.model_validate_json(request.get_data())
+    except ValidationError as error:
+        found = {".".join(map(str, own["loc"][:2])) or "the body": own["msg"] for own in error.errors()}
+        abort(400, "; ".join(f"{place}: {message}" for place, message in found.items()))
+
+
+def _admitted(asked: Asked) -> tuple[RuleSet, Admitted]:
+    chosen, _ = installed(asked.rules)
+    in_force(chosen)
+    selection = Selection(asked.values, asked.measured_with)
+    return chosen, receive(chosen, selection, site=asked.site or desk().site, values_from="the request").cases

@@ -1,0 +1,76 @@
+"""One running app: how it was set up, what it remembers, and the calls that its pages and its endpoint share."""
+
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass, field
+from typing import TYPE_CHECKING
+
+from flask import abort, current_app
+
+from plainrule.audit.log.search import Query
+from plainrule.audit.provenance import Standing
+from plainrule.engine import Case, RuleSet
+from plainrule.errors import PlainruleError
+from plainrule.reports.letterhead import Letterhead
+from plainrule.web.memory import Recent
+from plainrule.workflows import review
+from plainrule.workflows.admission import Admitted
+from plainrule.workflows.documents import Style
+from plainrule.workflows.issuing import Made, issue_all
+from plainrule.workflows.recording import recording
+from plainrule.workflows.rulesets import available
+
+if TYPE_CHECKING:
+    from plainrule.web.worklist import Worklist
+
+
+@dataclass(frozen=True, slots=True)
+class Desk:
+    letterhead: Letterhead | None = None
+    site: str | None = None
+    operator: str | None = None
+    worklists: "Recent[Worklist]" = field(default_factory=lambda: Recent(50), init=False)
+    searches: Recent[tuple[dict[str, str], Query]] = field(default_factory=lambda: Recent(200), init=False)
+    """What was typed and what it asks for, kept here so that no name stands in an address."""
+    notes: Recent[list[str]] = field(default_factory=lambda: Recent(200), init=False)
+    """By receipt, what was noticed while a report's files were read."""
+
+    def report_on(self, rules: RuleSet, cases: Iterable[Case], format: str = "html") -> Iterator[Made | str]:
+        with recording(operator=self.operator) as recorder:
+            yield from issue_all(rules, cases, Style((format,), self.letterhead), recorder)
+
+    def report_on_one(self, rules: RuleSet, cases: Admitted, format: str = "html") -> Made:
+        (made,) = self.report_on(rules, [only_case(cases)], format)
+        if isinstance(made, str):
+            raise PlainruleError(made)
+        return made
+
+    def issue(self, receipt: str, format: str) -> review.Issued:
+        return review.issue(receipt, Style((format,), self.letterhead), operator=self.operator)
+
+
+def desk() -> Desk:
+    """That of the app which is answering the request."""
+    own: Desk = current_app.extensions["plainrule"]
+    return own
+
+
+def only_case(cases: Admitted) -> Case:
+    found = list(cases)
+    if cases.failures:
+        raise PlainruleError("\n".join(cases.failures))
+    (case,) = found
+    return case
+
+
+def newest_versions() -> list[tuple[RuleSet, Standing]]:
+    return list({rules.name: (rules, standing) for rules, standing in available()}.values())
+
+
+def installed(label: str) -> tuple[RuleSet, Standing]:
+    """NAME@VERSION, or NAME for its newest version. Unlike `load`, this never takes a request's text for a path."""
+    found = [(rules, standing) for rules, standing in available() if label in (rules.name, label_of(rules))]
+    return found[-1] if found else abort(404, "No such rule set is installed on this computer.")
+
+
+def label_of(rules: RuleSet) -> str:
+    return f"{rules.name}@{rules.version}"

@@ -1,0 +1,44 @@
+"""Hands over a document whose hash is in the log."""
+
+from io import BytesIO
+
+from flask import Response, abort, send_file
+
+from plainrule.audit.log.search import Logged
+from plainrule.errors import PlainruleError
+from plainrule.web.desk import desk
+from plainrule.workflows import log
+from plainrule.workflows.filenames import Stems
+
+MEDIA_TYPES = {
+    "pdf": "application/pdf",
+    "html": "text/html",
+    "txt": "text/plain",
+    "json": "application/json",
+    "fhir": "application/fhir+json",
+}
+
+
+def logged_report(receipt: str) -> Logged:
+    try:
+        return log.find(receipt)
+    except PlainruleError as error:
+        # A log that is altered or damaged must not pass for one that merely lacks the report.
+        if "receipt" not in str(error):
+            raise
+        abort(404, "No report on this computer has that receipt.")
+
+
+def download(receipt: str, format: str) -> Response:
+    """The report as it stands now."""
+    if format not in MEDIA_TYPES:
+        abort(404, "A report does not come in that format.")
+    issued = desk().issue(logged_report(receipt).receipt, format)
+    report = issued.report
+    name = f"{Stems().of(report.patient.get('patient_id', report.case_id))}~{version_of(report)[:12]}.{format}"
+    return send_file(BytesIO(issued.documents[format]), MEDIA_TYPES[format], as_attachment=True, download_name=name)
+
+
+def version_of(report: Logged) -> str:
+    """The receipt of the last thing that was done to it."""
+    return (report.notes[-1] if report.notes else report).receipt

@@ -1,0 +1,141 @@
+"""The fields of a form for any rule set, and the check of what was typed in each."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from datetime import date
+from functools import partial
+from typing import Literal
+
+from plainrule.engine import RuleSet
+from plainrule.engine.case import tool_named
+from plainrule.engine.cells import CellReader, Status
+from plainrule.engine.intake import Target
+from plainrule.engine.wording import spoken, with_unit
+from plainrule.errors import PlainruleError
+from plainrule.reports.patient.prose import capitalised, sentence
+from plainrule.rules import syntax as s
+from plainrule.rules.phrases import number_text
+from plainrule.rules.problems import listed
+from plainrule.rules.units import unit_named
+from plainrule.web.wording import plainly
+from plainrule.workflows.output import now
+
+_AGE = CellReader(s.Input("age", unit="years", plausible=(s.Number(0), s.Number(120))))
+
+
+class ImplausibleError(PlainruleError):
+    """A number that no patient could have. If it is what was measured, it may be reported on all the same."""
+
+
+@dataclass(frozen=True, slots=True)
+class Field:
+    key: str
+    label: str
+    kind: Literal["text", "number", "date", "choice", "lines", "files", "file"] = "text"
+    header: str = ""
+    """The name under which the value goes into a case, if it does."""
+    hint: str = ""
+    unit: str = ""
+    choices: Sequence[tuple[str, str]] = ()
+    """Each value with its label. For text they are only suggestions."""
+    required: bool = False
+    check: Callable[[str], object] = str
+    """Raises PlainruleError, with words to put beside the field."""
+
+
+def input_fields(rules: RuleSet) -> dict[str, Field]:
+    """By the input's name."""
+    return {name: _input_field(rules, declared) for name, declared in rules.plan.inputs.items()}
+
+
+def _input_field(rules: RuleSet, declared: s.Input) -> Field:
+    # An input's own name can be another input's column.
+    header, target = next(
+        (header, target)
+        for header in filter(None, [declared.name, declared.column])
+        for target in rules.intake.targets(header)
+        if target.name == declared.name
+    )
+    key, label = f"input-{declared.name}", rules.labels.name(declared.name)
+    if declared.categories:
+        return Field(key, label, "choice", header, choices=_choices(declared.categories))
+    low, high = declared.plausible or (None, None)
+    hint = f"{number_text(low.value)} to {rules.labels.leaf(high)}" if low and high else ""
+    unit = with_unit("", target.header_unit or declared.unit).strip()
+    return Field(key, label, "number", header, hint, unit, check=partial(_check_number, rules, target))
+
+
+def _choices(categories: Sequence[str]) -> list[tuple[str, str]]:
+    return [("", "Not known"), *((category, capitalised(spoken(category))) for category in categories)]
+
+
+def _check_number(rules: RuleSet, target: Target, text: str) -> None:
+    status = target.reader.read(text, target.header_unit).status
+    if status not in (Status.GIVEN, Status.MISSING):
+        remedy = " Write it without thousands marks, and with a point for decimals." * (status is Status.AMBIGUOUS)
+        fault = sentence(f"this {rules.labels.fault(target.name, status)}") + remedy
+        raise (ImplausibleError if status is Status.IMPLAUSIBLE else PlainruleError)(fault)
+
+
+def patient_fields(rules: RuleSet) -> list[Field]:
+    """Where the rules read a detail, as they often do age and sex, the field is that of their input."""
+    details = [
+        Field("patient_id", "Patient id", header="patient_id", required=True),
+        Field("name", "Name", header="name"),
+        Field("birth_date", "Date of birth", "date", "birth_date", check=_check_date),
+        Field("age", "Age", "number", "age", "At the scan", "years", check=_check_age),
+        Field("sex", "Sex", "choice", "sex", choices=_choices(["female", "male", "other"])),
+        Field("scan_date", "Scan date", "date", "scan_date", check=_check_date),
+        Field("accession", "Accession number", header="accession"),
+    ]
+    inputs = input_fields(rules)
+    return [next((inputs[target.name] for target in rules.intake.targets(detail.header)), detail) for detail in details]
+
+
+def measurement_fields(rules: RuleSet) -> list[Field]:
+    """The inputs that are not among the patient's details."""
+    shown = {field.key for field in patient_fields(rules)}
+    return [field for field in input_fields(rules).values() if field.key not in shown]
+
+
+def date_in(text: str) -> date:
+    try:
+        return date.fromisoformat(text)
+    except ValueError:
+        raise PlainruleError("Write the date as year-month-day, such as 1950-03-24.") from None
+
+
+def _check_date(text: str) -> None:
+    if date_in(text) > now().date():
+        raise PlainruleError("This date is in the future.")
+
+
+def _check_age(text: str) -> None:
+    if _AGE.read(text).status is not Status.GIVEN:
+        raise PlainruleError("Write the age as a number from 0 to 120.")
+
+
+def segmentation_fields(rules: RuleSet) -> list[Field]:
+    volume = unit_named("mm3").dimension
+    if not rules.plan.tools and all(unit_named(own.unit).dimension != volume for own in rules.plan.inputs.values()):
+        return []
+    answers = [("", "Not known"), ("yes", "Yes"), ("no", "No")]
+    hint = "The outlines were compared with the scan"
+    return [
+        Field("segmentation_checked", "Segmentation looked at", "choice", "segmentation_checked", hint, "", answers),
+        Field("checked_by", "Looked at by", header="checked_by"),
+    ]
+
+
+def tool_field(rules: RuleSet) -> Field:
+    """It is never filled in for the user: which tool measured is theirs to state."""
+    needed = list(dict.fromkeys(map(str, rules.plan.tools.values())))
+    hint = f"With its version. The rules hold only for {listed(needed)}" if needed else "With its version"
+    return Field("tool", "Measuring tool", hint=hint, choices=[(tool, tool) for tool in needed], check=_check_tool)
+
+
+def _check_tool(text: str) -> None:
+    try:
+        tool_named(text)
+    except PlainruleError as error:
+        raise PlainruleError(plainly(error)) from None

@@ -1,0 +1,1 @@
+"""The pages, a module for each of the user's jobs."""

@@ -1,0 +1,91 @@
+"""Adding a remark to a report, or correcting what it was made from."""
+
+import math
+from dataclasses import asdict, replace
+
+from flask import Blueprint
+from flask.typing import ResponseReturnValue
+
+from plainrule.cases.details import details_of
+from plainrule.engine import Trace
+from plainrule.engine.cells import cell_text
+from plainrule.engine.tools import is_measured
+from plainrule.web.desk import desk
+from plainrule.web.downloads import logged_report
+from plainrule.web.fields import (
+    Field,
+    input_fields,
+    measurement_fields,
+    patient_fields,
+    segmentation_fields,
+    tool_field,
+)
+from plainrule.web.forms import Form, Group
+from plainrule.web.memory import once
+from plainrule.web.pages.reviewing import CLINICIAN, act_page, back_to, refuse_unseen_change
+from plainrule.workflows import review
+
+routes = Blueprint("amending", __name__)
+
+_CORRECTING = "If anything here is changed, the rules are applied again, and a new report replaces this one."
+
+
+@routes.route("/reports/<receipt>/amend", methods=["GET", "POST"])
+@once
+def amend(receipt: str) -> ResponseReturnValue:
+    logged = logged_report(receipt)
+    trace = logged.edition.rules.evaluate(logged.case)
+    rules, given = trace.rules, _as_it_stands(trace)
+    fields = [*patient_fields(rules), *measurement_fields(rules), tool_field(rules), *segmentation_fields(rules)]
+    remark = Field("remark", "Remark or reason", "lines", hint="Printed at the top of the report", required=True)
+    form = Form(
+        Group("", [remark, CLINICIAN]),
+        Group("Correct the details or values", [_able_to_hold(own, given) for own in fields], _CORRECTING),
+        given=given,
+    )
+    values, tool = _corrections(trace, form, given) if form.is_ready else ({}, None)
+    with form.blaming():
+        if form.is_ready:
+            refuse_unseen_change(logged)
+            by, text, operator = form.typed["clinician"], form.typed["remark"], desk().operator
+            return back_to(review.amend(receipt, by, text, values=values, measured_with=tool, operator=operator))
+    return act_page("amend.html", logged, form)
+
+
+def _as_it_stands(trace: Trace) -> dict[str, str]:
+    """By the fields' keys. A number is in its input's unit, whatever the file's was."""
+    given = {name: text for name, text in asdict(details_of(trace.case)).items() if text}
+    fields = input_fields(trace.rules)
+    for name, (_, meaning, header, record) in trace.readings.items():
+        categories, value = trace.rules.plan.inputs[name].categories, meaning.value
+        read = record.cells[header] if math.isnan(value) else categories[int(value)] if categories else value
+        given[fields[name].key] = cell_text(read)
+    tools = {str(own.record.tool or "") for name, own in trace.readings.items() if name in _measured(trace)}
+    return given | {"tool": tools.pop() if len(tools) == 1 else ""}
+
+
+def _measured(trace: Trace) -> list[str]:
+    rules = trace.rules
+    return list(rules.plan.tools) or [name for name, own in rules.plan.inputs.items() if is_measured(own)]
+
+
+def _able_to_hold(field: Field, given: dict[str, str]) -> Field:
+    """A browser empties a field that cannot hold what a file gave, which would then read as a correction."""
+    text = given.get(field.key, "")
+    if field.kind == "choice" and text not in dict(field.choices):
+        return replace(field, choices=[*field.choices, (text, text)])
+    return replace(field, kind="text" if field.kind == "date" and text else field.kind, required=False)
+
+
+def _corrections(trace: Trace, form: Form, given: dict[str, str]) -> tuple[dict[str, str], str | None]:
+    """The changed values and their tool. A changed tool is that of every measurement."""
+    fields, tool, values = input_fields(trace.rules), form.typed["tool"], form.changed()
+    measured = {fields[name].header: form.typed[fields[name].key] for name in _measured(trace)}
+    if tool and tool != given["tool"]:
+        values |= {header: text for header, text in measured.items() if text}
+    remeasured = any(values.get(header) for header in measured)
+    if remeasured and trace.rules.plan.tools and not tool:
+        form.errors["tool"] = "Say which tool made the corrected measurements."
+    if values:
+        form.check_age()
+    return values, tool if tool and remeasured else None

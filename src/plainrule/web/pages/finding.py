@@ -1,0 +1,102 @@
+"""Lists of reports: those that a search finds in the log, and a batch's worklist."""
+
+import re
+from collections.abc import Mapping
+from contextlib import suppress
+from dataclasses import replace
+
+from flask import Blueprint, abort, redirect, render_template, request, url_for
+from flask.typing import ResponseReturnValue
+
+from plainrule.audit.log.search import EVERYTHING, Logged, Query, State
+from plainrule.errors import PlainruleError
+from plainrule.web.desk import desk, label_of
+from plainrule.web.downloads import logged_report
+from plainrule.web.fields import Field, date_in
+from plainrule.web.forms import Form, Group
+from plainrule.web.summary import summarised
+from plainrule.workflows import log
+from plainrule.workflows.rulesets import available
+
+routes = Blueprint("finding", __name__)
+
+_ROWS = 25
+_ALL: tuple[dict[str, str], Query] = ({}, EVERYTHING)
+_LAST_NUMBER = 2**63 - 1
+_RECEIPT = re.compile(r"(?=.*[a-f])[0-9a-f]{12,64}")
+
+
+@routes.route("/reports", methods=["GET", "POST"])
+def search() -> ResponseReturnValue:
+    """The address holds only a random key to the search, and the number of the entry to go on from."""
+    key = request.args.get("search", "")
+    typed, query = (desk().searches.get(key) or abort(404, "That search is over. Search again.")) if key else _ALL
+    form = Form(Group("", _search_fields()), given={} if request.method == "POST" else typed)
+    if form.is_ready:
+        return redirect(_address_of(form.typed), 303)
+    found: list[Logged] = []
+    before = max(0, min(request.args.get("before", 0, int), _LAST_NUMBER)) or None
+    with form.blaming():
+        found.extend(() if form.errors else log.search(replace(query, before=before), _ROWS + 1))
+    older = url_for(".search", search=key or None, before=found[_ROWS - 1].number) if len(found) > _ROWS else None
+    page = render_template(
+        "search.html",
+        form=form,
+        rows=list(map(summarised, found[:_ROWS])),
+        older=older,
+        newest=before and url_for(".search", search=key or None),
+        narrowed=query != EVERYTHING,
+        worklists=desk().worklists.newest_first()[:5],
+    )
+    return page, form.status
+
+
+def _search_fields() -> list[Field]:
+    states = [("", "Any"), *((str(state), state.capitalize()) for state in State)]
+    labels = [("", "Any"), *((label_of(rules), f"{rules.name} {rules.version}") for rules, _ in available())]
+    return [
+        Field("words", "Patient or receipt", hint="Name, id, date of birth, accession number or receipt"),
+        Field("state", "State", "choice", choices=states),
+        Field("rules", "Rule set", "choice", choices=labels),
+        Field("since", "Made from", "date", check=date_in),
+        Field("until", "Made until", "date", check=date_in),
+    ]
+
+
+def _address_of(typed: Mapping[str, str]) -> str:
+    if _RECEIPT.fullmatch(receipt := typed["words"].lower()):
+        # A patient's id can look like a receipt too.
+        with suppress(PlainruleError):
+            return url_for("reviewing.report", receipt=log.find(receipt).receipt)
+    query = Query(
+        typed["words"],
+        rules=log.hashes_named(typed["rules"]) if typed["rules"] else None,
+        since=date_in(typed["since"]) if typed["since"] else None,
+        until=date_in(typed["until"]) if typed["until"] else None,
+        states=(State(typed["state"]),) if typed["state"] else (),
+    )
+    return url_for(".search", search=desk().searches.put((dict(typed), query)))
+
+
+@routes.get("/batches/<key>")
+def worklist(key: str) -> str:
+    batch = desk().worklists.get(key) or abort(404, "That worklist is closed. Its reports are under “Past reports”.")
+    if batch.is_running:
+        return render_template("progress.html", batch=batch)
+    receipts, start = batch.receipts(), max(0, request.args.get("start", 0, int))
+    return render_template(
+        "worklist.html",
+        batch=batch,
+        rows=[summarised(_in_force(receipt)) for receipt in receipts[start : start + 2 * _ROWS]],
+        start=start,
+        previous=start and url_for(".worklist", key=key, start=max(0, start - 2 * _ROWS)),
+        following=start + 2 * _ROWS < len(receipts) and url_for(".worklist", key=key, start=start + 2 * _ROWS),
+    )
+
+
+def _in_force(receipt: str) -> Logged:
+    """A corrected report takes the place of the one that it replaced."""
+    logged = logged_report(receipt)
+    while logged.state is State.REPLACED:
+        logged = logged_report(logged.notes[-1].other)
+    return logged

@@ -1,0 +1,152 @@
+"""Making reports: from typed values, from one subject's stats files, or from a spreadsheet."""
+
+from collections.abc import Callable, Mapping
+from typing import NamedTuple
+
+from flask import Blueprint, abort, redirect, render_template, url_for
+from flask.typing import ResponseReturnValue
+
+from plainrule.engine import RuleSet
+from plainrule.engine.tools import is_measured
+from plainrule.errors import PlainruleError
+from plainrule.rules.problems import listed
+from plainrule.web.desk import desk, installed, newest_versions
+from plainrule.web.fields import (
+    Field,
+    input_fields,
+    measurement_fields,
+    patient_fields,
+    segmentation_fields,
+    tool_field,
+)
+from plainrule.web.forms import Form, Group
+from plainrule.web.memory import once
+from plainrule.web.worklist import Worklist
+from plainrule.workflows.rulesets import in_force
+from plainrule.workflows.selection import Selection
+from plainrule.workflows.uploads import Received, lacks_tool, receive
+
+routes = Blueprint("making", __name__)
+
+MOST_CASES = 10_000
+_GAPS = "Leave empty what was not measured. The report then says whether it matters."
+
+
+def _typing(rules: RuleSet) -> Form:
+    return Form(
+        Group("Patient", patient_fields(rules)),
+        Group("Measurements", measurement_fields(rules), _GAPS),
+        Group("How they were measured", [tool_field(rules), *segmentation_fields(rules)]),
+    )
+
+
+def _subject(rules: RuleSet) -> Form:
+    hint = "aseg.stats, lh.aparc.stats and rh.aparc.stats, from the “stats” folder of one subject"
+    measured = {field.key for name, field in input_fields(rules).items() if is_measured(rules.plan.inputs[name])}
+    others = measurement_fields(rules)
+    earlier = [
+        Field("earlier", "Stats files of the earlier scan", "files", hint="They must be of this same patient"),
+        Field("interval", "Time between the scans", hint="Such as 18 months, or 2 years"),
+    ]
+    return Form(
+        Group("Files", [Field("files", "FreeSurfer stats files", "files", hint=hint, required=True)]),
+        Group("Patient", [*patient_fields(rules), *(field for field in others if field.key not in measured)]),
+        Group("Segmentation", segmentation_fields(rules)),
+        Group("Compare with an earlier scan", earlier, folded=True),
+        Group(
+            "Add values that the files do not give",
+            [*(field for field in others if field.key in measured), tool_field(rules)],
+            folded=True,
+        ),
+    )
+
+
+def _spreadsheet(rules: RuleSet) -> Form:
+    hint = "Excel, OpenDocument or CSV, with a row for each patient and a column of ids"
+    earlier = Field("earlier", "Spreadsheet of the earlier scans", "file", hint="With the same ids, and dates or ages")
+    return Form(
+        Group("File", [Field("files", "Spreadsheet", "files", hint=hint, required=True), tool_field(rules)]),
+        Group("Compare with earlier scans", [earlier], folded=True),
+    )
+
+
+def _received(rules: RuleSet, form: Form, values: Mapping[str, str]) -> Received | None:
+    """None if the form has been given an error."""
+    received = receive(
+        rules,
+        Selection(values, form.typed["tool"] or None),
+        form.uploads("files"),
+        earlier=form.uploads("earlier"),
+        interval=form.typed.get("interval") or None,
+        site=desk().site,
+    )
+    if not any(rules.reads(header) for sheet in received.cases.batch.sheets for header in sheet.columns):
+        raise PlainruleError(f"nothing here is read by these rules, which need {listed(list(rules.plan.inputs)[:12])}")
+    if lacks_tool(rules, received.cases):
+        form.errors["tool"] = "Say which tool made the measurements, since cutoffs do not hold for every tool."
+    return None if form.errors else received
+
+
+def _report(rules: RuleSet, form: Form) -> str | None:
+    form.check_age()
+    if "interval" in form.typed and bool(form.typed["interval"]) != bool(form.files("earlier")):
+        form.errors["interval"] = "The earlier files and the time between the scans go together."
+    # Files name their own case, which the report shows beside the patient id so that a mix-up can be seen.
+    case = {} if "files" in form.fields else {"case": form.typed.get("patient_id", "")}
+    received = None if form.errors else _received(rules, form, case | form.changed())
+    if not received:
+        return None
+    made = desk().report_on_one(rules, received.cases)
+    desk().notes.put(received.notes if "files" in form.fields else [], made.receipt)
+    return url_for("reviewing.report", receipt=made.receipt)
+
+
+def _batch(rules: RuleSet, form: Form) -> str | None:
+    if not (received := _received(rules, form, {})):
+        return None
+    if len(received.cases) > MOST_CASES:
+        raise PlainruleError(f"there are {len(received.cases):,} patients, and the most is {MOST_CASES:,}; split them")
+    worklist = Worklist(rules, listed(file.filename or "" for file in form.files("files")), received)
+    worklist.start(desk().report_on(rules, received.cases))
+    return url_for("finding.worklist", key=desk().worklists.put(worklist))
+
+
+class Way(NamedTuple):
+    """One way of giving measurements."""
+
+    title: str
+    button: str
+    form: Callable[[RuleSet], Form]
+    act: Callable[[RuleSet, Form], str | None]
+    """Returns the address of what it made, or gives the form an error."""
+
+
+_WAYS = {
+    "typed": Way("Type the values", "Make the report", _typing, _report),
+    "freesurfer": Way("FreeSurfer files", "Make the report", _subject, _report),
+    "spreadsheet": Way("Many patients", "Make the reports", _spreadsheet, _batch),
+}
+
+
+def ways_for(rules: RuleSet) -> dict[str, Way]:
+    reads_stats = bool(segmentation_fields(rules))
+    return {name: way for name, way in _WAYS.items() if reads_stats or name != "freesurfer"}
+
+
+@routes.get("/")
+def choose() -> str:
+    return render_template("choose.html", rulesets=newest_versions(), ways_for=ways_for)
+
+
+@routes.route("/new/<label>/<way>", methods=["GET", "POST"])
+@once
+def new(label: str, way: str) -> ResponseReturnValue:
+    rules, standing = installed(label)
+    ways = ways_for(rules)
+    form = (ways.get(way) or abort(404, "There is no such form.")).form(rules)
+    with form.blaming():
+        in_force(rules)
+    with form.blaming("files" if "files" in form.fields else ""):
+        if form.is_ready and (address := ways[way].act(rules, form)):
+            return redirect(address, 303)
+    return render_template("new.html", rules=rules, standing=standing, ways=ways, way=way, form=form), form.status

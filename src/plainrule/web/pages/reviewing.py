@@ -1,0 +1,88 @@
+"""A report on the screen, its downloads, and a clinician's sign-off or override."""
+
+from flask import Blueprint, Response, redirect, render_template, request, url_for
+from flask.typing import ResponseReturnValue
+
+from plainrule.audit.log.search import Logged
+from plainrule.engine import RuleSet
+from plainrule.errors import PlainruleError
+from plainrule.reports.patient.prose import outcome_label
+from plainrule.rules.syntax import UNDETERMINED
+from plainrule.web.desk import desk
+from plainrule.web.downloads import download, logged_report, version_of
+from plainrule.web.fields import Field
+from plainrule.web.forms import Form, Group
+from plainrule.web.memory import once
+from plainrule.web.sheet import Sheet
+from plainrule.web.summary import summarised
+from plainrule.workflows import review
+
+routes = Blueprint("reviewing", __name__, url_prefix="/reports/<receipt>")
+
+CLINICIAN = Field("clinician", "Clinician’s name", hint="As it is to be printed", required=True)
+
+
+@routes.route("", methods=["GET", "POST"])
+@once
+def report(receipt: str) -> ResponseReturnValue:
+    """Signing is on this page, so that what is signed is in view."""
+    logged, form = logged_report(receipt), Form(Group("", [CLINICIAN]))
+    with form.blaming():
+        if form.is_ready:
+            refuse_unseen_change(logged)
+            return back_to(review.sign_off(logged.receipt, form.typed["clinician"], operator=desk().operator))
+    issued = desk().issue(logged.receipt, "html")
+    page = render_template(
+        "report.html",
+        logged=issued.report,
+        seen=version_of(issued.report),
+        sheet=Sheet.of(issued.documents["html"].decode()),
+        form=form,
+        notes=desk().notes.get(logged.receipt),
+        worklist=next((key for key, own in desk().worklists.newest_first() if own.holds(logged.receipt)), None),
+    )
+    return page, form.status
+
+
+@routes.get("/report.<format>")
+def document(receipt: str, format: str) -> Response:
+    return download(receipt, format)
+
+
+@routes.route("/override", methods=["GET", "POST"])
+@once
+def override(receipt: str) -> ResponseReturnValue:
+    logged = logged_report(receipt)
+    outcome = Field("outcome", "Your result", "choice", choices=_outcomes(logged.edition.rules), required=True)
+    reason = Field("reason", "Reason", "lines", hint="Printed at the top of the report", required=True)
+    form = Form(Group("", [outcome, reason, CLINICIAN]))
+    with form.blaming():
+        if form.is_ready:
+            refuse_unseen_change(logged)
+            decision, _, chosen = form.typed["outcome"].partition(" ")
+            by, why = form.typed["clinician"], form.typed["reason"]
+            return back_to(review.override(receipt, by, chosen, why, decision=decision, operator=desk().operator))
+    return act_page("override.html", logged, form)
+
+
+def _outcomes(rules: RuleSet) -> list[tuple[str, str]]:
+    several = len(rules.decisions) > 1
+    return [("", "Choose…")] + [
+        (f"{block.name} {outcome}", f"{rules.labels.name(block.name)}: " * several + outcome_label(block, outcome))
+        for block in rules.decisions
+        for outcome in (*block.categories, UNDETERMINED)
+    ]
+
+
+def refuse_unseen_change(logged: Logged) -> None:
+    """Nobody signs for, or changes, a version that they were not shown."""
+    if request.form.get("seen") != version_of(logged):
+        raise PlainruleError("the report has changed since this page was opened; read it again, then repeat this")
+
+
+def back_to(logged: Logged) -> ResponseReturnValue:
+    return redirect(url_for("reviewing.report", receipt=logged.receipt), 303)
+
+
+def act_page(template: str, logged: Logged, form: Form) -> ResponseReturnValue:
+    return render_template(template, summary=summarised(logged), seen=version_of(logged), form=form), form.status

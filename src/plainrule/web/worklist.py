@@ -1,0 +1,55 @@
+"""A batch that is reported on in the background, and what has come of it so far."""
+
+from collections.abc import Iterable
+from datetime import datetime
+from threading import Thread
+
+from plainrule.engine import RuleSet
+from plainrule.errors import PlainruleError
+from plainrule.web.faults import log_fault
+from plainrule.web.summary import summarised
+from plainrule.workflows import log
+from plainrule.workflows.issuing import Made
+from plainrule.workflows.output import now
+from plainrule.workflows.uploads import Received
+
+
+class Worklist:
+    def __init__(self, rules: RuleSet, source: str, received: Received) -> None:
+        self.rules, self.source, self.notes = rules, source, received.notes
+        self.started: datetime = now()
+        self.size, self.failures = len(received.cases), received.cases.failures
+        self.reports: list[tuple[int, str]] = []
+        """The urgency and the receipt of each, in the order of the file."""
+        self.stopped = ""
+        """Why not every case was reported on, if so."""
+        self.is_running = True
+
+    def start(self, made: Iterable[Made | str]) -> None:
+        # The log is whole wherever a batch is cut off, so closing the app need not wait for one.
+        Thread(target=self._run, args=[made], daemon=True).start()
+
+    def receipts(self) -> list[str]:
+        """Undetermined cases first, then abnormal ones."""
+        return [receipt for _, receipt in sorted(self.reports, key=lambda report: report[0])]
+
+    def holds(self, receipt: str) -> bool:
+        return any(own == receipt for _, own in self.reports)
+
+    @property
+    def undetermined(self) -> int:
+        return sum(urgency == 0 for urgency, _ in self.reports)
+
+    def _run(self, made: Iterable[Made | str]) -> None:
+        try:
+            for result in made:
+                if isinstance(result, str):
+                    self.failures.append(result)
+                else:
+                    self.reports.append((summarised(log.find(result.receipt)).urgency, result.receipt))
+        except PlainruleError as error:
+            self.stopped = str(error)
+        except Exception as error:  # No request is there to answer, so the worklist itself has to say it.
+            self.stopped = log_fault(error)
+        finally:
+            self.is_running = False
