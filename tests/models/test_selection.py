@@ -63,7 +63,7 @@ def test_features_planted_among_200_are_recovered(algorithm):
 
 def test_a_pair_that_tells_only_together_is_found_by_a_wrapper_that_can_see_it():
     frame, _ = planted(150, 8, 0)
-    search = Search(BLACK_BOXES["svm"], evolution=Evolution(max_features=2, population=20, generations=4))
+    search = Search(BLACK_BOXES["svm"], evolution=Evolution(max_features=2, population=20, generations=4), repeats=1)
     assert choose_columns(study_of(frame, frame["x2"] * frame["x5"] > 0), search) == ("x2", "x5")
 
 

@@ -28,7 +28,7 @@ from plainrule.reports.research.selection import selection_document, summary, us
 from plainrule.rules.parser import parse_condition
 from plainrule.rules.problems import listed
 from plainrule.workflows.inputs import Inputs
-from plainrule.workflows.learn import Method, Revision, _features, _header
+from plainrule.workflows.learn import Method, Revision, _features, _header, _hidden_gaps
 from plainrule.workflows.learn_card import ModelCard
 from plainrule.workflows.learn_cohort import Labelled, Question
 from plainrule.workflows.progress import SILENT, Progress
@@ -36,9 +36,10 @@ from plainrule.workflows.research import Outcome, read_study
 from plainrule.workflows.selection import AS_GIVEN, Selection
 
 _WORD = re.compile(r"[^\W\d_]+|\d+")
-# Population and generations. Naive Bayes scores a subset a hundred times as fast as the next wrapper does.
-_EFFORT = dict.fromkeys(["bayes", "bernoulli"], (100, 60)) | dict.fromkeys(["forest", "adaboost", "boosting"], (20, 5))
-_USUAL_EFFORT = 50, 20
+# Population, generations and inner repeats. Naive Bayes scores a subset a hundred times as fast as an SVM does.
+_EFFORT = dict.fromkeys(["bayes", "bernoulli"], (100, 60, 3))
+_EFFORT |= dict.fromkeys(["forest", "adaboost", "boosting"], (20, 5, 1))
+_USUAL_EFFORT = 50, 20, 1
 
 
 @dataclass(frozen=True, slots=True)
@@ -82,7 +83,7 @@ def select(
 
 
 def _search(plan: Plan, cohort: Labelled, study: Study) -> Search:
-    population, generations = _EFFORT.get(plan.wrapper, _USUAL_EFFORT)
+    population, generations, repeats = _EFFORT.get(plan.wrapper, _USUAL_EFFORT)
     evolution = Evolution(
         plan.algorithm, plan.max_features, plan.population or population, plan.generations or generations
     )
@@ -90,7 +91,7 @@ def _search(plan: Plan, cohort: Labelled, study: Study) -> Search:
     if plan.blocks_by:
         free = [header for header in study.frame.columns if not any(header in own for own in blocks.values())]
         blocks |= _blocks_by(free, plan.blocks_by == "prefix")
-    return Search(BLACK_BOXES[plan.wrapper], plan.measure or "auc", evolution, blocks)
+    return Search(BLACK_BOXES[plan.wrapper], plan.measure or "auc", evolution, blocks, repeats)
 
 
 def _blocks_by(headers: Sequence[str], prefix: bool) -> dict[str, list[str]]:
@@ -135,4 +136,6 @@ def _card(
         file = with_studied_ages(file, cohort.study, parse_condition(selection.where, (), "--where"))
     draft = learned.draft
     findings = Findings(review, assessment, _features(study, draft, folds), draft.sketch, draft.contenders, draft.front)
+    cautions = (*review.cautions, *(() if learner.allow_gaps else _hidden_gaps(draft, findings)))
+    findings = replace(findings, review=replace(review, cautions=cautions))
     return ModelCard(RuleSet.written(with_validation(file, assessment)), findings)

@@ -50,7 +50,7 @@ class Front:
 
 
 def evolve(fitness: Predictor, odds: Floats, people: int, evolution: Evolution, seed: int) -> list[Front]:
-    """The front after each generation. It ends early once every subset within reach has been tried."""
+    """The front after each generation. It ends early once no untried subset is bred."""
     most = min(evolution.max_features, len(odds))
     problem, breeder = _Subsets(fitness, len(odds), most, people, evolution.algorithm), Breeder(odds, most, seed)
     algorithm = ALGORITHMS[evolution.algorithm](

@@ -31,6 +31,8 @@ class Search:
     evolution: Evolution = field(default_factory=Evolution)
     blocks: Mapping[str, Sequence[str]] = field(default_factory=dict)
     """Columns that are taken or left together and count as one feature, under a name."""
+    repeats: int = 3
+    """Of the inner folds. With one, the search spends more of its effort on the luck of how they fell."""
 
 
 @dataclass(frozen=True, slots=True, eq=False)
@@ -70,7 +72,8 @@ def choose_columns(study: Study, search: Search | None = None, seed: int = 0) ->
 
 def fronts_of(training: Study, split: Split, features: Features, search: Search, seed: int) -> list[Front]:
     """The front after each generation. `split` holds the prepared rows of `training`, and only those are read."""
-    inner = [Split.of(split.training, split.labels, rows, split.classes) for rows in deal(training, _INNER_FOLDS, seed)]
+    folds = (rows for repeat in range(search.repeats) for rows in deal(training, _INNER_FOLDS, seed + repeat))
+    inner = [Split.of(split.training, split.labels, rows, split.classes) for rows in folds]
     of_columns = fitness(search.wrapper, inner, MEASURES[search.measure], seed)
 
     def of_features(subsets: Flags) -> Floats:

@@ -82,11 +82,11 @@ def _weaknesses(comparison: Comparison) -> Iterator[str]:
 
 
 def _verdict(comparison: Comparison) -> d.Verdict:
-    reference, costs = comparison.reference, " ".join(_costs(comparison)).replace("`", "")
+    reference, costs = comparison.reference, "\n".join(_costs(comparison)).replace("`", "")
     figure = f"{MEASURES[comparison.measure]} {with_interval(decimal(reference.figures[comparison.measure]))}"
     if not comparison.beats_chance:
         return d.Verdict("Not shown to be better than chance", f"{reference.title}: {figure}.", "abnormal", "Result")
-    return d.Verdict(f"{reference.title}: {figure}", costs and f"Against that, {costs}", "neutral", "Result")
+    return d.Verdict(f"{reference.title}: {figure}", costs and f"Against that:\n{costs}", "neutral", "Result")
 
 
 def _name(standing: Standing) -> d.Cell:
