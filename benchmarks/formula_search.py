@@ -2,14 +2,18 @@
 
 Needs `pyoperon` and `gplearn`. It takes about ten minutes on one thread. Times are CPU time, and an error is
 100 × the test rows' mean squared error / their variance. The splits are those of seeds 0 to 9; tune on others.
+
+To run a part, name it: `start`, `recovery` or a table.
 """
 
+import os
 import subprocess
 import sys
 import time
 from collections.abc import Callable
 from dataclasses import dataclass
 from resource import RUSAGE_CHILDREN, getrusage
+from tempfile import TemporaryDirectory
 from typing import Any
 from unittest import mock
 
@@ -171,20 +175,24 @@ def start_up() -> None:
     script = (
         "from plainrule.models.gomea import search; search([[n] for n in range(20)], range(20), ['x'], evaluations=1)"
     )
-    for _ in range(2):
-        before = sum(getrusage(RUSAGE_CHILDREN)[:2])
-        subprocess.run([sys.executable, "-c", script], check=True)
-    print(
-        f"A second process imports and does the smallest search in {sum(getrusage(RUSAGE_CHILDREN)[:2]) - before:.2f} s"
-    )
+    with TemporaryDirectory() as folder:
+        # An installed package has its bytecode, which a development environment may be set never to keep.
+        environment = os.environ | {"PYTHONDONTWRITEBYTECODE": "", "PYTHONPYCACHEPREFIX": folder}
+        for _ in range(2):
+            before = sum(getrusage(RUSAGE_CHILDREN)[:2])
+            subprocess.run([sys.executable, "-c", script], check=True, env=environment)
+    seconds = sum(getrusage(RUSAGE_CHILDREN)[:2]) - before
+    print(f"A second process imports and does the smallest search in {seconds:.2f} s")
 
 
 if __name__ == "__main__":
-    start_up()
+    parts = sys.argv[1:] or ["start", "recovery", *PUBLISHED]
     with threadpool_limits(1):
         ours(splits("yacht")[0], evaluations=1)
-        recovery()
-        for table_name in PUBLISHED:
-            against_operon(table_name)
-            against_published(table_name)
-            against_gplearn(table_name)
+        for part in parts:
+            if part in PUBLISHED:
+                against_operon(part)
+                against_published(part)
+                against_gplearn(part)
+            else:
+                {"start": start_up, "recovery": recovery}[part]()

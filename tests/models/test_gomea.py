@@ -12,7 +12,7 @@ from scipy.special import expit
 from scipy.stats import entropy
 
 from plainrule.errors import PlainruleError, UsageError
-from plainrule.models.gomea import count_nodes, search
+from plainrule.models.gomea import count_nodes, mixing, multistart, search
 from plainrule.models.gomea.algebra import simplified
 from plainrule.models.gomea.evaluator import Program
 from plainrule.models.gomea.front import is_tame
@@ -127,6 +127,12 @@ def test_fitting_finds_numbers_inside_functions():
     assert rounded(fitted(parsed("1 + 1 * exp(0.4 * a)"), sample), sample) == parsed("3 + 2 * exp(0.7 * a)")
 
 
+def test_fitting_stops_at_an_exact_fit_even_if_a_number_has_no_effect():
+    X = np.tile([[1.0, 0, 0], [-1, 0, 0]], (8, 1))
+    sample = Sample.checked(X, 2 * X[:, 0], NAMES, None, binary=False)
+    assert values(fitted(parsed("1.5 * a + 3 * b"), sample), X) == pytest.approx(2 * X[:, 0])
+
+
 @pytest.mark.parametrize(("sd", "slope"), [(1, "1.2"), (1e-5, "1.234567")])
 def test_a_number_keeps_the_digits_that_the_data_settle(sd, slope):
     # The slope's standard error is sd / 10, and the noise is made to leave the best slope alone.
@@ -226,6 +232,14 @@ def test_little_is_made_of_pure_noise():
     assert np.median([each.nodes for each in chosen]) == 1
 
 
+def test_six_weak_linear_effects_all_find_room():
+    X, names = normal(2000, 6), list("abcdef")
+    truth = X @ [0.5, -0.4, 0.3, -0.25, 0.2, 0.15]
+    chosen = quick(X, truth + noise(2000), names, evaluations=300_000).chosen
+    assert set(names_in(chosen.expression)) == set(names)
+    assert np.std(Program.of(chosen.expression, X, names)() - truth) < 0.1
+
+
 def test_two_classes_give_the_log_odds():
     X = normal(3000)
     truth = -1 + 1.5 * X[:, 0] + X[:, 1] * X[:, 2]
@@ -269,6 +283,18 @@ def test_a_budget_in_seconds_is_used():
     start = time.monotonic()
     assert search(normal(50), noise(50), NAMES, seconds=0.2).evaluations > 0
     assert time.monotonic() - start >= 0.2
+
+
+def test_compiling_does_not_use_up_a_budget_in_seconds(monkeypatch):
+    batches = []
+
+    def counted(*arguments):
+        batches.append(mixing.improve(*arguments))
+
+    monkeypatch.setattr(multistart, "improve", counted)
+    monkeypatch.setattr(multistart, "monotonic", lambda: len(batches) + 20 * bool(batches))
+    search(normal(50), noise(50), NAMES, seconds=3, jobs=1)
+    assert len(batches) == 4
 
 
 def test_a_second_process_compiles_nothing():
