@@ -19,7 +19,6 @@ from plainrule.models.learners.families import FAMILIES, Family
 from plainrule.models.validation.assessment import assess
 from plainrule.models.validation.folds import Fold, cross_validate, deal, held_out_answers, held_out_estimates
 from plainrule.models.validation.record import with_validation
-from plainrule.models.validation.regression import assess_estimates
 from plainrule.models.validation.results import Feature, Findings
 from plainrule.models.validation.strata import strata_of
 from plainrule.rules import syntax as s
@@ -139,6 +138,9 @@ def _validated(findings: Findings, folds: Sequence[Fold], study: Study, cohort: 
     how = f"Nested {len(folds)}-fold cross-validation on the cohort it was learned from, {len(study):,} cases"
     held_out, strata = [fold.rows for fold in folds], strata_of(cohort.study)
     if study.target.quantity:
+        # Its baselines load scikit-learn's forests, which nothing else needs.
+        from plainrule.models.validation.regression import assess_estimates
+
         estimates = held_out_estimates(folds, study)
         return replace(findings, regression=assess_estimates(how, study, estimates, held_out, strata))
     return replace(findings, assessment=assess(how, study, held_out_answers(folds, study.target), held_out, strata))
