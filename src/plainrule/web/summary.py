@@ -1,5 +1,6 @@
 """A logged report in a line, in the words of the report itself."""
 
+from dataclasses import replace
 from typing import NamedTuple
 
 from plainrule.audit.log.replay import retrace
@@ -7,11 +8,11 @@ from plainrule.audit.log.search import Logged
 from plainrule.audit.provenance import overrides
 from plainrule.errors import PlainruleError
 from plainrule.reports.document import Verdict
-from plainrule.reports.patient import Particulars
 from plainrule.reports.patient.conclusions import verdicts
-from plainrule.reports.patient.prose import outcome_label, outcome_tone
+from plainrule.reports.patient.prose import NO_CONCLUSION, outcome_label, outcome_tone
 from plainrule.rules.syntax import UNDETERMINED
 from plainrule.web.wording import plainly
+from plainrule.workflows.documents import particulars_of
 from plainrule.workflows.output import now
 
 _URGENCY = ("undetermined", "abnormal", "neutral", "normal")
@@ -33,10 +34,11 @@ def summarised(logged: Logged) -> Summary:
         trace = retrace(logged)
     except PlainruleError as error:
         return Summary(logged, [Verdict("Cannot be shown", plainly(error), "undetermined")])
-    by_rules = (own for own in verdicts(trace, Particulars(now(), notes=logged.notes)) if isinstance(own, Verdict))
+    particulars = replace(particulars_of(trace.case, now(), logged.standing), notes=logged.notes)
     found = [
-        Verdict(own.headline, plainly(own.text) if own.tone == "undetermined" else "", own.tone, own.label)
-        for own in by_rules
+        replace(own, text=plainly(own.text.removesuffix(NO_CONCLUSION)) if own.tone == "undetermined" else "")
+        for own in verdicts(trace, particulars)
+        if isinstance(own, Verdict)
     ]
     blocks = {block.name: block for block in trace.rules.decisions}
     for name, note in overrides(logged.notes).items():

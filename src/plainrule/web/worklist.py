@@ -4,6 +4,7 @@ from collections.abc import Iterable
 from datetime import datetime
 from threading import Thread
 
+from plainrule.audit.log.search import Logged
 from plainrule.engine import RuleSet
 from plainrule.errors import PlainruleError
 from plainrule.web.faults import log_fault
@@ -33,8 +34,10 @@ class Worklist:
         """Undetermined cases first, then abnormal ones."""
         return [receipt for _, receipt in sorted(self.reports, key=lambda report: report[0])]
 
-    def holds(self, receipt: str) -> bool:
-        return any(own == receipt for _, own in self.reports)
+    def holds(self, logged: Logged) -> bool:
+        """The report itself, or the one that it corrects."""
+        receipts = {logged.receipt, *(note.other for note in logged.notes)}
+        return any(receipt in receipts for _, receipt in self.reports)
 
     @property
     def undetermined(self) -> int:

@@ -1,6 +1,7 @@
 """Making reports: from typed values, from one subject's stats files, or from a spreadsheet."""
 
 from collections.abc import Callable, Mapping
+from dataclasses import replace
 from typing import NamedTuple
 
 from flask import Blueprint, abort, redirect, render_template, url_for
@@ -28,15 +29,16 @@ from plainrule.workflows.uploads import Received, lacks_tool, receive
 
 routes = Blueprint("making", __name__)
 
-MOST_CASES = 10_000
+_MOST_CASES = 10_000
 _GAPS = "Leave empty what was not measured. The report then says whether it matters."
 
 
 def _typing(rules: RuleSet) -> Form:
+    tool = replace(tool_field(rules), required=bool(rules.plan.tools))
     return Form(
         Group("Patient", patient_fields(rules)),
         Group("Measurements", measurement_fields(rules), _GAPS),
-        Group("How they were measured", [tool_field(rules), *segmentation_fields(rules)]),
+        Group("How they were measured", [tool, *segmentation_fields(rules)]),
     )
 
 
@@ -104,8 +106,8 @@ def _report(rules: RuleSet, form: Form) -> str | None:
 def _batch(rules: RuleSet, form: Form) -> str | None:
     if not (received := _received(rules, form, {})):
         return None
-    if len(received.cases) > MOST_CASES:
-        raise PlainruleError(f"there are {len(received.cases):,} patients, and the most is {MOST_CASES:,}; split them")
+    if len(received.cases) > _MOST_CASES:
+        raise PlainruleError(f"there are {len(received.cases):,} patients, and the most is {_MOST_CASES:,}; split them")
     worklist = Worklist(rules, listed(file.filename or "" for file in form.files("files")), received)
     worklist.start(desk().report_on(rules, received.cases))
     return url_for("finding.worklist", key=desk().worklists.put(worklist))

@@ -39,7 +39,7 @@ def report(receipt: str) -> ResponseReturnValue:
         sheet=Sheet.of(issued.documents["html"].decode()),
         form=form,
         notes=desk().notes.get(logged.receipt),
-        worklist=next((key for key, own in desk().worklists.newest_first() if own.holds(logged.receipt)), None),
+        worklist=next((key for key, own in desk().worklists.newest_first() if own.holds(logged)), None),
     )
     return page, form.status
 

@@ -1,0 +1,93 @@
+"""The clinic's app, as its own process over loopback: from form to report, and searches of a large log."""
+
+import os
+import re
+import statistics
+import subprocess
+import sys
+import tempfile
+import time
+from collections.abc import Callable, Iterator, Mapping
+from contextlib import contextmanager
+from urllib.parse import urlencode
+from urllib.request import HTTPCookieProcessor, ProxyHandler, build_opener
+
+from commands import command
+from log import RULES, TOOL, fill, patients
+
+TARGET_MS = 200
+SEARCHES = {
+    "the newest": {},
+    "the oldest patient, by name": {"words": "synthetic p0000000"},
+    "a name that is not there": {"words": "nobody"},
+    "a state that no report has": {"state": "signed"},
+    "a day with no reports": {"until": "2000-01-01"},
+}
+CENTILES = {"sex": "female", "intracranial": 1500000} | {
+    f"{side}_{part}": volume
+    for part, volume in {"lateral_ventricle": 15000, "inferior_lateral_ventricle": 700}.items()
+    for side in ("left", "right")
+}
+
+
+class Visitor:
+    def __init__(self, address: str) -> None:
+        self._opener = build_opener(ProxyHandler({}), HTTPCookieProcessor())
+        self._origin, self.path = address.partition("/?")[0], ""
+        self._opener.open(address).close()
+        self._secret = re.findall(r'name="secret" value="([^"]+)"', self.open("/reports").decode())[0]
+
+    def open(self, path: str, form: Mapping[str, object] | None = None) -> bytes:
+        """All of the page that it leads to."""
+        data = None if form is None else urlencode({**form, "secret": self._secret}).encode()
+        with self._opener.open(self._origin + path, data) as response:
+            self.path = response.url.removeprefix(self._origin)
+            return response.read()
+
+
+@contextmanager
+def serving() -> Iterator[Visitor]:
+    with subprocess.Popen(command("serve", "--no-browser"), stdout=subprocess.PIPE, text=True) as process:
+        try:
+            yield Visitor(process.stdout.readline().split()[-1])
+        finally:
+            process.terminate()
+
+
+def measure(job: str, action: Callable[[], object], rounds: int, target_ms: int | None = None) -> None:
+    times = []
+    for _ in range(rounds):
+        start = time.perf_counter()
+        action()
+        times.append(1000 * (time.perf_counter() - start))
+    median = statistics.median(times)
+    verdict = f" (target {target_ms} ms, {'met' if median < target_ms else 'MISSED'})" if target_ms else ""
+    print(f"{job}: median {median:.0f} ms, first {times[0]:.0f}, slowest {max(times):.0f}{verdict}", flush=True)
+
+
+def reports(visitor: Visitor, rows: Iterator[dict[str, object]]) -> None:
+    def report(rules: str) -> None:
+        row = next(rows) | CENTILES
+        form = {f"input-{name}": value for name, value in row.items()}
+        page = visitor.open(f"/new/{rules}/typed", form | {"patient_id": row["id"], "tool": TOOL})
+        assert b'class="verdict' in page
+
+    for rules in (RULES, "dementia-volumetry"):
+        measure(f"form to logged report, {rules}", lambda rules=rules: report(rules), 30, TARGET_MS)
+        measure("its PDF", lambda path=visitor.path: visitor.open(f"{path}/report.pdf"), 10)
+
+
+def main(logged: int) -> None:
+    rows = patients()
+    fill(logged, rows)
+    print(f"With {logged:,} reports in the log:")
+    with serving() as visitor:
+        reports(visitor, rows)
+        for job, form in SEARCHES.items():
+            measure(f"search for {job}", lambda form=form: visitor.open("/reports", form), 5)
+
+
+if __name__ == "__main__":
+    with tempfile.TemporaryDirectory() as scratch:
+        os.environ["PLAINRULE_HOME"] = scratch
+        main(int(sys.argv[1]) if sys.argv[1:] else 100_000)

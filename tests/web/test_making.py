@@ -1,0 +1,202 @@
+import tempfile
+from pathlib import Path
+
+import pytest
+
+from plainrule.reports.letterhead import Letterhead
+from plainrule.web.wording import plainly
+from plainrule.workflows import log
+from plainrule.workflows.rulesets import available
+from tests.audit import clinic as audit
+from tests.web.clinic import (
+    COMMAND_LINE,
+    LOW,
+    SPREADSHEET,
+    TYPED,
+    Visitor,
+    beside,
+    filled_in,
+    stats_files,
+    upload,
+    uploads,
+    words,
+)
+
+FORM, SUBJECT = "/new/alzheimer-mtl/typed", "/new/alzheimer-mtl/freesurfer"
+DETAILS = {"patient_id": "S-1", "input-age": "72"}
+
+
+def test_each_built_in_rule_set_has_a_field_for_each_input_and_a_page(nurse):
+    for rules, _ in available():
+        page = nurse.get(f"/new/{rules.name}/typed")
+        assert all(page.text.count(f' name="input-{name}"') == 1 for name in rules.plan.inputs)
+        assert rules.sha256 in words(nurse.get(f"/rules/{rules.name}"))
+
+
+def test_a_form_gives_what_the_command_line_gives(nurse, plainrule):
+    nurse.report(**{"input-left_hippocampus": "2,8 mL"})
+    values = [f"--set={key.removeprefix('input-')}={value}" for key, value in TYPED.items() if key != "tool"]
+    plainrule("report", "alzheimer-mtl", *values, "--measured-with", TYPED["tool"], "--format", "txt", "-o", "out")
+    by_command, by_form = log.search()
+    assert by_form.trace == by_command.trace
+    assert by_form.trace["values"]["mtl"] == 13200
+
+
+def test_a_report_has_the_letterhead_and_the_operator_is_logged():
+    nurse = Visitor(letterhead=Letterhead("Example Centre", ("1 Example Road",)), operator="Front desk").enter()
+    assert "1 Example Road" in words(nurse.get(nurse.report()))
+    assert next(log.search()).operator == "Front desk"
+
+
+@pytest.mark.parametrize(
+    ("key", "text", "said"),
+    [
+        ("input-left_amygdala", "34", "outside 100 to 4000 mm³"),
+        ("input-left_amygdala", "1,400", "thousands or decimals"),
+        ("input-left_amygdala", "big", "not a number"),
+        ("input-left_amygdala", "14 mm", "does not convert"),
+        ("tool", "", "needed"),
+        ("patient_id", "", "needed"),
+        ("name", "x" * 201, "too long"),
+        ("scan_date", "2999-01-01", "future"),
+        ("birth_date", "3/4/50", "year-month-day"),
+    ],
+)
+def test_an_error_stands_beside_its_field_and_nothing_typed_is_lost(nurse, key, text, said):
+    typed = TYPED | {"sex": "female", key: text}
+    page = nurse.send(FORM, typed)
+    assert said in beside(page, key)
+    assert typed.items() <= filled_in(page).items()
+    assert not list(log.search())
+
+
+def test_an_age_that_the_dates_contradict_is_refused(nurse):
+    page = nurse.send(FORM, TYPED | {"birth_date": "1960-06-01", "scan_date": "2022-07-01"})
+    assert beside(page, "input-age") == "By the two dates, the age at the scan was 62."
+
+
+def test_an_implausible_value_that_is_confirmed_is_undetermined(nurse):
+    page = words(nurse.send(FORM, TYPED | {"input-left_amygdala": "34", "as_typed": "on"}))
+    assert "Undetermined" in page
+    assert "implausible" in page
+
+
+def test_sending_a_form_twice_makes_one_report_but_changing_it_makes_another(nurse):
+    form = filled_in(nurse.get(FORM)) | TYPED
+    first, again, other = (nurse.post(FORM, form | change) for change in ({}, {}, {"patient_id": "S-0008"}))
+    assert first.request.path == again.request.path != other.request.path
+    assert [logged.case_id for logged in log.search()] == ["S-0008", "S-0007"]
+
+
+def test_what_is_typed_stays_text(nurse):
+    name = '"></style></body><script>alert(1)</script>'
+    pages = [nurse.get(nurse.report(name=name)), nurse.get("/reports"), nurse.send(FORM, {"name": name})]
+    assert all("<script>alert" not in page.text for page in pages)
+    assert name in words(pages[0])
+    assert LOW in words(pages[0])
+
+
+def test_stats_files_are_read_named_and_removed(nurse, data, tmp_path, monkeypatch):
+    scratch = tmp_path / "scratch"
+    scratch.mkdir()
+    monkeypatch.setattr(tempfile, "tempdir", str(scratch))
+    page = nurse.send(SUBJECT, DETAILS | {"files": uploads(stats_files(data)), "segmentation_checked": "yes"})
+    (logged,) = log.search()
+    assert logged.trace["values"]["mtl"] == 19181.7
+    assert {record.place for record in logged.case.records} == {
+        "aseg.stats",
+        "lh.aparc.stats",
+        "rh.aparc.stats",
+        "the form",
+    }
+    assert "The segmentation was looked at" in words(page)
+    assert not COMMAND_LINE.search(words(page))
+    assert not list(scratch.iterdir())
+
+
+@pytest.mark.parametrize(
+    ("change", "said"),
+    [
+        (lambda own, other: uploads([own[0], *other[1:]]), "of 2 patients"),
+        (lambda own, other: uploads([*own, other[0]]), "files are called aseg.stats"),
+        (lambda own, other: [*uploads(own[1:]), upload("aseg.stats", own[0].read_bytes()[:5000])], "aseg.stats"),
+        (lambda own, other: [upload("../../scan.png", b"\x89PNG\0\0")], "scan.png"),
+        (lambda own, other: [], "No file"),
+    ],
+)
+def test_files_that_are_not_one_whole_subject_make_no_report(nurse, data, change, said):
+    page = nurse.send(SUBJECT, DETAILS | {"files": change(stats_files(data), stats_files(data, "aomic-0001"))})
+    assert said in beside(page, "files")
+    assert tempfile.gettempdir() not in words(page)
+    assert not COMMAND_LINE.search(words(page))
+    assert not list(log.search())
+
+
+def test_an_earlier_scan_needs_its_interval_and_is_compared(nurse, data):
+    def send(interval):
+        files = {key: uploads(stats_files(data)) for key in ("files", "earlier")}
+        return nurse.send(SUBJECT, DETAILS | files | {"interval": interval})
+
+    assert "go together" in beside(send(""), "interval")
+    assert "no time between two scans" in words(send("soon"))
+    assert send("18 months").status_code == 200
+    (logged,) = log.search()
+    assert logged.case.previous.years == 1.5
+    assert logged.case.previous.records[0].place == "the earlier aseg.stats"
+
+
+def test_a_spreadsheet_has_to_name_its_tool(nurse):
+    assert "which tool" in beside(nurse.batch("alzheimer-mtl", upload("list.csv", SPREADSHEET)), "tool")
+    assert not list(log.search())
+
+
+def test_another_tools_batch_is_undetermined_in_plain_words(nurse):
+    page = words(nurse.batch("alzheimer-mtl", upload("list.csv", SPREADSHEET), tool="SynthSeg"))
+    assert "Undetermined when made 3" in page
+    assert not COMMAND_LINE.search(page)
+
+
+def test_a_spreadsheet_of_something_else_is_refused(nurse):
+    page = nurse.batch("alzheimer-mtl", upload("shopping.csv", "id,price\n1,2\n"))
+    assert "Nothing here is read by these rules" in beside(page, "files")
+
+
+def test_a_batch_is_screened_for_drift(nurse, data):
+    rows = [line.split(",") for line in (data / "oasis" / "oasis1.csv").read_text().splitlines()[:61]]
+    halved = [at for at, header in enumerate(rows[0]) if "hippocampus" in header.lower()]
+    for row in rows[1:]:
+        for at in halved:
+            row[at] = str(float(row[at]) / 2)
+    table = upload("halved.csv", "\n".join(map(",".join, rows)))
+    page = words(nurse.batch("dementia-volumetry", table, tool="FreeSurfer 6"))
+    assert "stopped as drift" in page
+    assert "Undetermined when made 60" in page
+    assert not COMMAND_LINE.search(page)
+
+
+def test_a_batch_that_stops_says_so(nurse, monkeypatch):
+    monkeypatch.setattr("plainrule.web.worklist.summarised", None)
+    page = nurse.batch("alzheimer-mtl", upload("list.csv", SPREADSHEET), tool="FreeSurfer")
+    assert "stopped early" in words(page)
+
+
+def test_a_release_is_installed_used_and_withdrawn(nurse):
+    def install(path):
+        return nurse.send("/rules", {"release": uploads([path])})
+
+    rules = audit.rules()
+    release = audit.released(rules)
+    assert "not trusted here" in beside(install(release), "release")
+    assert not COMMAND_LINE.search(words(install(release)))
+    audit.trust(audit.AUTHOR, audit.APPROVER)
+    assert "by Test author, approved by Test approver" in words(install(release))
+    form = filled_in(nurse.get("/new/small/typed")) | {"patient_id": "S-1", "input-volume": "5900"}
+    assert "Atrophy" in words(nurse.post("/new/small/typed", form))
+    assert "1 made" in words(nurse.get("/rules/small"))
+    assert "Withdrawn" in words(install(Path(audit.releases.withdraw(rules, "The cutoff is wrong", audit.AUTHOR))))
+    assert "The cutoff is wrong" in words(nurse.post("/new/small/typed", form | {"patient_id": "S-2"}))
+    assert len(list(log.search())) == 1
+
+
+def test_advice_that_needs_a_command_line_is_left_out():
+    assert plainly("a.csv: has no such sheet; try --sheet NAME") == "a.csv: has no such sheet."

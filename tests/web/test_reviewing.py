@@ -1,0 +1,113 @@
+import json
+from pathlib import Path
+
+import pytest
+
+from plainrule.workflows import log, review
+from tests.audit import clinic as audit
+from tests.web.clinic import LOW, NOT_LOW, SPREADSHEET, VOLUMES, beside, filled_in, upload, words
+
+BY = {"clinician": "Duty radiologist"}
+
+
+@pytest.mark.parametrize("format", ["pdf", "html", "txt", "json", "fhir"])
+def test_a_downloads_hash_is_in_the_log(nurse, plainrule, format):
+    download = nurse.get(f"{nurse.report()}/report.{format}")
+    assert "attachment; filename=S-0007~" in download.headers["Content-Disposition"]
+    Path("download").write_bytes(download.data)
+    plainrule("log", "verify", "download")
+
+
+def test_a_change_since_the_page_was_opened_is_not_signed_for(nurse):
+    address = nurse.report()
+    form = filled_in(nurse.get(address)) | BY
+    review.override(next(log.search()).receipt, "Another", "volume_not_low", "Read by eye")
+    assert "has changed since" in words(nurse.post(address, form))
+    assert next(log.search()).state == "unsigned"
+
+
+def test_a_remark_sent_twice_is_added_once_and_replaces_nothing(nurse):
+    address = f"{nurse.report(birth_date='1950-01-02', sex='female')}/amend"
+    form = filled_in(nurse.get(address)) | BY | {"remark": "Slight motion"}
+    assert [nurse.post(address, form).status_code for _ in range(2)] == [200, 200]
+    (logged,) = log.search()
+    assert [(note.act, note.text) for note in logged.notes] == [("amendment", "Slight motion")]
+
+
+def test_a_spreadsheets_own_spellings_are_not_taken_for_corrections(nurse):
+    headers = ",".join(f"{name} (mL)" for name in VOLUMES)
+    table = f"id,DOB,sex,age,{headers}\nx,3/4/1950,F,72,{','.join(str(v / 1000) for v in VOLUMES.values())}\n"
+    nurse.batch("alzheimer-mtl", upload("list.csv", table), tool="FreeSurfer")
+    address = f"/reports/{next(log.search()).receipt}/amend"
+    shown = filled_in(nurse.get(address))
+    assert (shown["input-left_hippocampus"], shown["birth_date"], shown["sex"]) == ("2800", "3/4/1950", "F")
+    nurse.send(address, BY | {"remark": "Seen"})
+    assert len(list(log.search())) == 1
+
+
+def test_supplying_what_was_needed_settles_a_case_in_its_worklist(nurse):
+    worklist = nurse.batch("alzheimer-mtl", upload("list.csv", SPREADSHEET), tool="FreeSurfer").request.path
+    old = f"/reports/{next(log.search(log.Query('gap'))).receipt}"
+    page = nurse.send(f"{old}/amend", BY | {"remark": "Measured again", "input-right_hippocampus": "2800"})
+    assert LOW in words(page)
+    assert f'href="{page.request.path}">Open the corrected report' in nurse.get(old).text
+    assert "Back to the worklist" in words(page)
+    assert words(nurse.get(worklist)).count(LOW) == 2
+
+
+def test_a_misstated_tool_can_be_corrected(nurse):
+    address = nurse.report(tool="SynthSeg")
+    assert LOW in words(nurse.send(f"{address}/amend", BY | {"remark": "Wrong tool", "tool": "FreeSurfer 7"}))
+
+
+def test_an_override_needs_a_reason_and_then_stands_in_lists(nurse):
+    address, chosen = f"{nurse.report()}/override", BY | {"outcome": "impression volume_not_low"}
+    assert beside(nurse.send(address, chosen), "reason") == "This is needed."
+    nurse.send(address, chosen | {"reason": "Read by eye"})
+    found = words(nurse.get("/reports"))
+    assert f"{NOT_LOW} (overridden)" in found
+    assert LOW not in found
+
+
+def test_a_search_narrows_and_keeps_the_patient_out_of_the_address(nurse):
+    address = nurse.report()
+    nurse.report(patient_id="S-0008", name="Synthetic Other")
+    page = nurse.send("/reports", {"words": "zoe"})
+    assert "S-0007" in words(page)
+    assert "S-0008" not in words(page)
+    assert "zoe" not in page.request.url
+    assert "No report matches" in words(nurse.send("/reports", {"state": "signed"}))
+    assert "No report matches" in words(nurse.send("/reports", {"until": "2001-01-01"}))
+    assert nurse.send("/reports", {"words": address.rpartition("/")[2][:20]}).request.path == address
+
+
+def test_the_pages_of_a_search_hold_each_report_once(nurse):
+    audit.reported(audit.rules(), {f"case{number:02}": 5000 for number in range(30)})
+    first = nurse.get("/reports")
+    older = first.text.partition('">Older reports')[0].rpartition('href="')[2]
+    shown = words(first) + words(nurse.get(older))
+    assert [shown.count(f"Zoë case{number:02}") for number in range(30)] == [1] * 30
+
+
+def test_an_altered_entry_is_said_and_not_shown(nurse):
+    address = nurse.report()
+    audit.sql("UPDATE entries SET operator = 'someone else' WHERE kind = 'decision'")
+    for page in map(words, [nurse.get(address), nurse.get("/reports")]):
+        assert "has been altered" in page
+        assert LOW not in page
+
+
+@pytest.mark.parametrize("path", ["/reports/nothing", f"/reports/{'0' * 64}", "/batches/x", "/reports?search=x"])
+def test_what_is_not_there_is_not_found(nurse, path):
+    assert nurse.get(path).status_code == 404
+
+
+def test_a_fhir_download_is_final_once_signed(nurse):
+    def status():
+        resources = (entry["resource"] for entry in json.loads(nurse.get(f"{address}/report.fhir").data)["entry"])
+        return next(own["status"] for own in resources if own["resourceType"] == "DiagnosticReport")
+
+    address = nurse.report()
+    assert status() == "preliminary"
+    nurse.send(address, BY)
+    assert status() == "final"
