@@ -5,6 +5,9 @@ import subprocess
 import sys
 from pathlib import Path
 
+import nibabel as nib
+import numpy as np
+import pandas as pd
 import pytest
 
 from plainrule import load, render
@@ -66,7 +69,9 @@ def test_page_one_has_what_a_radiologist_reads_and_every_page_says_whose_it_is(p
 def test_an_undetermined_report_draws_and_concludes_nothing(plainrule):
     plainrule("report", SCREEN, table(patient(left=-999)), *TOOL, "-o", "out", "--format", "html,txt")
     text = Path("out/a.txt").read_text(encoding="utf-8")
-    assert all(words in text for words in ["Undetermined", "implausible", "given as -999", "not a normal result"])
+    assert all(
+        words in text for words in ["Undetermined", "implausible", "given as -999", "No conclusion, normal or abnormal"]
+    )
     assert "Where this patient lies" not in Path("out/a.html").read_text(encoding="utf-8")
 
 
@@ -173,3 +178,60 @@ def test_one_report_imports_no_heavy_library(plainrule):
 def test_python_renders_a_trace():
     trace = load(SCREEN).evaluate(dict(zip(HEADER, patient(), strict=True)), measured_with="FreeSurfer 7", id="a")
     assert "Atrophy\nBoth hippocampi is below 6200 mm³." in render(trace, "txt").decode()
+
+
+def test_an_output_that_is_a_link_is_written_through(plainrule):
+    Path("real.csv").write_text("old")
+    Path("link.csv").symlink_to("real.csv")
+    plainrule("decide", SCREEN, table(patient()), *TOOL, "-o", "link.csv")
+    assert (Path("link.csv").is_symlink(), Path("real.csv").read_text()[:5]) == (True, "case,")
+
+
+def test_patients_without_ids_never_share_a_file_and_get_no_patient_id(plainrule):
+    for name, age in [("one.csv", 71), ("two.csv", 72), ("one.csv", 73)]:
+        Path(name).write_text(f"age,left_hippocampus\n{age},3000\n")
+        plainrule("report", SCREEN, name, "-o", "out", "--format", "txt")
+    for age in (74, 75):
+        plainrule("report", SCREEN, "--set", f"age={age}", "-o", "out", "--format", "txt")
+    for age, stem in enumerate(["one-row2", "two-row2", "one-row2~2", "case", "case~2"], 71):
+        text = Path(f"out/{stem}.txt").read_text(encoding="utf-8")
+        assert (f"{age} years" in text, "Patient id" in text) == (True, False)
+
+
+def test_a_report_holds_no_folder_and_no_option(plainrule, monkeypatch):
+    monkeypatch.setenv("SOURCE_DATE_EPOCH", "0")
+    cases = Path(table(["a", "Synthetic A", "", "F", 2900, 3000]))
+    for out, path in [("near", cases), ("far", cases.absolute())]:
+        plainrule("report", SCREEN, path, "--set", "age=74", "-o", out, "--format", "html", "--no-log")
+    page = Path("near/a.html").read_text(encoding="utf-8")
+    assert page == Path("far/a.html").read_text(encoding="utf-8")
+    assert [words in page for words in ("tool is not stated", "--set", "--measured-with")] == [True, False, False]
+
+
+def test_a_saved_table_names_its_rule_set(plainrule):
+    plainrule("decide", SCREEN, table(patient()), *TOOL, "-o", "r.csv")
+    (row,), rules = csv.DictReader(Path("r.csv").read_text().splitlines()), load(SCREEN)
+    assert (row["ruleset"], row["ruleset_sha256"]) == (f"{rules.name}@{rules.version}", rules.sha256)
+    assert list(row) == list(rules.evaluate_table(pd.read_csv("cases.csv")).columns)
+
+
+def test_an_unknown_score_gives_its_reason_on_the_terminal(plainrule):
+    Path("own.rules").write_text("format 1\nruleset t version 1.0.0\ninput a\nscore total\nrule r\nadds a")
+    for command in (["decide"], ["report", "-o", "out", "--format", "txt"]):
+        assert "total unknown (a is missing)" in plainrule(*command, "own.rules", "--set", "age=2").stdout
+
+
+def test_a_signed_copy_says_that_it_lacks_the_pictures(plainrule):
+    Path("own.rules").write_text(
+        'format 1\nruleset t version 1.0.0\nmeasured with "plainrule volumes"\ninput left_hippocampus in mm3\n'
+        "findings notes\nrule small\nwhen left_hippocampus is below 9000"
+    )
+    labels = np.zeros((20, 20, 20), np.int16)
+    labels[4:8, 5:12, 5:12], labels[12:16, 5:12, 5:12] = 17, 53
+    nib.save(nib.Nifti1Image(labels, np.eye(4)), "a_aseg.nii.gz")
+    made = plainrule("report", "own.rules", "a_aseg.nii.gz", "-o", "first", "--format", "html", "--json").stdout
+    plainrule(
+        "log", "sign", json.loads(made)["receipt"], "--by", "Synthetic Signer", "-o", "signed", "--format", "html"
+    )
+    first, signed = (next(Path(own).iterdir()).read_text(encoding="utf-8") for own in ("first", "signed"))
+    assert ["Outlined are" in first, "not repeated" in first, "Pictures not repeated" in signed] == [True, False, True]

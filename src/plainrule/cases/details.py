@@ -59,6 +59,12 @@ class Details:
         answers = {False if _NO.match(part) else True if _YES.match(part) else None for part in said.split(" or ")}
         return answers.pop() if len(answers) == 1 else None
 
+    @property
+    def segmentation_note(self) -> str:
+        """What is said of the check, where that is more than a yes or a no: "failed", for one."""
+        said = self.segmentation_checked or ""
+        return "" if _YES.fullmatch(said) or _NO.fullmatch(said) or said.casefold() == "not checked" else said
+
 
 class _Given(NamedTuple):
     text: str

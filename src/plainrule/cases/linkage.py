@@ -14,6 +14,7 @@ from plainrule.rules.names import spelling_key
 from plainrule.rules.problems import listed
 
 _DRESSING = re.compile(r"^sub-|/$|\.(?:nii|nii\.gz|mgz)$")
+_MADE_UP = re.compile(r"case|.*-row\d+|")
 _SHOWN = 3
 
 
@@ -25,6 +26,8 @@ class Remarks:
 
 def link(sources: Sequence[Source], remarks: Remarks, *, repeats: bool) -> Batch:
     """One batch of all the cases. With `repeats`, an id may have several rows in one table, and each is a case."""
+    if not repeats or sum(source.numbered for source in sources) > 1:
+        sources = _named_after_files(sources)
     stacks = _stacked(sources)
     if len(stacks) > 1:
         remarks.failures += [
@@ -36,6 +39,29 @@ def link(sources: Sequence[Source], remarks: Remarks, *, repeats: bool) -> Batch
     if not repeats:
         stacks = [stack if stack.numbered else _without_duplicates(stack, remarks) for stack in stacks]
     return stacks[0].batch if len(stacks) == 1 else _joined(stacks, remarks)
+
+
+def is_made_up(case_id: str) -> bool:
+    """Whether an id only stands in for one that was not given.
+
+    >>> is_made_up("clinic-row2"), is_made_up("case"), is_made_up("0007")
+    (True, True, False)
+    """
+    return bool(_MADE_UP.fullmatch(case_id))
+
+
+def _named_after_files(sources: Sequence[Source]) -> list[Source]:
+    """A row without an id is called by its file and row, since a bare count would pass for a patient's number."""
+    stems, named = Counter(PurePath(source.place).stem for source in sources), list(sources)
+    for at, source in enumerate(sources):
+        if source.numbered:
+            stem, rows = PurePath(source.place).stem, source.batch.ids.copy()
+            for sheet in source.batch.sheets:
+                if sheet.row_numbers is not None:
+                    rows[rows_of(sheet, len(rows))] = sheet.row_numbers.astype(TEXT)
+            ids = np.strings.add(f"{stem if stems[stem] == 1 else source.place}-row", rows)
+            named[at] = replace(source, batch=replace(source.batch, ids=ids))
+    return named
 
 
 def rows_of(sheet: Sheet, size: int) -> Rows:
@@ -52,17 +78,15 @@ def _stacked(sources: Sequence[Source]) -> list[Source]:
 
 
 def _stack(group: list[Source]) -> Source:
-    ids, sheets, start = [], list[Sheet](), 0
-    names = [PurePath(source.place).name for source in group]
-    for source, name in zip(group, names, strict=True):
-        size, prefix = len(source.batch), name if names.count(name) == 1 else source.place
-        ids.append(np.strings.add(f"{prefix}-", source.batch.ids) if source.numbered else source.batch.ids)
+    sheets, start = list[Sheet](), 0
+    for source in group:
+        size = len(source.batch)
         sheets += [replace(sheet, cases=rows_of(sheet, size) + start) for sheet in source.batch.sheets]
         start += size
     return replace(
         group[0],
         place=f"{group[0].place} and {len(group) - 1} like it",
-        batch=Batch(np.concatenate(ids), tuple(sheets)),
+        batch=Batch(np.concatenate([source.batch.ids for source in group]), tuple(sheets)),
         refused=frozenset().union(*(source.refused for source in group)),
     )
 

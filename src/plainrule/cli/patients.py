@@ -71,6 +71,7 @@ def decide(
     RULES and INPUTS are as for `report`.
     """
     from plainrule.workflows.decide import decide as run
+    from plainrule.workflows.decide import stated_value
     from plainrule.workflows.output import refuse_to_overwrite, replacing
     from plainrule.workflows.spreadsheet import separator_for
 
@@ -90,7 +91,7 @@ def decide(
             if as_json:
                 print(trace.to_json())
                 continue
-            values = [] if trace.decisions else [f"{name} {trace.explanation.text(name)}" for name in trace.values]
+            values = [] if trace.decisions else [stated_value(trace, name) for name in trace.values]
             say(f"{trace.case.id}: {'; '.join([*_outcomes(trace.decisions.items()), *values])}")
             for caution in trace.cautions:
                 say(f"  caution: {caution}")
@@ -128,7 +129,8 @@ def _tell(reports: Reports, as_json: bool) -> None:
             )
         else:
             receipt = done.receipt and f" (receipt {done.receipt[:12]})"
-            say(f"{done.case}: {'; '.join(_outcomes(done.decisions.items()))}\n  wrote {', '.join(files)}{receipt}")
+            lines = filter(None, ["; ".join(_outcomes(done.decisions.items())), *done.remarks])
+            say(f"{done.case}: " + "\n  ".join([*lines, f"wrote {', '.join(files)}{receipt}"]))
     _finish(reports.failures)
 
 

@@ -59,7 +59,10 @@ def evaluate_batch(rules: RuleSet, batch: Batch) -> Results:
             rules.intake.take(batch.case(position))
         except ClashError as clash:
             clashes[position] = clash
-    return Results(columns | reasons, clashes)
+    columns |= reasons
+    for name, text in (("ruleset", f"{rules.name}@{rules.version}"), ("ruleset_sha256", rules.sha256)):
+        columns.setdefault(name, Coded(np.zeros(size, np.int8), [text]))
+    return Results(columns, clashes)
 
 
 def _coded(texts: list[str], sets: list[Cases], hidden: Cases, size: int) -> Coded:

@@ -10,6 +10,7 @@ _RIGHT_TO_LEFT = "[\u0590-\u08ff\ufb1d-\ufdff\ufe70-\ufefc]"
 _RIGHT_TO_LEFT_RUN = re.compile(f"{_RIGHT_TO_LEFT}(?:[^A-Za-z·|\n]*{_RIGHT_TO_LEFT})?")
 # Chinese, Japanese and Korean may break after any character, so they form no long word.
 _WORD = re.compile("[^ \n\u2e80-\ud7ff]+")
+_BEFORE_A_UNIT = re.compile(r"(?<=\d) (?=%|(?:[cm]m[²³]?|m?L|[km]g|years|SD)\b)")
 _WIDTHS_EM = {
     **dict.fromkeys(" .,:;'|!iIjl", 0.29),
     **dict.fromkeys("ftr()[]-", 0.37),
@@ -38,6 +39,15 @@ def printable(text: str) -> str:
 def typeset(text: str) -> str:
     """`printable`, with each Arabic or Hebrew run closed, or a date after such a name would be shown backwards."""
     return _RIGHT_TO_LEFT_RUN.sub("\\g<0>\u200e", printable(text))
+
+
+def with_units_kept(text: str) -> str:
+    r"""So that no line ends between a number and its unit.
+
+    >>> with_units_kept("26 % of 69 scans")
+    '26\xa0% of 69 scans'
+    """
+    return _BEFORE_A_UNIT.sub("\xa0", text)
 
 
 def width_em(text: str) -> float:

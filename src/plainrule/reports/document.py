@@ -209,9 +209,13 @@ class Pane:
 
 @dataclass(frozen=True, slots=True)
 class Columns:
-    """Panes side by side; in a narrow window and in plain text, one after the other."""
+    """Panes side by side; in a narrow window and in plain text, one after the other.
+
+    `compact` sets their text a little smaller on paper.
+    """
 
     panes: Sequence[Pane]
+    compact: bool = False
 
     def __post_init__(self) -> None:
         _freeze(self, "panes")

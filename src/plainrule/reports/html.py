@@ -20,7 +20,7 @@ from jinja2.sandbox import ImmutableSandboxedEnvironment
 from markupsafe import Markup
 
 from plainrule.errors import PlainruleError
-from plainrule.reports.characters import one_line, typeset
+from plainrule.reports.characters import one_line, typeset, with_units_kept
 from plainrule.reports.document import Document
 from plainrule.reports.files import read_text
 from plainrule.reports.letterhead import Letterhead
@@ -71,7 +71,11 @@ def _environment(folder: Path | None) -> ImmutableSandboxedEnvironment:
         lstrip_blocks=True,
     )
     environment.filters.update(
-        data_url=data_url, running_text=_running_text, plain_text=plain_text, kind=lambda node: type(node).__name__
+        data_url=data_url,
+        prose=with_units_kept,
+        running_text=_running_text,
+        plain_text=plain_text,
+        kind=lambda node: type(node).__name__,
     )
     environment.globals.update(colours=COLOURS, looks=LOOKS, sans=Markup(SANS))
     return environment

@@ -17,7 +17,7 @@ import typst
 
 from plainrule.errors import PlainruleError
 from plainrule.reports import document as tree
-from plainrule.reports.characters import break_long_words, one_line, typeset
+from plainrule.reports.characters import break_long_words, one_line, typeset, with_units_kept
 from plainrule.reports.fonts import Setting, settings
 from plainrule.reports.letterhead import Letterhead
 from plainrule.reports.notation import Notation, Run, Word
@@ -32,6 +32,7 @@ _BODY_PT = 9
 _PADDING_PT = 20
 _GAP_PT = 14
 _MAX_UNBROKEN_LINES = 20
+_EMS_FOR_AN_AMOUNT = 10
 
 _Node = dict[str, object]
 
@@ -135,7 +136,8 @@ def _block(block: tree.Block, room: float) -> _Node:  # noqa: C901 (one case for
         case tree.Columns():
             widths = [pane.width for pane in block.panes]
             rooms = zip(block.panes, _shares(widths, room + _GAP_PT), strict=True)
-            return {"widths": widths, "panes": [_blocks(pane.blocks, share - _GAP_PT) for pane, share in rooms]}
+            panes = [_blocks(pane.blocks, share - _GAP_PT) for pane, share in rooms]
+            return {"widths": widths, "panes": panes, "compact": block.compact}
         case tree.Card():
             return _card(block, inside)
         case _:
@@ -217,4 +219,5 @@ def _eyebrow(text: str, room: float) -> str:
 
 
 def _text(text: str, room: float, size: float = _BODY_PT) -> str:
-    return break_long_words(typeset(text), room / size) if text else ""
+    broken = break_long_words(typeset(text), room / size) if text else ""
+    return with_units_kept(broken) if room / size >= _EMS_FOR_AN_AMOUNT else broken

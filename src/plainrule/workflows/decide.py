@@ -74,6 +74,12 @@ def decide(
     return Deciding(loaded, found.batch, found.failures, progress)
 
 
+def stated_value(trace: Trace, name: str) -> str:
+    """A computed value for the terminal, or why there is none."""
+    reason = trace.rules.wording.reason(trace.causes(name))
+    return f"{name} {trace.explanation.text(name)}" + f" ({reason})" * bool(reason)
+
+
 def tally(column: object) -> Counter[str]:
     """How often each text occurs in a column of results."""
     assert isinstance(column, Coded)

@@ -10,8 +10,9 @@ from typing import TYPE_CHECKING
 
 from plainrule.audit.provenance import Standing, overrides
 from plainrule.cases.details import details_of
+from plainrule.cases.linkage import is_made_up
 from plainrule.engine import Case, Trace
-from plainrule.errors import UsageError
+from plainrule.errors import PlainruleError, UsageError
 from plainrule.reports.document import Document
 from plainrule.reports.letterhead import Letterhead, read_letterhead
 from plainrule.reports.patient import Particulars, patient_report
@@ -19,7 +20,7 @@ from plainrule.reports.patient.provenance import stamped
 from plainrule.rules.problems import listed
 from plainrule.workflows.imaging import Imaging
 from plainrule.workflows.output import now
-from plainrule.workflows.pictures import image_section
+from plainrule.workflows.pictures import image_section, images_left_out
 from plainrule.workflows.progress import SILENT, Progress
 from plainrule.workflows.rulesets import in_force
 
@@ -79,7 +80,14 @@ class Style:
 def particulars_of(case: Case, created: datetime, standing: Standing) -> Particulars:
     details = details_of(case)
     given = {name: text for name, text in asdict(details).items() if text and name != "segmentation_checked"}
-    return Particulars(created, standing=standing, segmentation_checked=bool(details.is_checked), **given)
+    return Particulars(
+        created,
+        standing=standing,
+        segmentation_checked=bool(details.is_checked),
+        segmentation_note=details.segmentation_note,
+        anonymous=is_made_up(case.id),
+        **given,
+    )
 
 
 def documents(trace: Trace, particulars: Particulars, style: Style) -> dict[str, bytes]:
@@ -87,8 +95,10 @@ def documents(trace: Trace, particulars: Particulars, style: Style) -> dict[str,
 
     @cache
     def report(brief: bool = False) -> Document:
-        images = [image_section(trace, style.imaging)] if style.imaging and not brief else []
-        return patient_report(trace, particulars, brief=brief, images=images)
+        if brief:
+            return patient_report(trace, particulars, brief=True)
+        images = image_section(trace, style.imaging) if style.imaging else images_left_out(trace)
+        return patient_report(trace, particulars, images=[images])
 
     @cache
     def page() -> str:
@@ -147,5 +157,9 @@ def _text(document: Document) -> bytes:
 
 def render(trace: Trace, format: str = "pdf", *, created: datetime | None = None) -> bytes:
     """The report on one trace, which is not logged. The same trace and time give the same bytes."""
+    if not isinstance(trace, Trace):
+        raise PlainruleError(f"render takes the trace that `evaluate` gives, not a {type(trace).__name__}")
+    if created is not None and not (isinstance(created, datetime) and created.utcoffset() is not None):
+        raise PlainruleError("`created` is a datetime with a time zone, such as `datetime.now().astimezone()`")
     particulars = particulars_of(trace.case, created or now(), in_force(trace.rules))
     return documents(trace, particulars, Style((format,)))[format]

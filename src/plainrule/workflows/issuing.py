@@ -11,7 +11,9 @@ from typing import NamedTuple, TypeVar
 
 from plainrule.engine import Case, Decision, RuleSet, Trace
 from plainrule.errors import PlainruleError
-from plainrule.reports.patient import Particulars
+from plainrule.reports.patient import Particulars, followup
+from plainrule.reports.patient.conclusions import headline_values
+from plainrule.workflows.decide import stated_value
 from plainrule.workflows.documents import Style, documents, particulars_of
 from plainrule.workflows.output import now
 from plainrule.workflows.recording import Recorder
@@ -32,6 +34,8 @@ class Made(NamedTuple):
     receipt: str
     """Empty if nothing is logged."""
     documents: Mapping[str, bytes]
+    remarks: tuple[str, ...] = ()
+    """What page one concludes besides the decisions: a score or an estimate, and the change since a visit."""
 
 
 def issue_all(
@@ -47,11 +51,17 @@ def issue_all(
             drawn = draw([[(trace.case, given) for trace, given in task] for task in tasks])
             for task, files in zip(tasks, drawn, strict=True):
                 made = [
-                    Made(trace.case.id, trace.decisions, given.receipt, own)
+                    Made(trace.case.id, trace.decisions, given.receipt, own, _remarks(trace))
                     for (trace, given), own in zip(task, files, strict=True)
                 ]
                 recorder.documents((one.receipt, one.documents) for one in made)
                 yield from made
+
+
+def _remarks(trace: Trace) -> tuple[str, ...]:
+    changes = [f"{own.lead} {own.text}" for own in followup.summary(trace)]
+    refusals = trace.follow_up.cautions if trace.follow_up else ()
+    return (*(stated_value(trace, name) for name in headline_values(trace.rules)), *changes, *refusals)
 
 
 def _decide(rules: RuleSet, cases: list[Case], style: Style) -> tuple[list[tuple[Trace, Particulars]], list[str]]:

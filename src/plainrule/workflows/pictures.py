@@ -29,6 +29,16 @@ def image_section(trace: Trace, imaging: Imaging) -> Section:
     return Section("Images", [*blocks, *notices])
 
 
+def images_left_out(trace: Trace) -> Section:
+    """For a copy made from the log, which keeps no images. Files now at their paths may no longer be this patient's."""
+    places = [Path(reading.record.place) for reading in trace.readings.values()]
+    pictured = any(
+        is_image(path) or (path.suffix == ".stats" and (segmentation_of(path) or not path.exists())) for path in places
+    )
+    text = "This copy was made from the recorded measurements. Any slice pictures are in the report as first issued."
+    return Section("Images", [Notice("Pictures not repeated", [text])] if pictured else [])
+
+
 def _image(record: Record, imaging: Imaging) -> Path | None:
     if record.place.endswith(".stats"):
         return segmentation_of(Path(record.place))

@@ -1,9 +1,11 @@
 """From a user's files to a report on each case."""
 
+import os
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 
+from plainrule.cases.linkage import is_made_up
 from plainrule.engine import Decision, RuleSet
 from plainrule.errors import PlainruleError
 from plainrule.workflows.admission import admit
@@ -27,6 +29,7 @@ class Reported:
     files: tuple[Path, ...]
     receipt: str
     """The hash of the decision's entry in the log, or empty if it was not logged."""
+    remarks: tuple[str, ...] = ()
 
 
 @dataclass(slots=True)
@@ -59,13 +62,17 @@ def report(
     progress: Progress = SILENT,
 ) -> Reports:
     """Write `output/<case>.<format>` for each case. The options are those of `plainrule report`; `values` is --set."""
+    previous = [previous] if isinstance(previous, str | Path) else previous
+    for given in (*inputs, *previous):
+        if not isinstance(given, str | os.PathLike):
+            remedy = "save a table with `to_csv`, or give one case as `values`"
+            raise PlainruleError(f"report reads files and folders, not a {type(given).__name__}; {remedy}")
     style = Style.chosen(formats, letterhead, template, pdf_engine, dicom_source, progress)
     loaded, folder = load(rules), Path(output)
     in_force(loaded)
     if folder.exists() and not folder.is_dir():
         raise PlainruleError(f"{folder} is a file; name a folder for the reports")
     selection = Selection(values or {}, measured_with, id_column, rename or {}, where)
-    previous = [previous] if isinstance(previous, str | Path) else previous
     found = admit(loaded, inputs, selection, progress, site=site, previous=previous, interval=interval, jobs=jobs)
     reports, size, style = Reports(failures=found.failures), len(found), replace(style, imaging=found.imaging)
     stems, sources = (
@@ -78,7 +85,8 @@ def report(
             if isinstance(result, str):
                 reports.failures.append(result)
             else:
-                reports.written.append(_hand_over(result, folder, stems.of(result.case), sources))
+                stem = stems.unused(result.case) if is_made_up(result.case) else stems.of(result.case)
+                reports.written.append(_hand_over(result, folder, stem, sources))
     return reports
 
 
@@ -88,4 +96,4 @@ def _hand_over(made: Made, folder: Path, stem: str, sources: Sequence[str | Path
         refuse_to_overwrite(path, *sources)
     for path, content in files.items():
         write_whole(path, content)
-    return Reported(made.case, made.decisions, tuple(files), made.receipt)
+    return Reported(made.case, made.decisions, tuple(files), made.receipt, made.remarks)

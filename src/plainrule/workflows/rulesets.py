@@ -1,5 +1,6 @@
 """Finding, saving and formatting rule sets, and asking how each stands on this machine."""
 
+import os
 from contextlib import AbstractContextManager
 from pathlib import Path
 
@@ -20,9 +21,11 @@ def load(rules: str | Path | RuleSet) -> RuleSet:
     """The rule set in a file, or the built-in or installed one called NAME@VERSION, or NAME for its newest version."""
     if isinstance(rules, RuleSet):
         return rules
+    if not isinstance(rules, str | os.PathLike) or "\n" in str(rules):
+        raise PlainruleError("load takes a path or a rule set's name; for a rule file's text, use `RuleSet.parse`")
     if isinstance(rules, str) and not rules.endswith(".rules") and (named := _named(rules)):
         return named
-    if not Path(rules).is_file():
+    if not os.path.isfile(rules):  # noqa: PTH113 (pathlib raises on a name that is too long)
         with own_shelf() as shelf:
             remedy = suggest(str(rules), shelf.names(), "`plainrule list` shows the built-in and installed ones")
         raise PlainruleError(f"there is no rule file or rule set named `{rules}`; {remedy}")

@@ -84,7 +84,7 @@ def test_measurements_have_their_values_and_ucum_units():
 def test_an_undetermined_result_never_reads_as_normal(why):
     report = dicom(trace(UNSETTLED[why]))
     assert (answers(report)["Impression"], answers(report)["Uneven"]) == ("Undetermined", "Undetermined")
-    assert b"This is not a normal result" in report.structured_report
+    assert b"No conclusion, normal or abnormal" in report.structured_report
     assert b"No atrophy" not in report.structured_report
     numbers = {one.name.meaning: one.value for one in group_of(report).get_measurements()}
     assert "Likelihood ratio" not in numbers

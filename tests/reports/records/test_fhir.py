@@ -73,7 +73,7 @@ def test_an_undetermined_result_never_reads_as_normal(why):
         assert found[name]["interpretation"][0]["coding"][0]["code"] == "IND"
     assert "dataAbsentReason" in found["Likelihood ratio"]
     assert ("valueQuantity" in found["Left hippocampus"]) == (why == "too young")
-    assert "This is not a normal result" in resources(made, "DiagnosticReport")[0]["conclusion"]
+    assert "No conclusion, normal or abnormal" in resources(made, "DiagnosticReport")[0]["conclusion"]
     assert "Normal" not in json.dumps(made)
 
 

@@ -5,13 +5,14 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 
 from plainrule.reports.characters import one_line, width_em
-from plainrule.reports.document import Figure
+from plainrule.reports.document import Columns, Figure, Pane
 from plainrule.reports.figures.drawing import Scale, area, label, line, svg, ticks
 from plainrule.reports.theme import BRAND, INK, LINE, LOOKS, MUTED, TEXT_WIDTH_PT
 
 CENTILES = (5, 25, 50, 75, 95)
-_MOST_ACROSS = 4
-_HEIGHT, _TOP, _BOTTOM = 88, 13, 74
+_ACROSS = 2
+_PANE_WIDTH_PT = (TEXT_WIDTH_PT - 14) / 2
+_HEIGHT, _TOP, _BOTTOM = 81, 12, 66
 _SMALL = 6.5
 
 Point = tuple[float, float]
@@ -28,15 +29,23 @@ class Chart:
     earlier: Point | None = None
 
 
-def growth_charts(charts: Sequence[Chart], caption: str) -> Figure:
-    across = min(max(len(charts), 2), _MOST_ACROSS)
-    width = TEXT_WIDTH_PT / across
+def growth_charts(charts: Sequence[Chart]) -> Figure | Columns:
+    """More than two come as two grids side by side, which a narrow window sets one above the other to be legible."""
+    if len(charts) <= _ACROSS:
+        return _grid(charts, TEXT_WIDTH_PT)
+    half = _ACROSS * math.ceil(len(charts) / _ACROSS / 2)
+    return Columns([Pane([_grid(own, _PANE_WIDTH_PT)]) for own in (charts[:half], charts[half:])])
+
+
+def _grid(charts: Sequence[Chart], width_pt: float) -> Figure:
+    width = width_pt / _ACROSS
     panels = (
-        f'<g transform="translate({at % across * width:g} {at // across * _HEIGHT})">{"".join(_chart(own, width))}</g>'
+        f'<g transform="translate({at % _ACROSS * width:g} {at // _ACROSS * _HEIGHT})">'
+        f"{''.join(_chart(own, width))}</g>"
         for at, own in enumerate(charts)
     )
     alt = f"Centile curves by age, with the patient marked: {'; '.join(own.title for own in charts)}."
-    return Figure(svg(TEXT_WIDTH_PT, _HEIGHT * math.ceil(len(charts) / across), panels), alt, caption)
+    return Figure(svg(width_pt, _HEIGHT * math.ceil(len(charts) / _ACROSS), panels), alt)
 
 
 def _chart(chart: Chart, width: float) -> Iterator[str]:
@@ -44,9 +53,9 @@ def _chart(chart: Chart, width: float) -> Iterator[str]:
     values = [*chart.curves[0], *chart.curves[-1], *(value for _, value in marks)]
     margin = (max(values) - min(values)) / 12
     y = Scale(min(values) - margin, max(values) + margin, _BOTTOM, _TOP)
-    levels = ticks(y.low, y.high, 5)
+    levels = ticks(y.low, y.high, 6)
     x = Scale(chart.ages[0], chart.ages[-1], 4 + _SMALL * max(width_em(text) for _, text in levels), width - 16)
-    yield label(0, 8, one_line(chart.title, (width - 4) / 7), size=7, bold=True)
+    yield label(0, 8, one_line(chart.title, width / 6.6), size=7, bold=True)
     for value, text in levels:
         yield line([(x.left, y(value)), (x.right, y(value))], LINE, 0.4)
         yield label(x.left - 2.5, y(value) + 2.2, text, "end", MUTED, _SMALL)

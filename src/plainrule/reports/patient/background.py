@@ -2,20 +2,29 @@
 
 from collections import defaultdict
 from collections.abc import Iterator
+from pathlib import PureWindowsPath
 
 from plainrule.engine import Trace
+from plainrule.engine.explanation import State
 from plainrule.reports.document import Block, Bullets, Column, Paragraph, Row, Section, Table
 from plainrule.reports.patient.equations import equations, needs_typesetting
+from plainrule.reports.patient.norms import norm_workings
+from plainrule.reports.patient.particulars import Particulars
 from plainrule.reports.patient.prose import amount, citations, why_unknown
 from plainrule.rules import syntax as s
 from plainrule.rules.phrases import number_text
 from plainrule.rules.problems import listed
 
+_NOT_FILES = {"--set": "Entered directly", "given": "Entered directly"}
 
-def workings(trace: Trace) -> Section:
+
+def workings(trace: Trace, particulars: Particulars) -> Section:
     explanation = trace.explanation
     rows, formulas, results = [], {}, {}
     for name, entry in explanation.formulas.items():
+        # Norms have a table of their own, and a score is added up among the rules that fired.
+        if name in trace.rules.plan.norms or (isinstance(trace.rules.plan.steps[name], s.Block) and entry.worked):
+            continue
         if entry.worked or (entry.value is None and not trace.is_withheld(name)):
             # The error of a ratio or a probability is lopsided, so it is shown only as it bears on a cutoff.
             error = f" ± {amount(entry.error, entry.unit)}" if entry.error and entry.unit not in (None, "%") else ""
@@ -28,17 +37,25 @@ def workings(trace: Trace) -> Section:
                 )
     columns = [Column("Value", width=1.9), Column("Worked out as", width=3), Column("Result", "right", 1.5)]
     table: list[Block] = [Table(columns, rows)] if rows else []
-    return Section("Calculations and inputs", [*table, *equations(trace, formulas, results), *_origins(trace)])
+    blocks = [*norm_workings(trace), *table, *equations(trace, formulas, results), *_origins(trace, particulars)]
+    return Section("Calculations and inputs", blocks)
 
 
-def _origins(trace: Trace) -> list[Block]:
+def _origins(trace: Trace, particulars: Particulars) -> list[Block]:
+    """Files go by their names alone. The trace and the log have the folders, which say nothing to a reader."""
     origins = defaultdict(list)
     for reading in trace.explanation.inputs.values():
         if reading.origin:
-            origin = reading.origin + (f" ({reading.tool})" if reading.tool else "")
-            origins[origin].append(trace.rules.labels.mention(reading.name))
-    text = " ".join(f"{origin}: {listed(names)}." for origin, names in origins.items())
-    return [Paragraph(text, True, "Read from")] if text else []
+            place = _NOT_FILES.get(reading.origin) or PureWindowsPath(reading.origin).name
+            origins[place + (f" ({reading.tool})" if reading.tool else "")].append(
+                trace.rules.labels.mention(reading.name)
+            )
+    parts = [f"{origin}: {listed(names)}." for origin, names in origins.items()]
+    if holes := particulars.surface_holes.removesuffix(".0"):
+        parts.append(
+            f"FreeSurfer mended {holes} surface defects; far more than is usual for a scanner suggests a poor scan."
+        )
+    return [Paragraph(" ".join(parts), True, "Sources.")] if parts else []
 
 
 def use_and_limits(trace: Trace) -> Section:
@@ -67,3 +84,11 @@ def _figure(trace: Trace, figure: s.Figure) -> str:
 def references(trace: Trace) -> Section:
     sources = [source.citation for source in trace.rules.file.all(s.Source)]
     return Section("References", [Bullets(sources, numbered=True, small=True)] if sources else [])
+
+
+def references_in_brief(trace: Trace) -> Section:
+    """Only those that a fired rule cites, under the numbers that the full report gives them."""
+    cited = {cite.name for entry in trace.explanation.rules if entry.state is State.FIRED for cite in entry.rule.cites}
+    sources = enumerate(trace.rules.file.all(s.Source), 1)
+    lines = [f"[{at}] {source.citation}" for at, source in sources if source.name in cited]
+    return Section("References", [Paragraph("\n".join(lines))] if lines else [])

@@ -6,9 +6,10 @@ from collections.abc import Collection, Iterator
 from plainrule.engine import Trace
 from plainrule.engine.centiles import USUAL, Centile, curves
 from plainrule.engine.wording import centile_text, short_number, with_unit
-from plainrule.reports.document import Cell, Column, Section
+from plainrule.reports.document import Cell, Column, Paragraph, Section, Tone
 from plainrule.reports.figures.growth import CENTILES, Chart, growth_charts
 from plainrule.reports.patient.prose import citations
+from plainrule.reports.typesetting import with_minus
 from plainrule.rules import syntax as s
 
 COLUMNS = (
@@ -25,14 +26,34 @@ def cells(trace: Trace, name: str, flagged: Collection[str]) -> list[Cell]:
     """The cells under `COLUMNS`."""
     names, found = s.NormNames.of(name), trace.centiles.get(name)
     if not found:
-        unknown = (
-            Cell(trace.explanation.text(names.centile).capitalize()) if names.z in trace.rules.plan.norms else None
-        )
-        return [Cell(""), unknown or Cell(""), Cell("")]
-    usual = " to ".join(short_number(float(f"{own:.3g}")) for own in found.usual or ())
-    interval = " to ".join(dict.fromkeys(map(centile_text, found.interval or ())))
-    tone = "abnormal" if _is_flagged(found, flagged) else None
-    return [Cell(usual), Cell(trace.explanation.text(names.centile), tone=tone), Cell(interval or "not stated")]
+        unknown = trace.explanation.text(names.centile).capitalize() if names.z in trace.rules.plan.norms else ""
+        return [Cell(""), Cell(unknown), Cell("")]
+    tone: Tone | None = "abnormal" if _is_flagged(found, flagged) else None
+    centile = Cell(trace.explanation.text(names.centile), tone=tone)
+    return [Cell(_usual(trace, found)), centile, Cell(_interval(found) or "not stated")]
+
+
+def clause(trace: Trace, name: str) -> str:
+    """The same, to follow the measurement in a line of text."""
+    found = trace.centiles.get(name)
+    if not found:
+        return ""
+    interval = f" (95 % interval {_interval(found)})" if found.interval else ""
+    usual = f"; usual {_usual(trace, found)}" if found.usual else ""
+    return f", centile {trace.explanation.text(found.norm.names.centile)}{interval}{usual}"
+
+
+def _usual(trace: Trace, found: Centile) -> str:
+    """As short as leaves the patient's value on its own side of each end."""
+    value, ends = trace.evidence.values[found.norm.subject.name], []
+    for end, centile in zip(found.usual or (), USUAL, strict=False):
+        shown = (float(f"{end:.{digits}g}") for digits in range(3, 13))
+        ends.append(next((own for own in shown if (value < own) == (found.centile < centile)), end))
+    return " to ".join(with_minus(short_number(end)) for end in ends)
+
+
+def _interval(found: Centile) -> str:
+    return " to ".join(dict.fromkeys(map(centile_text, found.interval or ())))
 
 
 def charts(trace: Trace, flagged: Collection[str]) -> Iterator[Section]:
@@ -45,12 +66,13 @@ def charts(trace: Trace, flagged: Collection[str]) -> Iterator[Section]:
     if drawn := [chart for own in shown if (chart := _chart(trace, own, _is_flagged(own, flagged)))]:
         norm = shown[0].norm
         alike = " and ".join(["sex"] * bool(norm.sex) + ["head size"] * bool(norm.scaling))
-        earlier = " The ring is the earlier visit." * any(chart.earlier for chart in drawn)
+        earlier = "; a ring, the earlier visit" * any(chart.earlier for chart in drawn)
+        triangle = "; a triangle marks a finding" * any(chart.abnormal for chart in drawn)
         caption = (
-            f"By age, the 5th, 25th, 50th, 75th and 95th centiles of healthy people"
-            f"{f' of this {alike}' * bool(alike)}{citations(trace, norm.cites)}.{earlier}"
+            f"The patient among centiles 5, 25, 50, 75 and 95 of healthy people{f' of this {alike}' * bool(alike)}, "
+            f"by age{citations(trace, norm.cites)}{triangle}{earlier}."
         )
-        yield Section("", [growth_charts(drawn, caption)])
+        yield Section("", [growth_charts(drawn), Paragraph(caption, small=True)])
 
 
 def _is_flagged(found: Centile, flagged: Collection[str]) -> bool:

@@ -1,67 +1,116 @@
-"""The top of page one: impressions, cautions and findings."""
+"""The top of page one: impressions and findings."""
 
 from collections.abc import Iterator
 
 from plainrule.audit.provenance import overrides
-from plainrule.engine import Trace
+from plainrule.engine import RuleSet, Trace
+from plainrule.engine.causes import Why
 from plainrule.engine.explanation import RuleEntry, State
-from plainrule.engine.wording import spoken
-from plainrule.reports.document import Bullets, Notice, Paragraph, Section, Verdict
-from plainrule.reports.patient import provenance
+from plainrule.engine.wording import filled, spoken
+from plainrule.reports.document import Bullets, Paragraph, Section, Verdict
 from plainrule.reports.patient.particulars import Particulars
-from plainrule.reports.patient.prose import outcome_label, outcome_tone, sentence, why_unknown
+from plainrule.reports.patient.prose import (
+    NO_CONCLUSION,
+    outcome_label,
+    outcome_tone,
+    reads_measurements,
+    sentence,
+    statement,
+    why_unknown,
+)
 from plainrule.rules import syntax as s
 from plainrule.rules.problems import listed
-from plainrule.rules.units import unit_named
 
-_SEGMENTERS = ("freesurfer", "fastsurfer", "synthseg", "plainrule")
+_MOST_REASONS = 4
 
 
 def verdicts(trace: Trace, particulars: Particulars) -> Iterator[Verdict | Paragraph]:
-    """One for each decision that is a conclusion, rather than a step towards another decision."""
-    rules = trace.rules
-    steps = {name for block in rules.decisions for name in s.names_in(*s.terms_of(block))}
-    finals = [block for block in rules.decisions if block.name not in steps]
-    # A decision that only sorts a value into bands for a table or a score concludes nothing either.
-    read = {name for step in rules.plan.steps.values() for name in s.names_in(*s.terms_of(step))}
-    for block in [block for block in finals if block.name not in read] or finals:
-        verdict = _verdict(trace, block)
+    for block in _concluding(trace.rules):
+        verdict = _verdict(trace, block, particulars)
         overridden = block.name in overrides(particulars.notes)
         yield (
             Paragraph(f"{verdict.headline}. {verdict.text}", lead="Overridden: the rules gave")
             if overridden
             else verdict
         )
-    if "estimate" in rules.computed:
-        label, text = rules.labels.name("estimate"), trace.explanation.text("estimate")
-        yield _undetermined(trace, "estimate") if trace.causes("estimate") else Verdict(text, label=label)
+    for name in headline_values(trace.rules):
+        label, text = trace.rules.labels.name(name), trace.explanation.text(name)
+        yield _undetermined(trace, name) if trace.causes(name) else Verdict(text, label=label)
 
 
-def _verdict(trace: Trace, block: s.Block) -> Verdict:
-    fired = [
-        entry for entry in trace.explanation.rules if entry.block.name == block.name and entry.state is State.FIRED
+def _concluding(rules: RuleSet) -> list[s.Block]:
+    """A step towards another result is left out, unless it has something of its own to say."""
+    steps = {name for block in rules.decisions for name in s.names_in(*s.terms_of(block))}
+    finals = {block.name for block in rules.decisions} - steps
+    # A decision that only sorts a value into bands for a table or a score concludes nothing either.
+    read = {name for step in rules.plan.steps.values() for name in s.names_in(*s.terms_of(step))}
+    last = finals - read or finals
+    return [
+        block
+        for block in rules.decisions
+        if block.name in last or any(rule.say for rule in block.rules) or any(own.tone for own in block.outcomes)
     ]
-    if not fired:
-        return _undetermined(trace, block.name)
-    outcome = fired[0].rule.outcome or ""
-    text = " ".join(filter(None, [_said(trace, fired[0]), _prevalence(trace)]))
+
+
+def headline_values(rules: RuleSet) -> list[str]:
+    """The numbers that are themselves conclusions: an estimate, or where nothing is decided, the scores."""
+    if rules.decisions:
+        return [name for name in rules.computed if name == "estimate"]
+    scores = [block.name for block in rules.file.all(s.Block) if block.kind is s.Kind.SCORE]
+    return [name for name in rules.computed if name in s.HEADLINE_VALUES] or scores
+
+
+def _verdict(trace: Trace, block: s.Block, particulars: Particulars) -> Verdict:
+    fired = [entry for entry in trace.explanation.rules if entry.state is State.FIRED]
+    deciding = next((entry for entry in fired if entry.block.name == block.name), None)
+    if not deciding:
+        return _centiles_only(trace, block.name) or _undetermined(trace, block.name)
+    outcome = deciding.rule.outcome or ""
+    tone, parts = outcome_tone(block, outcome), [_said(trace, deciding), _prevalence(trace)]
+    # A green tick would invite the reader to stop here.
+    if tone == "normal" and any(entry.block.kind is s.Kind.FINDINGS for entry in fired):
+        tone, parts = "neutral", [*parts, "Note the findings below."]
+    elif tone == "normal" and particulars.segmentation_note and not particulars.segmentation_checked:
+        tone, parts = "neutral", [*parts, "Note the caution on the segmentation."]
     return Verdict(
-        outcome_label(block, outcome), text, outcome_tone(block, outcome), trace.rules.labels.name(block.name)
+        outcome_label(block, outcome), " ".join(filter(None, parts)), tone, trace.rules.labels.name(block.name)
     )
+
+
+def _centiles_only(trace: Trace, name: str) -> Verdict | None:
+    """Nothing has gone wrong if the norms cover this patient and only the decision is meant for other people."""
+    causes, labels = trace.causes(name), trace.rules.labels
+    unmet = {cause.name for cause in causes if cause.why is Why.NOT_MET}
+    required = [gate.requirement for gate in trace.rules.plan.gates if gate.requirement.name in unmet]
+    if not trace.centiles or len(required) < len(causes) or any(reads_measurements(trace, own) for own in required):
+        return None
+    names = s.names_in(*(own.when for own in required))
+    facts = listed(f"{labels.mention(own)} is {trace.explanation.text(own)}" for own in names)
+    said = [filled(own.say, trace.explanation.text) for own in required if own.say]
+    text = " ".join([sentence(facts), *said]) if len(said) == len(required) else why_unknown(trace, name)
+    headline = f"Centiles only: no {labels.mention(name)} is given"
+    return Verdict(headline, f"{text} Read the findings and centiles below.", label=labels.name(name))
 
 
 def _undetermined(trace: Trace, name: str) -> Verdict:
     labels = trace.rules.labels
     needs = [labels.mention(need) for need in trace.needs(name)]
     settle = f" Needed to settle it: {listed(needs)}." if needs else ""
-    text = f"{why_unknown(trace, name)}{settle} This is not a normal result."
+    is_drift = trace.case.screening and trace.case.screening.stopped
+    drift = "Stopped as drift: measurements from this source are unlike those the rules were made on. " * bool(is_drift)
+    text = f"{drift}{why_unknown(trace, name)}{settle} {NO_CONCLUSION}"
     return Verdict("Undetermined", text, "undetermined", labels.name(name))
 
 
 def _said(trace: Trace, entry: RuleEntry) -> str:
-    if entry.says or not entry.rule.when:
-        return entry.says or "No earlier rule holds."
-    return sentence(trace.rules.labels.condition(entry.rule.when))
+    if entry.says:
+        return entry.says
+    if entry.rule.when:
+        return sentence(trace.rules.labels.condition(entry.rule.when))
+    others = (own for own in trace.explanation.rules if own.block is entry.block)
+    failed = (check for own in others for check in own.checks if check.holds is False)
+    reasons = list(dict.fromkeys(sentence(statement(trace, check)) for check in failed))
+    return " ".join(reasons) if 0 < len(reasons) <= _MOST_REASONS else "The conditions of no other outcome are met."
 
 
 def _prevalence(trace: Trace) -> str:
@@ -69,32 +118,6 @@ def _prevalence(trace: Trace) -> str:
     if not prevalence:
         return ""
     return f"Probabilities assume a prevalence of {trace.rules.labels.leaf(prevalence)} among those tested."
-
-
-def cautions(trace: Trace, particulars: Particulars) -> Iterator[Notice | Paragraph]:
-    items = [*trace.cautions, *provenance.cautions(particulars), *trace.rules.file.header.cautions]
-    count = particulars.surface_holes.removesuffix(".0")
-    holes = f" FreeSurfer mended {count} surface defects." if count else ""
-    if _is_segmented(trace) and not particulars.segmentation_checked:
-        items.append(f"Nobody is recorded as having looked at the segmentation: check it first.{holes}")
-    checked = trace.case.screening.checked if trace.case.screening else ""
-    if not checked and trace.rules.checked.knows_controls:
-        items.append("The rule set has not been checked on this site's healthy controls, where its cutoffs may differ.")
-    if items:
-        yield Notice("Cautions", items)
-    if checked:
-        yield Paragraph(checked, small=True, lead="Local controls.")
-    if particulars.segmentation_checked:
-        by = f" by {particulars.checked_by}" if particulars.checked_by else ""
-        yield Paragraph(f"The segmentation was looked at{by}.{holes}", small=True)
-
-
-def _is_segmented(trace: Trace) -> bool:
-    volume = unit_named("mm3").dimension
-    tools = [*trace.rules.plan.tools.values(), *(reading.record.tool for reading in trace.readings.values())]
-    return any(tool and tool.name.casefold().startswith(_SEGMENTERS) for tool in tools) or any(
-        unit_named(declared.unit).dimension == volume for declared in trace.rules.plan.inputs.values()
-    )
 
 
 def findings(trace: Trace) -> Iterator[Section]:
@@ -107,10 +130,13 @@ def _findings(trace: Trace, block: s.Block) -> list[str]:
     if trace.is_withheld(block.name):
         return [f"Withheld. {why_unknown(trace, block.name)}" if not trace.rules.decisions else "Withheld."]
     entries = [entry for entry in trace.explanation.rules if entry.block.name == block.name]
-    items = [_said(trace, entry) for entry in entries if entry.state is State.FIRED]
+    items = [_said(trace, entry) + _borderline(entry) for entry in entries if entry.state is State.FIRED]
     if unknown := [spoken(entry.rule.name) for entry in entries if entry.state is State.UNKNOWN]:
-        items.append(f"Could not be judged: {listed(unknown)}.")
-    return items or [
-        f"None of those looked for: {listed(spoken(entry.rule.name) for entry in entries[:8])}"
-        f"{f' and {len(entries) - 8} more' if len(entries) > 8 else ''}."
-    ]
+        others = " None of the others is present." * (not items and len(unknown) < len(entries))
+        items.append(f"Could not be judged: {listed(unknown)}.{others}")
+    return items or ["None of the findings that the rules look for is present."]
+
+
+def _borderline(entry: RuleEntry) -> str:
+    close = any(check.holds and check.within_error for check in entry.checks)
+    return " Borderline: within measurement error." if close else ""

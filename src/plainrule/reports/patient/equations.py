@@ -48,4 +48,4 @@ def equations(trace: Trace, formulas: Mapping[str, s.Expression], results: Mappi
 
 
 def _shown(name: str, label: str) -> str:
-    return label if _FIT_FOR_A_FORMULA.fullmatch(label) else name
+    return label if _FIT_FOR_A_FORMULA.fullmatch(label) or label == spoken(name) else name

@@ -1,17 +1,19 @@
 """The change since an earlier visit."""
 
-from collections.abc import Iterator
+from collections import defaultdict
+from collections.abc import Iterator, Sequence
 
 from plainrule.engine import Trace
 from plainrule.engine.followup import FASTEST_AGEING, Course, Development
 from plainrule.engine.wording import short_number, with_unit
-from plainrule.reports.document import Cell, Column, Paragraph, Row, Section, Table
+from plainrule.reports.document import Bullets, Cell, Column, Paragraph, Row, Section, Table
 from plainrule.reports.patient.prose import amount
 from plainrule.rules.problems import listed
 
 _COLUMNS = (
     Column("Measurement", width=2.3),
-    *(Column(title, "right") for title in ("Earlier", "Change", "Error", "A year", "Ageing, a year")),
+    *(Column(title, "right") for title in ("Earlier", "Change", "Error", "A year")),
+    Column("Ageing, a year", "right", 1.25),
     Column("Reading", width=1.9),
 )
 _READINGS = {
@@ -22,10 +24,10 @@ _READINGS = {
     Course.NOT_JUDGED: Cell("No error stated", tone="undetermined"),
 }
 _MEANINGS = {
-    Course.FASTER: "changed by more than measurement error and normal ageing explain",
-    Course.BEYOND_ERROR: "changed by more than measurement error",
-    Course.REVERSED: "changed in the direction opposite to ageing, so check both segmentations",
-    Course.NOT_JUDGED: "cannot be judged, as the rule set states no measurement error",
+    Course.FASTER: "by more than measurement error and normal ageing explain",
+    Course.BEYOND_ERROR: "by more than measurement error",
+    Course.REVERSED: "against the direction of ageing, so check both segmentations",
+    Course.NOT_JUDGED: "by an amount that cannot be judged, as the rule set states no measurement error",
 }
 
 
@@ -33,17 +35,25 @@ def summary(trace: Trace) -> Iterator[Paragraph]:
     """For page one. A comparison that was refused is among the cautions instead."""
     follow_up = trace.follow_up
     if follow_up and follow_up.developments:
-        labels = trace.rules.labels
-        by_course = {
-            course: [labels.mention(own.name) for own in follow_up.developments if own.course is course]
-            for course in _MEANINGS
-        }
-        clauses = [f"{listed(names)} {_MEANINGS[course]}" for course, names in by_course.items() if names]
+        groups = defaultdict(list)
+        for own in follow_up.developments:
+            if own.course in _MEANINGS:
+                verb = "fell" if own.now < own.before else "rose" if own.now > own.before else "changed"
+                groups[own.course, verb].append(own.name)
+        clauses = [f"{_named(trace, names)} {verb} {_MEANINGS[course]}" for (course, verb), names in groups.items()]
         text = "; ".join(clauses) or "nothing changed by more than measurement error and normal ageing explain"
         yield Paragraph(f"{text}.", lead=f"In the {follow_up.years:.1f} years since the earlier visit,")
 
 
-def details(trace: Trace) -> Iterator[Section]:
+def _named(trace: Trace, names: Sequence[str]) -> str:
+    labels = [trace.rules.labels.mention(name) for name in names]
+    parts = [label.removeprefix("left ") for label in labels if label.startswith("left ")]
+    both = [part for part in parts if f"right {part}" in labels]
+    single = [label for label in labels if label.partition(" ")[2] not in both]
+    return listed([*single, *[f"{listed(both)} on both sides"] * bool(both)])
+
+
+def details(trace: Trace, *, brief: bool = False) -> Iterator[Section]:
     follow_up = trace.follow_up
     if follow_up and follow_up.developments:
         note = (
@@ -52,7 +62,14 @@ def details(trace: Trace) -> Iterator[Section]:
             "ages and not from repeated scans."
         )
         table = Table(_COLUMNS, [_row(trace, own) for own in follow_up.developments])
-        yield Section("Change since the earlier visit", [table, Paragraph(note, small=True)])
+        yield Section(
+            "Change since the earlier visit", [_lines(table) if brief else table, Paragraph(note, small=True)]
+        )
+
+
+def _lines(table: Table) -> Bullets:
+    line = "{}: was {}, change {} (error {}), {} a year (ageing {}). {}."
+    return Bullets([line.format(*(cell.text for cell in row.full_cells)) for row in table.rows])
 
 
 def _row(trace: Trace, own: Development) -> Row:

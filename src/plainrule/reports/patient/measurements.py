@@ -1,37 +1,66 @@
-"""The table of measurements, with left and right side by side."""
+"""The measurements, as a table with left beside right or with centiles, or as lines to paste."""
 
 import re
+from collections.abc import Iterator, Mapping
+from typing import NamedTuple
 
 from plainrule.engine import Trace
 from plainrule.engine.cells import Status
 from plainrule.engine.explanation import State
-from plainrule.reports.document import Cell, Column, Row, Table
+from plainrule.engine.wording import short_number, with_unit
+from plainrule.reports.document import Bullets, Cell, Column, Row, Table
 from plainrule.reports.patient import centiles
+from plainrule.reports.typesetting import with_minus
 from plainrule.rules import syntax as s
 
 _IN_THE_HEADER = ("age", "sex")
+_MOST_CUTOFFS = 3
+_SMALLEST_ROUNDED = 100
+_DECIMALS_MEAN_NOTHING = 5
+"""Where the measurement error is at least this."""
+
+
+class _Line(NamedTuple):
+    """The names of the values in one row."""
+
+    label: str
+    left: str | None
+    right: str | None
+    whole: str | None
 
 
 def measurement_table(trace: Trace) -> Table:
     rules, flagged = trace.rules, flagged_names(trace)
-    if rules.plan.norms:
+    if trace.centiles:
         return _with_centiles(trace, flagged)
-    sums = {frozenset(parts): step.name for step in rules.file.all(s.Define) if (parts := _pair_summed(step))}
-    names = dict.fromkeys(_shown(trace))
-    pairs = {name: right for name in names if (right := name.replace("left_", "right_", 1)) != name and right in names}
-    totals = {left: sums.get(frozenset((left, right))) for left, right in pairs.items()}
-    placed = {*pairs.values(), *totals.values()}
+    lines, cutoffs = list(_lines(trace)), _cutoffs(trace)
+    sided = any(line.left for line in lines)
     deciding = {check.name for entry in trace.explanation.rules if entry.rule.outcome for check in entry.checks}
+    references = [_reference(line, cutoffs) for line in lines]
     rows = []
-    for name in (name for name in names if name not in placed):
-        label = rules.labels.name(name)
-        if name in pairs:
-            label = re.sub(r"^[Ll]eft (.)", lambda match: match[1].upper(), label)
-        shown = [name, pairs[name], totals[name]] if name in pairs else [None, None, name] if pairs else [name]
+    for line, reference in zip(lines, references, strict=True):
+        shown = (line.left, line.right, line.whole) if sided else (line.whole,)
         cells = [_cell(trace, own, own in flagged) if own else "" for own in shown]
-        rows.append(Row([label, *cells], "strong" if name in deciding and name in rules.computed else "plain"))
-    titles = ("Left", "Right", "Total or value") if pairs else ("Value",)
+        is_key = line.whole in deciding and line.whole in rules.computed
+        rows.append(Row([line.label, *cells, *[reference] * any(references)], "strong" if is_key else "plain"))
+    titles = [*(("Left", "Right", "Total or value") if sided else ("Value",)), *["Cutoff"] * any(references)]
     return Table([Column("Measurement", width=2.3), *(Column(title, "right") for title in titles)], rows)
+
+
+def measurement_list(trace: Trace) -> Bullets:
+    def said(name: str) -> str:
+        cell = _cell(trace, name, False)
+        return cell.text + f" ({cell.note})" * bool(cell.note) + centiles.clause(trace, name)
+
+    if trace.centiles:
+        return Bullets([f"{trace.rules.labels.name(name)}: {said(name)}" for name in _beside_centiles(trace)])
+    items, cutoffs = [], _cutoffs(trace)
+    for line in _lines(trace):
+        sides = f"left {said(line.left)}, right {said(line.right)}" if line.left and line.right else ""
+        value = said(line.whole) + f" ({sides})" * bool(sides) if line.whole else sides
+        reference = _reference(line, cutoffs)
+        items.append(f"{line.label}: {value}" + f"; cutoff {reference}" * bool(reference))
+    return Bullets(items)
 
 
 def flagged_names(trace: Trace) -> set[str]:
@@ -48,12 +77,48 @@ def flagged_names(trace: Trace) -> set[str]:
         if entry.state is State.FIRED
         and (
             entry.block.kind is s.Kind.FINDINGS
-            or (entry.block.name, entry.rule.outcome) in abnormal
-            and len(entry.checks) == 1
+            or ((entry.block.name, entry.rule.outcome) in abnormal and len(entry.checks) == 1)
         )
         for check in entry.checks
         if check.holds
     }
+
+
+def _lines(trace: Trace) -> Iterator[_Line]:
+    rules = trace.rules
+    sums = {frozenset(parts): step.name for step in rules.file.all(s.Define) if (parts := _pair_summed(step))}
+    names = dict.fromkeys(_shown(trace))
+    pairs = {name: right for name in names if (right := name.replace("left_", "right_", 1)) != name and right in names}
+    totals = {left: sums.get(frozenset((left, right))) for left, right in pairs.items()}
+    placed = {*pairs.values(), *totals.values()}
+    for name in (name for name in names if name not in placed):
+        label = rules.labels.name(name)
+        if name in pairs:
+            yield _Line(re.sub(r"^[Ll]eft (.)", lambda match: match[1].upper(), label), name, pairs[name], totals[name])
+        else:
+            yield _Line(label, None, None, name)
+
+
+def _cutoffs(trace: Trace) -> dict[str, str]:
+    """The written numbers that the rules held each value against. More than a few are left to the rules' own page."""
+    found: dict[str, set[float]] = {}
+    for check in (check for entry in trace.explanation.rules for check in entry.checks):
+        test = check.test.term if isinstance(check.test, s.Not) else check.test
+        if isinstance(test, s.Comparison) and isinstance(test.right, s.Number):
+            found.setdefault(check.name, set()).add(test.right.value)
+    return {
+        name: with_unit(
+            ", ".join(with_minus(short_number(one, own)) for one in sorted(own)), trace.explanation.unit(name)
+        )
+        if len(own) <= _MOST_CUTOFFS
+        else "several"
+        for name, own in found.items()
+    }
+
+
+def _reference(line: _Line, cutoffs: Mapping[str, str]) -> str:
+    named = (("", line.whole), ("left ", line.left), ("right ", line.right))
+    return "; ".join(side + cutoffs[name] for side, name in named if name and name in cutoffs)
 
 
 def _shown(trace: Trace) -> list[str]:
@@ -63,14 +128,17 @@ def _shown(trace: Trace) -> list[str]:
     return [name for name in (*rules.plan.inputs, *rules.computed) if name not in hidden]
 
 
-def _with_centiles(trace: Trace, flagged: set[str]) -> Table:
+def _beside_centiles(trace: Trace) -> list[str]:
     """A score's total and a probability belong to the impression, and are given there."""
     plan = trace.rules.plan
     subjects = {norm.subject.name for norm in plan.norms.values()}
+    return [name for name in _shown(trace) if name in subjects or name not in plan.conclusions]
+
+
+def _with_centiles(trace: Trace, flagged: set[str]) -> Table:
     rows = [
         Row([trace.rules.labels.name(name), _cell(trace, name, False), *centiles.cells(trace, name, flagged)])
-        for name in _shown(trace)
-        if name in subjects or name not in plan.conclusions
+        for name in _beside_centiles(trace)
     ]
     return Table([Column("Measurement", width=2.4), Column("Value", "right", 1.1), *centiles.COLUMNS], rows)
 
@@ -93,4 +161,18 @@ def _cell(trace: Trace, name: str, flagged: bool) -> Cell:
         return Cell(entry.status.capitalize(), f"given as {entry.cell[:40]}" if entry.cell else "", "undetermined")
     if trace.number(name) is None:
         return Cell(explanation.text(name).capitalize(), tone="undetermined")
-    return Cell(explanation.text(name), tone="abnormal" if flagged else None)
+    return Cell(with_minus(_whole(trace, name) or explanation.text(name)), tone="abnormal" if flagged else None)
+
+
+def _whole(trace: Trace, name: str) -> str | None:
+    """Without decimals that the measurement error swamps, unless a cutoff lies among them."""
+    explanation = trace.explanation
+    entry = explanation.inputs.get(name) or explanation.formulas[name]
+    if not (isinstance(entry.value, float) and entry.unit and (entry.error or 0) >= _DECIMALS_MEAN_NOTHING):
+        return None
+    checks = [check for own in explanation.rules for check in own.checks]
+    checks += [check for *_, own in explanation.requirements for check in own]
+    margins = [abs(check.margin) for check in checks if check.name == name and check.margin is not None]
+    if abs(entry.value) < _SMALLEST_ROUNDED or min(margins, default=2) <= 1:
+        return None
+    return with_unit(short_number(float(round(entry.value))), entry.unit)

@@ -1,7 +1,8 @@
 """What a report says besides its trace."""
 
+import re
 from dataclasses import dataclass
-from datetime import datetime
+from datetime import date, datetime
 
 from plainrule.audit.provenance import DRAFT, Note, Standing
 
@@ -24,3 +25,20 @@ class Particulars:
     standing: Standing = DRAFT
     receipt: str = ""
     notes: tuple[Note, ...] = ()
+    segmentation_note: str = ""
+    """What was recorded of the check, where that is more than a yes or a no."""
+    anonymous: bool = False
+    """The case's id was made up for want of one, so it must not pass for the patient's."""
+
+
+def plain_date(text: str) -> date | None:
+    """A date only if it starts with its year, since 3/4/1950 could be either of two.
+
+    >>> plain_date("1950-03-04"), plain_date("3/4/1950")
+    (datetime.date(1950, 3, 4), None)
+    """
+    match = re.fullmatch(r"([0-9]{4})([-/.]?)([0-9]{2})\2([0-9]{2})(?:[T ][0-9:.+Z-]+)?", text)
+    try:
+        return date(int(match[1]), int(match[3]), int(match[4])) if match else None
+    except ValueError:
+        return None

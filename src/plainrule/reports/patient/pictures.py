@@ -12,17 +12,17 @@ from plainrule.rules.likelihood import value_at_ratio
 _MOST_BARS = 12
 
 
-def pictures(trace: Trace) -> list[Section]:
+def ratios(trace: Trace) -> list[Section]:
     """Nothing withheld is drawn: a patient placed among groups that do not apply would read as a result."""
-    ratios = [ratio for ratio in trace.rules.checked.logic.likelihoods if trace.number(ratio.name) is not None]
-    scores = [
-        block
+    known = [ratio for ratio in trace.rules.checked.logic.likelihoods if trace.number(ratio.name) is not None]
+    return [Section("Where this patient lies", [_densities(trace, ratio) for ratio in known])]
+
+
+def scores(trace: Trace) -> list[Section]:
+    return [
+        Section(trace.rules.labels.name(block.name), _bars(trace, block))
         for block in trace.rules.file.all(s.Block)
         if block.kind is s.Kind.SCORE and trace.number(block.name) is not None
-    ]
-    return [
-        Section("Where this patient lies", [_densities(trace, ratio) for ratio in ratios]),
-        *(Section(trace.rules.labels.name(block.name), _bars(trace, block)) for block in scores),
     ]
 
 

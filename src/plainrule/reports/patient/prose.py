@@ -1,11 +1,20 @@
 """The small turns of phrase that the parts of a patient's report share."""
 
-from collections.abc import Iterable
+import re
+from collections.abc import Iterable, Sequence
 
 from plainrule.engine import Trace
+from plainrule.engine.causes import Cause, Why
+from plainrule.engine.explanation import Check
+from plainrule.engine.tools import is_measured
 from plainrule.engine.wording import short_number, spoken, with_unit
 from plainrule.reports.document import Tone
 from plainrule.rules import syntax as s
+
+NO_CONCLUSION = "No conclusion, normal or abnormal, can be drawn."
+
+# What to type is for whoever ran the command, and the terminal tells them.
+_COMMAND_LINE = re.compile(r": [^:]*--measured-with.*| with `plainrule adapt`")
 
 
 def capitalised(text: str) -> str:
@@ -40,5 +49,38 @@ def citations(trace: Trace, cites: Iterable[s.Name]) -> str:
     return f" [{', '.join(cited)}]" if cited else ""
 
 
+def statement(trace: Trace, check: Check) -> str:
+    """A test in words that are true of this patient, whether or not the test holds."""
+    labels = trace.rules.labels
+    subject, value = labels.mention(check.name), trace.explanation.text(check.name)
+    if check.holds is None:
+        return f"it cannot be told whether {labels.condition(check.test)}"
+    true = check.test if check.holds else check.test.term if isinstance(check.test, s.Not) else s.Not(check.test)
+    if not isinstance(check.value, float) or check.cutoff is None:
+        return f"{subject} is {value}" if check.value is not None else labels.condition(true)
+    return f"{subject} is {value}, which{labels.condition(true).removeprefix(subject)}"
+
+
+def reads_measurements(trace: Trace, requirement: s.Require) -> bool:
+    """Whether a requirement checks the measurements, as against whom the rules are for."""
+    inputs = trace.rules.plan.inputs
+    return any(name not in inputs or is_measured(inputs[name]) for name in s.names_in(requirement.when))
+
+
+def _goes_without_saying(trace: Trace, cause: Cause, causes: Sequence[Cause]) -> bool:
+    """Whether a requirement's failure only follows from another cause, or would mislead beside it."""
+    if cause.why not in (Why.NOT_MET, Why.UNCONFIRMED):
+        return False
+    required = {gate.requirement.name: gate.requirement for gate in trace.rules.plan.gates}
+    own = required[cause.name]
+    if own.targets and any(other.why is Why.NOT_MET and not required[other.name].targets for other in causes):
+        return True
+    graver = Why.INPUT if cause.why is Why.UNCONFIRMED else Why.SOURCE
+    return reads_measurements(trace, own) and any(other.why is graver for other in causes)
+
+
 def why_unknown(trace: Trace, name: str) -> str:
-    return " ".join(map(sentence, trace.rules.labels.causes(trace.causes(name), trace.explanation.text)))
+    found = trace.causes(name)
+    causes = [cause for cause in found if not _goes_without_saying(trace, cause, found)]
+    clauses = trace.rules.labels.causes(causes, trace.explanation.text)
+    return " ".join(sentence(_COMMAND_LINE.sub("", clause)) for clause in clauses)

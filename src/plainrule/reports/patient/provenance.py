@@ -62,7 +62,7 @@ def attestation(trace: Trace, particulars: Particulars) -> Iterator[Paragraph]:
     latest = f"\nReceipt of the last {notes[-1].act} {notes[-1].receipt}" if notes else ""
     is_draft = standing.origin is Origin.DRAFT
     yield Paragraph(
-        f"{_origin(trace, particulars)}\n{receipt}{latest}",
+        f"{_origin(trace, particulars)} {receipt}{latest}",
         small=True,
         lead="Draft rule set" if is_draft else "Rule set",
     )

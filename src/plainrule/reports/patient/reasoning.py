@@ -1,21 +1,40 @@
 """Every rule, with the patient's values held against its cutoffs."""
 
 from collections.abc import Iterator, Sequence
+from itertools import groupby
 
 from plainrule.engine import Trace
 from plainrule.engine.explanation import Check, RuleEntry, State
 from plainrule.engine.sensitivity import Change
 from plainrule.engine.wording import filled, short_number, spoken, with_unit
 from plainrule.reports.document import Block, Bullets, Card, Cell, Column, Paragraph, Row, Section, Table, Tone
-from plainrule.reports.patient.prose import amount, capitalised, citations, outcome_label, outcome_tone, sentence
+from plainrule.reports.patient.prose import (
+    amount,
+    capitalised,
+    citations,
+    outcome_label,
+    outcome_tone,
+    sentence,
+    statement,
+)
 from plainrule.rules import syntax as s
 from plainrule.rules.problems import listed
 
 _CHECK_COLUMNS = [Column("Condition", width=3.4), *(Column(title, "right") for title in ("Value", "Margin", "Error"))]
+_FINDING_COLUMNS = [
+    Column("Wording, rule and condition", width=5.4),
+    *(Column(title, "right") for title in ("Value", "Margin", "Error")),
+]
+_REQUIREMENT_COLUMNS = [
+    Column("Requirement", width=1.55),
+    Column("Status", width=0.95),
+    Column("Condition", width=4.2),
+    Column("Value", "right", 1.45),
+]
 _MET: dict[bool | None, tuple[str, Tone]] = {
     True: ("Met", "normal"),
     False: ("Not met", "undetermined"),
-    None: ("Not confirmed", "undetermined"),
+    None: ("Unknown", "undetermined"),
 }
 _ORDER = [s.Kind.DECIDE, s.Kind.FINDINGS, s.Kind.SCORE]
 
@@ -26,22 +45,39 @@ def _fired(trace: Trace) -> list[RuleEntry]:
 
 
 def fired(trace: Trace) -> Section:
-    entries = _fired(trace)
-    cards: list[Block] = [_card(trace, entry) for entry in entries if entry.block.kind is not s.Kind.SCORE]
-    for block in {entry.block.name: entry.block for entry in entries if entry.block.kind is s.Kind.SCORE}.values():
-        cards.append(_score(trace, block, [entry for entry in entries if entry.block is block]))
+    cards: list[Block] = []
+    for _, group in groupby(_fired(trace), lambda entry: entry.block.name):
+        entries = list(group)
+        block = entries[0].block
+        match block.kind:
+            case s.Kind.DECIDE:
+                cards.append(_card(trace, entries[0]))
+            case s.Kind.FINDINGS:
+                cards.append(_findings(trace, block, entries))
+            case s.Kind.SCORE:
+                cards.append(_score(trace, block, entries))
+    return Section("Rules that fired", cards or [Paragraph("No rule fired.")])
+
+
+def requirements(trace: Trace) -> Section:
+    """A requirement's sentence explains its failure, so one that is met goes without."""
+    rows = []
     for requirement, met, checks in trace.explanation.requirements:
-        said = filled(requirement.say or "", trace.explanation.text) + citations(trace, requirement.cites)
-        blocks = [*([Paragraph(said.strip())] if said else []), *_checks(trace, requirement.when, checks)]
-        cards.append(Card("Requirement", blocks, *_MET[met], subtitle=requirement.name))
-    nothing = [] if entries else [Paragraph("No rule fired.")]
-    return Section("Rules that fired", [*nothing, *cards], starts_page=True)
+        word, tone = _MET[met]
+        said = "" if met else filled(requirement.say or "", trace.explanation.text)
+        condition = Cell(capitalised(trace.rules.labels.condition(requirement.when)), said)
+        values = "\n".join(map(trace.explanation.text, dict.fromkeys(check.name for check in checks)))
+        rows.append(
+            Row([requirement.name + citations(trace, requirement.cites), Cell(word, tone=tone), condition, values])
+        )
+    return Section("Requirements", [Table(_REQUIREMENT_COLUMNS, rows)] if rows else [])
 
 
 def rules_in_brief(trace: Trace) -> Section:
     labels = trace.rules.labels
     items = [
         f"{entry.rule.name}: {labels.condition(entry.rule.when) if entry.rule.when else _unconditional(entry)}"
+        f"{'' if entry.points is None else f', adding {amount(entry.points, entry.block.unit)}'}"
         f"{citations(trace, entry.rule.cites)}"
         for entry in _fired(trace)
     ]
@@ -66,6 +102,22 @@ def _card(trace: Trace, entry: RuleEntry) -> Card:
     return Card(trace.rules.labels.name(block.name), blocks, "Fired", outcome_tone(block, rule.outcome), rule.name)
 
 
+def _findings(trace: Trace, block: s.Block, entries: Sequence[RuleEntry]) -> Card:
+    rows = []
+    for entry in entries:
+        rule = entry.rule
+        when = f"when {trace.rules.labels.condition(rule.when)}" if rule.when else _unconditional(entry)
+        support = f" {_evidence(trace, entry)}" if rule.support else ""
+        logic = f"{rule.name}{citations(trace, rule.cites)}: {when}.{support}"
+        wording = Cell(entry.says, logic) if entry.says else Cell(logic)
+        tests = [_check_cells(trace, check) for check in entry.checks]
+        if len(tests) == 1:
+            rows.append(Row([wording, *tests[0][1:]]))
+        else:
+            rows += [Row([wording, "", "", ""]), *(Row(cells, "muted") for cells in tests)]
+    return Card(trace.rules.labels.name(block.name), [Table(_FINDING_COLUMNS, rows)], "Fired", subtitle=block.name)
+
+
 def _score(trace: Trace, block: s.Block, entries: Sequence[RuleEntry]) -> Card:
     rows = []
     for entry in entries:
@@ -81,21 +133,19 @@ def _score(trace: Trace, block: s.Block, entries: Sequence[RuleEntry]) -> Card:
     return Card(trace.rules.labels.name(block.name), [table], "Fired", subtitle=block.name)
 
 
+def _check_cells(trace: Trace, check: Check) -> list[Cell]:
+    note = {True: "", False: "does not hold", None: "could not be judged"}[check.holds]
+    margin = "" if check.margin is None else amount(check.margin, check.unit, signed=True)
+    return [
+        Cell(capitalised(trace.rules.labels.condition(check.test)), note),
+        Cell(trace.explanation.text(check.name), _other_side(trace, check)),
+        Cell(margin, "within error", "undetermined") if check.within_error else Cell(margin),
+        Cell(f"±{amount(check.error, check.unit)}" if check.error else ""),
+    ]
+
+
 def _checks(trace: Trace, condition: s.Condition | None, checks: Sequence[Check]) -> list[Block]:
-    rows = []
-    for check in checks:
-        note = {True: "", False: "does not hold", None: "could not be judged"}[check.holds]
-        margin = "" if check.margin is None else amount(check.margin, check.unit, signed=True)
-        rows.append(
-            Row(
-                [
-                    Cell(capitalised(trace.rules.labels.condition(check.test)), note),
-                    Cell(trace.explanation.text(check.name), _other_side(trace, check)),
-                    Cell(margin, "within error", "undetermined") if check.within_error else margin,
-                    f"±{amount(check.error, check.unit)}" if check.error else "",
-                ]
-            )
-        )
+    rows = [Row(_check_cells(trace, check)) for check in checks]
     # A list of tests reads as "all of these", so any other logic is spelled out.
     plain = not condition or not any(
         isinstance(term, s.Or) or (isinstance(term, s.Not) and isinstance(term.term, s.And | s.Not))
@@ -114,18 +164,10 @@ def _other_side(trace: Trace, check: Check) -> str:
 
 
 def _against(trace: Trace, check: Check) -> str:
-    """A test as a statement that is true of this patient, whether or not the test holds."""
-    labels = trace.rules.labels
-    subject, value = labels.mention(check.name), trace.explanation.text(check.name)
-    if check.holds is None:
-        return f"it cannot be told whether {labels.condition(check.test)}"
-    true = check.test if check.holds else check.test.term if isinstance(check.test, s.Not) else s.Not(check.test)
-    if not isinstance(check.value, float) or check.cutoff is None:
-        return f"{subject} is {value}" if check.value is not None else labels.condition(true)
-    close = ", within measurement error" if check.within_error else ""
-    margin = "" if check.margin is None else f"margin {amount(check.margin, check.unit, signed=True)}{close}"
-    notes = ", ".join(filter(None, [_other_side(trace, check), margin]))
-    return f"{subject} is {value}, which{labels.condition(true).removeprefix(subject)} ({notes})"
+    if check.margin is None:
+        return statement(trace, check)
+    margin = f"margin {amount(check.margin, check.unit, signed=True)}{', within error' * check.within_error}"
+    return f"{statement(trace, check)} ({', '.join(filter(None, [_other_side(trace, check), margin]))})"
 
 
 def _change(trace: Trace, block: s.Block, change: Change) -> str:
@@ -151,16 +193,24 @@ def _evidence(trace: Trace, entry: RuleEntry) -> str:
 
 def not_fired(trace: Trace) -> Section:
     rows = list(_other_rules(trace))
-    columns = [Column("Rule", width=1.75), Column("Status", width=0.85), Column("Why", width=3.4)]
+    columns = [Column("Rule", width=2.3), Column("Why", width=5)]
     return Section("Rules that did not fire or could not be judged", [Table(columns, rows)] if rows else [])
 
 
 def _other_rules(trace: Trace) -> Iterator[Row]:
-    for entry in trace.explanation.rules:
-        if entry.state is State.FIRED:
+    """Rules of one block that were passed over for one reason share a row."""
+    others = (entry for entry in trace.explanation.rules if entry.state is not State.FIRED)
+    for (block, state, note), group in groupby(others, lambda entry: (entry.block.name, entry.state, entry.note)):
+        entries, unknown = list(group), state is State.UNKNOWN
+        if note:
+            names = [entry.rule.name for entry in entries]
+            cells = (f"{len(names)} rules of {block}", f"{note}: {listed(names)}") if names[1:] else (names[0], note)
+            yield Row([cells[0], _why(sentence(cells[1]), unknown)], "plain" if unknown else "muted")
             continue
-        unknown = entry.state is State.UNKNOWN
-        telling = [check for check in entry.checks if check.holds is (None if unknown else False)] or entry.checks
-        why = " ".join(map(sentence, [entry.note] if entry.note else [_against(trace, check) for check in telling]))
-        status = Cell("Not judged", tone="undetermined") if unknown else "Not fired"
-        yield Row([entry.rule.name, status, why], "muted" if entry.note and not unknown else "plain")
+        for entry in entries:
+            telling = [check for check in entry.checks if check.holds is (None if unknown else False)] or entry.checks
+            yield Row([entry.rule.name, _why(" ".join(sentence(_against(trace, check)) for check in telling), unknown)])
+
+
+def _why(text: str, unknown: bool) -> Cell:
+    return Cell(f"Not judged. {text}", tone="undetermined") if unknown else Cell(text)

@@ -1,16 +1,20 @@
 """Puts a patient's report together."""
 
 from collections.abc import Sequence
+from dataclasses import replace
 
 from plainrule.engine import Trace
 from plainrule.engine.wording import spoken
-from plainrule.reports.document import Block, Document, Fact, Facts, Section
+from plainrule.reports.document import Block, Columns, Document, Fact, Facts, Heading, Pane, Section
 from plainrule.reports.patient import background, centiles, conclusions, followup, provenance, reasoning
-from plainrule.reports.patient.measurements import flagged_names, measurement_table
+from plainrule.reports.patient.cautions import cautions
+from plainrule.reports.patient.measurements import flagged_names, measurement_list, measurement_table
 from plainrule.reports.patient.particulars import Particulars
-from plainrule.reports.patient.pictures import pictures
+from plainrule.reports.patient.pictures import ratios, scores
+from plainrule.reports.text import blocks_text
 
 _ROWS_ABOVE_A_PICTURE = 12
+_CHARACTERS_IN_A_FACT = 40
 
 
 def patient_report(
@@ -18,18 +22,7 @@ def patient_report(
 ) -> Document:
     """The whole report or, if `brief`, the part that is pasted into a radiology system."""
     rules = trace.rules
-    table = measurement_table(trace)
-    measured = [Section("Measurements", [table] if table.rows else [])]
-    curves = [] if brief else list(centiles.charts(trace, flagged_names(trace)))
-    measured += [*curves, *followup.details(trace)]
-    pictured = [] if brief else [*pictures(trace), *images]
-    sections = [
-        Section("", _opening(trace, particulars)),
-        *conclusions.findings(trace),
-        Section("", list(followup.summary(trace))),
-        *(measured + pictured if curves or len(table.rows) <= _ROWS_ABOVE_A_PICTURE else pictured + measured),
-        *([reasoning.rules_in_brief(trace), background.references(trace)] if brief else _behind(trace)),
-    ]
+    sections = _to_paste(trace, particulars) if brief else _in_full(trace, particulars, images)
     return Document(
         rules.file.header.title or spoken(rules.name.replace("-", " ")).capitalize(),
         particulars.created,
@@ -40,34 +33,64 @@ def patient_report(
     )
 
 
-def _opening(trace: Trace, particulars: Particulars) -> list[Block]:
+def _to_paste(trace: Trace, particulars: Particulars) -> list[Section]:
+    measured = measurement_list(trace)
+    given = Facts([fact for fact in _patient(trace, particulars) if fact.value])
     return [
-        _patient(trace, particulars),
-        *provenance.warnings(trace, particulars),
-        *conclusions.verdicts(trace, particulars),
-        *conclusions.cautions(trace, particulars),
-        *provenance.attestation(trace, particulars),
+        *_opening(trace, particulars, given, side_by_side=False),
+        Section("Measurements", [measured] if measured.items else []),
+        *followup.details(trace, brief=True),
+        reasoning.rules_in_brief(trace),
+        background.references_in_brief(trace),
     ]
 
 
-def _behind(trace: Trace) -> list[Section]:
+def _in_full(trace: Trace, particulars: Particulars, images: Sequence[Section]) -> list[Section]:
+    table = measurement_table(trace)
+    curves = list(centiles.charts(trace, flagged_names(trace)))
+    measured = [Section("" if curves else "Measurements", [table] if table.rows else [])]
+    if curves:
+        body = [*measured, *curves, *followup.details(trace), *ratios(trace), *images]
+    else:
+        measured += followup.details(trace)
+        pictured = [*ratios(trace), *scores(trace), *images]
+        body = measured + pictured if len(table.rows) <= _ROWS_ABOVE_A_PICTURE else pictured + measured
+    facts = Facts([replace(fact, value=fact.value or "–") for fact in _patient(trace, particulars)])
+    # Curves and slices fill page one or run over it, and a break after them would leave a page all but empty.
+    is_full = bool(curves) or any(section.blocks for section in images)
     return [
-        reasoning.fired(trace),
+        *_opening(trace, particulars, facts, side_by_side=bool(curves)),
+        *body,
+        replace(reasoning.fired(trace), starts_page=not is_full),
+        reasoning.requirements(trace),
         reasoning.not_fired(trace),
-        background.workings(trace),
+        background.workings(trace, particulars),
         background.use_and_limits(trace),
         background.references(trace),
     ]
 
 
-def _patient(trace: Trace, particulars: Particulars) -> Facts:
+def _opening(trace: Trace, particulars: Particulars, facts: Facts, *, side_by_side: bool) -> list[Section]:
+    """Findings stand beside the cautions where page one must also hold centile curves."""
+    top = [facts, *provenance.warnings(trace, particulars), *conclusions.verdicts(trace, particulars)]
+    top += followup.summary(trace)
+    warned: list[Block] = list(cautions(trace, particulars))
+    found = list(conclusions.findings(trace))
+    if side_by_side and warned and found:
+        left = [block for own in found for block in (Heading(own.title), *own.blocks)]
+        share = min(max(len(blocks_text(left)) / len(blocks_text(warned)), 0.45), 1.3)
+        warned, found = [Columns([Pane(left, share), Pane(warned)], compact=True)], []
+    return [Section("", [*top, *warned, *provenance.attestation(trace, particulars)]), *found]
+
+
+def _patient(trace: Trace, particulars: Particulars) -> list[Fact]:
     def known(name: str, given: str) -> str:
         """What the rules read, where they did, so that the header cannot disagree with them."""
         return trace.explanation.text(name) if name in trace.readings and trace.number(name) is not None else given
 
     age = known("age", f"{particulars.age} years" if particulars.age.replace(".", "").isdigit() else particulars.age)
     tools = (str(reading.record.tool) for reading in trace.readings.values() if reading.record.tool)
-    patient_id = particulars.patient_id or trace.case.id
+    patient_id = particulars.patient_id or ("" if particulars.anonymous else trace.case.id)
     facts = {
         "Patient": particulars.name,
         "Patient id": patient_id,
@@ -78,8 +101,8 @@ def _patient(trace: Trace, particulars: Particulars) -> Facts:
         "Measured with": "; ".join(sorted(set(tools))),
         "Report made": provenance.moment(particulars.created),
     }
-    if patient_id != trace.case.id:
+    if trace.case.id not in (patient_id, "case"):
         facts["Case"] = trace.case.id
-    return Facts(
-        [Fact(label, value or "–", label.startswith("Patient") and bool(value)) for label, value in facts.items()]
-    )
+    items = [Fact(label, value, label.startswith("Patient") and bool(value)) for label, value in facts.items()]
+    wide = [fact for fact in items if fact.label == "Measured with" and len(fact.value) > _CHARACTERS_IN_A_FACT]
+    return [*(fact for fact in items if fact not in wide), *(replace(fact, span=4) for fact in wide)]

@@ -12,17 +12,8 @@ from plainrule.engine import Trace
 from plainrule.engine.wording import with_unit
 from plainrule.reports.characters import printable
 from plainrule.reports.patient import Particulars
-from plainrule.reports.records.summary import (
-    NAMESPACE,
-    Amount,
-    Concept,
-    Gap,
-    Result,
-    Summary,
-    plain_date,
-    sex_of,
-    summarise,
-)
+from plainrule.reports.patient.particulars import plain_date
+from plainrule.reports.records.summary import NAMESPACE, Amount, Concept, Gap, Result, Summary, sex_of, summarise
 from plainrule.reports.records.ucum import ucum_code
 
 Data = dict[str, Any]

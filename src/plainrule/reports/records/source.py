@@ -9,7 +9,8 @@ from pydicom.uid import UID
 from plainrule.engine import Trace
 from plainrule.errors import PlainruleError
 from plainrule.reports.patient import Particulars
-from plainrule.reports.records.summary import plain_date, sex_of
+from plainrule.reports.patient.particulars import plain_date
+from plainrule.reports.records.summary import sex_of
 
 _NEEDED = ("PatientID", "StudyInstanceUID", "SeriesInstanceUID", "SOPClassUID", "SOPInstanceUID")
 _MAY_BE_EMPTY = (

@@ -1,10 +1,9 @@
 """What a report says, as coded results. DICOM and FHIR are both drawn from this, so they cannot disagree."""
 
-import re
 import uuid
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
-from datetime import date, datetime
+from datetime import datetime
 from enum import Enum, StrEnum, auto
 from typing import NamedTuple
 from urllib.parse import quote
@@ -17,7 +16,14 @@ from plainrule.engine.wording import spoken
 from plainrule.reports.characters import printable
 from plainrule.reports.document import Facts, Tone
 from plainrule.reports.patient import Particulars, patient_report
-from plainrule.reports.patient.prose import capitalised, outcome_label, outcome_tone, sentence, why_unknown
+from plainrule.reports.patient.prose import (
+    NO_CONCLUSION,
+    capitalised,
+    outcome_label,
+    outcome_tone,
+    sentence,
+    why_unknown,
+)
 from plainrule.reports.text import blocks_text
 from plainrule.rules import syntax as s
 
@@ -73,6 +79,7 @@ class Summary:
     """The same for every version of one report, signed or not."""
     title: Concept
     patient_id: str
+    """Empty if none was given."""
     stage: Stage
     signature: Note | None
     issued: datetime
@@ -87,26 +94,13 @@ def summarise(trace: Trace, particulars: Particulars) -> Summary:
     return Summary(
         uuid.uuid5(NAMESPACE, particulars.receipt or ascii((trace.to_json(), replace(particulars, notes=())))),
         _concept(trace, report.title),
-        particulars.patient_id or trace.case.id,
+        particulars.patient_id or ("" if particulars.anonymous else trace.case.id),
         stage,
         notes[-1] if stage in (Stage.FINAL, Stage.AMENDED) else None,
         datetime.fromisoformat(notes[-1].time) if notes else created,
         printable(blocks_text(block for block in report.sections[0].blocks if not isinstance(block, Facts))),
         (*_decisions(trace, notes), *_findings(trace), *_values(trace)),
     )
-
-
-def plain_date(text: str) -> date | None:
-    """A date only if it starts with its year, since 3/4/1950 could be either of two.
-
-    >>> plain_date("1950-03-04"), plain_date("3/4/1950")
-    (datetime.date(1950, 3, 4), None)
-    """
-    match = re.fullmatch(r"([0-9]{4})([-/.]?)([0-9]{2})\2([0-9]{2})(?:[T ][0-9:.+Z-]+)?", text)
-    try:
-        return date(int(match[1]), int(match[3]), int(match[4])) if match else None
-    except ValueError:
-        return None
 
 
 def sex_of(trace: Trace, particulars: Particulars) -> str | None:
@@ -143,7 +137,7 @@ def _decisions(trace: Trace, notes: tuple[Note, ...]) -> Iterator[Result]:
             note = f"Overridden by {override.by}: {sentence(override.text)} The rules gave: {given}. {note}"
             outcome = override.outcome
         if outcome == s.UNDETERMINED:
-            yield Result(_named(trace, name), Gap.UNDETERMINED, "undetermined", f"{note} This is not a normal result.")
+            yield Result(_named(trace, name), Gap.UNDETERMINED, "undetermined", f"{note} {NO_CONCLUSION}")
         else:
             value = _concept(trace, outcome_label(block, outcome), name, outcome)
             yield Result(_named(trace, name), value, outcome_tone(block, outcome), note)

@@ -14,12 +14,12 @@
 #let eyebrow(words, fill) = bold(size: 7.5pt, fill: fill, tracking: 0.5pt, words)
 #let mark(tone, size) = image(bytes(looks.at(tone).mark), format: "svg", width: size)
 #let inline-mark(tone) = box(mark(tone, 8.5pt), height: 6pt, inset: (y: -1.25pt, right: 3.5pt))
-#let bullets(items) = list(indent: 0pt, body-indent: 6pt, spacing: 6.5pt, ..items)
+#let bullets(items) = list(indent: 0pt, body-indent: 6pt, spacing: 0.7em, ..items)
 
 #let draw-facts(it) = if it.items != () { block(
-  width: 100%, fill: wash, inset: (x: 10pt, y: 9pt), radius: 2pt,
+  width: 100%, fill: wash, inset: (x: 10pt, y: 7.5pt), radius: 2pt,
   grid(
-    columns: (1fr,) * it.columns, column-gutter: 14pt, row-gutter: 9pt,
+    columns: (1fr,) * it.columns, column-gutter: 14pt, row-gutter: 8pt,
     ..it.items.map(((label, value, is-strong, span)) => grid.cell(colspan: span, {
       small(label)
       linebreak()
@@ -32,7 +32,7 @@
   let look = looks.at(it.tone)
   let colour = rgb(look.colour)
   block(
-    width: 100%, fill: rgb(look.wash), stroke: (left: 3pt + colour), outset: (left: -1.5pt), inset: (x: 11pt, y: 11pt),
+    width: 100%, fill: rgb(look.wash), stroke: (left: 3pt + colour), outset: (left: -1.5pt), inset: (x: 11pt, y: 9pt),
     grid(columns: (30pt, 1fr), mark(it.tone, 21pt), {
       set block(spacing: 7pt)
       if it.label + it.tag != "" { block(eyebrow(it.label, muted) + h(1fr) + eyebrow(it.tag, colour)) }
@@ -44,7 +44,7 @@
 
 #let draw-notice(it) = if it.items != () {
   let colour = rgb(looks.undetermined.colour)
-  block(width: 100%, stroke: 0.6pt + colour, inset: (x: 10pt, y: 9pt), radius: 2pt, {
+  block(width: 100%, stroke: 0.6pt + colour, inset: (x: 10pt, y: 7.5pt), radius: 2pt, {
     block(below: 7pt, sticky: true, eyebrow(it.title, colour))
     bullets(it.items)
   })
@@ -52,12 +52,14 @@
 
 #let draw-paragraph(it) = {
   set text(size: 7.5pt, fill: muted) if it.small
+  set par(leading: 4.2pt) if it.small
   par(if it.lead != "" { bold(it.lead) + " " } + it.text)
 }
 
 #let draw-bullets(it) = {
   set text(size: 7.5pt, fill: muted) if it.small
-  if it.numbered { enum(body-indent: 5pt, spacing: 6.5pt, ..it.items) } else { bullets(it.items) }
+  set par(leading: 4.2pt) if it.small
+  if it.numbered { enum(body-indent: 5pt, spacing: 0.7em, ..it.items) } else { bullets(it.items) }
 }
 
 #let draw-row(row) = row.cells.map(((words, note, tone)) => {
@@ -78,7 +80,7 @@
   table(
     columns: it.widths.map(width => width * 1fr),
     align: it.aligns.map(side => (left: left, center: center, right: right).at(side)),
-    stroke: (x: none, top: none, bottom: hairline), inset: (x: 5pt, y: 4.8pt),
+    stroke: (x: none, top: none, bottom: hairline), inset: (x: 5pt, y: 3.7pt),
     ..header, ..it.rows.map(draw-row).join(),
   )
 }
@@ -130,11 +132,13 @@
       if it.tag != "" { inline-mark(it.tone) + eyebrow(it.tag, rgb(look.colour)) },
     ),
   )
-  if it.blocks != () { block(width: 100%, inset: (x: 10pt, y: 9pt), above: 0pt, draw(it.blocks)) }
+  if it.blocks != () { block(width: 100%, inset: (x: 8pt, y: 6pt), above: 0pt, draw(it.blocks)) }
 })
 
 #let draw(blocks) = for it in blocks {
   if it.kind == "Columns" {
+    set text(size: 8.2pt) if it.compact
+    set par(leading: 4.2pt) if it.compact
     grid(columns: it.widths.map(width => width * 1fr), column-gutter: 14pt, ..it.panes.map(draw))
   } else if it.kind == "Card" {
     draw-card(it, draw)
@@ -179,10 +183,10 @@
   set par(leading: 5.5pt, spacing: 8pt)
   set block(spacing: 8pt)
   set page(
-    paper: "a4", margin: (x: 15mm, y: 19mm), header-ascent: 14pt, footer-descent: 12pt,
+    paper: "a4", margin: (x: 15mm, top: 16mm, bottom: 18mm), header-ascent: 10pt, footer-descent: 12pt,
     header: page-header, footer: page-footer(doc.footer),
   )
-  show heading.where(level: 1): it => block(above: 16pt, sticky: true, bold(size: 11pt, fill: brand, it.body))
+  show heading.where(level: 1): it => block(above: 14pt, below: 7pt, sticky: true, bold(size: 11pt, fill: brand, it.body))
   show heading.where(level: 2): it => block(above: 12pt, below: 7pt, sticky: true, bold(size: 9pt, it.body))
 
   [#metadata(doc.header)<header>]

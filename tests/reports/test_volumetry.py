@@ -1,0 +1,140 @@
+"""The report of a rule set with norms, as a radiologist reads it."""
+
+import json
+import math
+from pathlib import Path
+from statistics import NormalDist
+
+import pytest
+
+from plainrule import load, render
+from plainrule.engine.case import Case, Record, Screening, Visit, tool_named
+from plainrule.reports.document import Equation, Table
+from plainrule.reports.patient import patient_report
+from plainrule.reports.records.fhir import fhir_bundle
+from tests.cli.test_patients import pages, table
+from tests.reports.records.patients import GIVEN, ODD_PDF, dicom
+
+RULES = load("dementia-volumetry")
+PARTS = ("hippocampus", "amygdala", "lateral_ventricle", "inferior_lateral_ventricle")
+NAMES = [f"{side}_{part}" for part in PARTS for side in ("left", "right")]
+USUAL = dict(zip(NAMES, [3371, 3569, 1279, 1483, 13390, 12230, 582.4, 524.9], strict=True))
+MARKED = dict(zip(NAMES, [2799, 2924, 932.2, 1091, 32790, 30100, 1334, 1219], strict=True))
+DRIFT = Screening("no mix could give the batch; fit the rules to local healthy controls with `plainrule adapt`")
+
+
+def records(volumes, **changes):
+    cells = {"age": 76, "sex": "female", "intracranial": 1_400_000} | volumes | changes
+    return (Record(cells, tool=tool_named("FreeSurfer 6.0")),)
+
+
+def traced(volumes=USUAL, screening=None, previous=None, **changes):
+    return RULES.evaluate(Case("0007", records(volumes, **changes), screening, previous))
+
+
+def text(trace):
+    return render(trace, "txt").decode()
+
+
+def blocks(trace, title):
+    return next(own.blocks for own in patient_report(trace, GIVEN).sections if own.title == title)
+
+
+@pytest.mark.parametrize("volumes", [USUAL, MARKED])
+def test_page_one_holds_all_that_is_read_first_and_there_are_three_pages(tmp_path, system, volumes):
+    (tmp_path / "r.pdf").write_bytes(render(traced(volumes)))
+    first, *rest = pages(tmp_path / "r.pdf", system)
+    wanted = [
+        "pattern seen in dementia",
+        "CAUTIONS",
+        "Findings",
+        "95 % interval",
+        "Right inferior lateral ventricle, mm³",
+    ]
+    assert ([words for words in wanted if words not in first], len(rest)) == ([], 2)
+
+
+def test_the_workings_are_one_table_from_which_each_centile_can_be_had_again():
+    workings = blocks(traced(MARKED), "Calculations and inputs")
+    assert sum(isinstance(own, Equation) and "z score" in own.title for own in workings) == 1
+    assert len(workings[0].rows) == 10
+    for row in workings[0].rows[:8]:
+        x, median, spread, skew, z, centile = (float(own.split()[0].replace("−", "-")) for own in row.cells[1:])
+        assert z == pytest.approx(math.expm1(skew * math.log(x / median)) / (skew * spread), abs=0.02)
+        assert centile == pytest.approx(100 * NormalDist().cdf(z), abs=0.6)
+
+
+def test_only_a_requirement_that_fails_prints_its_sentence():
+    def notes(trace):
+        (requirements,) = blocks(trace, "Requirements")
+        return " ".join(cell.note for row in requirements.rows for cell in row.full_cells).strip()
+
+    assert notes(traced()) == ""
+    assert notes(traced(intracranial=900_000)).startswith("No control had such a head size")
+
+
+@pytest.mark.parametrize("volume", [2895, 2897, 2899, 2901, 2903, 2905])
+def test_the_usual_range_as_printed_agrees_with_the_finding(volume):
+    trace = traced(left_hippocampus=volume)
+    (measurements,) = patient_report(trace, GIVEN).sections[1].blocks
+    assert isinstance(measurements, Table)
+    lowest = float(measurements.rows[1].full_cells[2].text.split()[0])
+    assert (volume < lowest) == ("below the 5th centile" in text(trace))
+
+
+def test_a_younger_adult_gets_centiles_and_no_failure():
+    said = text(traced(age=40))
+    assert "Centiles only: no impression is given\nAge is 40 years." in said
+    assert ("Undetermined" in said, "mm³, centile" in said) == (False, True)
+
+
+def test_a_child_is_not_told_that_the_centiles_hold():
+    said = text(traced(age=16))
+    assert ("Undetermined\nAge is 16 years" in said, "centile" in said) == (True, False)
+
+
+@pytest.mark.parametrize(
+    ("volume", "told"), [(None, "Left hippocampus is missing."), (1000, "Left hippocampus is 1000")]
+)
+def test_a_missing_or_failed_volume_is_undetermined_at_any_age(volume, told):
+    assert f"Undetermined\n{told}" in text(traced(left_hippocampus=volume))
+    assert volume is None or "Undetermined" in text(traced(left_hippocampus=volume, age=40))
+
+
+def test_follow_up_says_which_way_and_how_fast():
+    said = text(traced(MARKED, previous=Visit(records(USUAL, age=74), 2, "as stated")))
+    assert "hippocampus and amygdala on both sides fell by more than" in said
+    assert "Left hippocampus: was 3371 mm³, change −17.0 % (error ±3.9 %), −8.5 % a year" in said
+
+
+def test_a_refused_comparison_shows_on_the_terminal(plainrule):
+    earlier = Path("earlier.csv")
+    earlier.write_text("id,age,left_hippocampus,measured_with\na,72,3100,FreeSurfer 5.3\n")
+    now = table(["a", "Synthetic A", 74, "F", 2900, 3000]), "--measured-with", "FreeSurfer 6.0"
+    result = plainrule("report", "dementia-volumetry", *now, "--previous", earlier, "-o", "out", "--format", "txt")
+    assert "Not compared with the earlier visit: it was measured with FreeSurfer 5.3" in result.stdout
+
+
+def observations(trace):
+    resources = [entry["resource"] for entry in json.loads(fhir_bundle(trace, GIVEN, ODD_PDF))["entry"]]
+    return resources[0], {
+        own["code"]["coding"][0]["code"].partition("/")[2]: own
+        for own in resources
+        if own["resourceType"] == "Observation"
+    }
+
+
+def test_the_records_carry_centiles_and_cap_the_tails():
+    trace = traced(MARKED)
+    found = observations(trace)[1]
+    assert found["left_hippocampus_centile"]["valueQuantity"]["value"] == pytest.approx(2, abs=0.5)
+    assert found["occupancy_centile"]["valueQuantity"]["comparator"] == "<"
+    assert b"Left hippocampus, centile" in dicom(trace).structured_report
+
+
+def test_a_drift_stop_reaches_every_format_with_no_centile():
+    trace = traced(screening=DRIFT)
+    report, found = observations(trace)
+    assert "dataAbsentReason" in found["left_hippocampus_centile"]
+    for said in (text(trace), report["conclusion"], dicom(trace).structured_report.decode(errors="replace")):
+        assert ("Stopped as drift" in said, "plainrule adapt" in said) == (True, False)
