@@ -15,7 +15,6 @@ from plainrule.engine.followup import Course
 from plainrule.models.adapting.adaptation import Site, adapt
 from plainrule.models.norms.calibration import held_out_z, tails
 from plainrule.models.norms.estimator import Norms
-from plainrule.models.reference.learned import with_reference
 from plainrule.rules import syntax as s
 from plainrule.workflows.screening import judged
 
@@ -67,10 +66,7 @@ def calibration(oasis):
 
 
 def learned(estimator, table, target, positive=1):
-    rules = estimator.fit(table.drop(columns=target), table[target]).rule_set_
-    ill = (table[target] == positive).to_numpy()
-    groups = {s.Group("well", (~ill).sum(), s.Tone.NORMAL): ~ill, s.Group("ill", ill.sum(), s.Tone.ABNORMAL): ill}
-    return rules if rules.file.reference else with_reference(rules, table, groups)
+    return estimator.set_params(positive=positive).fit(table.drop(columns=target), table[target]).rule_set_
 
 
 def rates(rules, table):
@@ -127,7 +123,8 @@ def sites(fcon):
         shares, sizes = table[when, "mean"], table[when, "size"]
         print(
             f"fcon1000, hippocampi under the 5th centile {when} adapting: {np.average(shares, weights=sizes):.1%} "
-            f"({len(shares)} sites, {shares.min():.0%} to {shares.max():.0%}; mean distance from 5 % {(shares - 0.05).abs().mean():.1%})"
+            f"({len(shares)} sites, {shares.min():.0%} to {shares.max():.0%}; "
+            f"mean distance from 5 % {(shares - 0.05).abs().mean():.1%})"
         )
 
 

@@ -10,16 +10,33 @@ if TYPE_CHECKING:
     from plainrule import models
     from plainrule.engine import RuleSet, Trace
     from plainrule.errors import PlainruleError
+    from plainrule.workflows.adapt import adapt
     from plainrule.workflows.documents import render
+    from plainrule.workflows.measure import measure, pet_reference
     from plainrule.workflows.report import report
     from plainrule.workflows.rulesets import load, save
 
-__all__ = ["PlainruleError", "RuleSet", "Trace", "load", "models", "render", "report", "save"]
+__all__ = [
+    "PlainruleError",
+    "RuleSet",
+    "Trace",
+    "adapt",
+    "load",
+    "measure",
+    "models",
+    "pet_reference",
+    "render",
+    "report",
+    "save",
+]
 
 _HOMES = {
     "PlainruleError": "errors",
     "RuleSet": "engine",
     "Trace": "engine",
+    "adapt": "workflows.adapt",
+    "measure": "workflows.measure",
+    "pet_reference": "workflows.measure",
     "load": "workflows.rulesets",
     "render": "workflows.documents",
     "report": "workflows.report",

@@ -15,5 +15,11 @@ PAGES = {
     "docs/language.md": {},
     "docs/python.md": {},
     "docs/reports.md": {},
+    "docs/travel.md": {
+        "oasis1.csv": "oasis/oasis1.csv",
+        "fcon1000.csv": "tables/fcon1000.csv",
+        "2024.csv": lambda _: "id,age,sex,eTIV,left_hippocampus\n1,70.5,F,1400000,3500\n",
+        "2026.csv": lambda _: "id,age,sex,eTIV,left_hippocampus\n1,72.5,F,1400000,3100\n",
+    },
     "docs/tutorial.md": {"subjects/bert": "freesurfer/bert"},
 }

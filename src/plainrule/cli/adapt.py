@@ -3,12 +3,12 @@
 import json
 from dataclasses import asdict
 from pathlib import Path
+from typing import Any
 
 import click
 
 from plainrule.cli import options
 from plainrule.cli.app import say
-from plainrule.workflows.selection import Selection
 
 
 @click.command(epilog='Example: plainrule adapt dementia-volumetry controls.csv --site "North Clinic" -o north.rules')
@@ -17,16 +17,11 @@ from plainrule.workflows.selection import Selection
 @click.option("-o", "--output", type=options.PATH, metavar="FILE.rules", help="The adapted rule file to write.")
 @click.option("--check", is_flag=True, help="Only say whether RULES fits these controls. Reports then say so too.")
 @options.site
+@options.codes
 @options.selection()
 @options.as_json
 def adapt(
-    rules: str,
-    controls: tuple[Path, ...],
-    output: Path | None,
-    check: bool,
-    site: str | None,
-    selection: Selection,
-    as_json: bool,
+    rules: str, controls: tuple[Path, ...], output: Path | None, check: bool, as_json: bool, **others: Any
 ) -> None:
     """Fit a rule set to your own site's healthy controls.
 
@@ -42,13 +37,11 @@ def adapt(
     differences = list[str]()
     if output:
         refuse_to_overwrite(output, rules, *controls)
-        found = job.adapt(rules, *controls, site=site, selection=selection, progress=Terminal())
+        found = job.adapt(rules, *controls, progress=Terminal(), **others)
         write_whole(output, found.rules.text)
         verdict = f"Wrote {output}: {found.rules.name}. Its accuracy here is not measured; `validate` does that."
     else:
-        found, differences = job.check_on_controls(
-            rules, *controls, site=site, selection=selection, progress=Terminal()
-        )
+        found, differences = job.check_on_controls(rules, *controls, progress=Terminal(), **others)
         verdict = "It does not fit these controls: adapt it, with -o." if differences else "It fits these controls."
     if as_json:
         offsets = [asdict(own) | {"applied": own.applied} for own in found.offsets]
@@ -58,7 +51,7 @@ def adapt(
             share = f", of which {own.applied / own.found:.0%} is corrected" if output and own.found else ""
             say(f"{found.rules.labels.name(own.name)} {in_words(own, found.rules)}{share}")
         for name in found.unmeasured:
-            say(f"{found.rules.labels.name(name)} is not corrected, as too few controls have it")
+            say(f"{found.rules.labels.name(name)} is not corrected: the controls or the rule set's reference lack it")
         say(f"With {found.controls} controls, each is uncertain by up to {found.doubt_sds:.1f} SD. {verdict}")
     if differences:
         raise SystemExit(1)

@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING, Any
 import click
 
 from plainrule.cli import options
+from plainrule.cli.norms import norms
 from plainrule.cli.options import Command
 from plainrule.models.learners.families import FAMILIES, Family, Setting
 from plainrule.workflows.selection import Selection
@@ -24,7 +25,7 @@ LABELS: list[_Option] = [
     ),
     click.option("--positive", multiple=True, metavar="VALUES", help="The patients' label, or several: 1,2,3."),
     click.option("--group", metavar="COLUMN", help="Rows that share this count as one case. `subject` always does."),
-    click.option("--codes", multiple=True, metavar="TEXT", help='What codes mean: "Gender: 1=male, 0=female".'),
+    options.codes,
 ]
 _PREDICTORS: list[_Option] = [
     click.option("--use", multiple=True, metavar="NAMES", help='Only these columns, patterns or groups: "age,var_*".'),
@@ -105,7 +106,7 @@ def _command(family: Family) -> click.Command:
 
 learn = click.Group(
     "learn",
-    [_command(family) for family in FAMILIES.values()],
+    [*map(_command, FAMILIES.values()), norms],
     help="Learn a rule file from a cohort, with a model card.",
     epilog="Example: plainrule learn score cohort.csv --target dementia -o dementia.rules",
 )

@@ -3,12 +3,15 @@
 import json
 from dataclasses import asdict
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import click
 
 from plainrule.cli import options
 from plainrule.cli.app import say
+
+if TYPE_CHECKING:
+    from plainrule.models.validation.results import Estimate
 
 
 @click.command(
@@ -18,7 +21,7 @@ from plainrule.cli.app import say
 @click.option("-o", "--output", required=True, type=options.PATH, metavar="FILE.rules", help="The file to write.")
 @click.option("--use", multiple=True, metavar="NAMES", help="The measurements: columns, patterns or groups.")
 @click.option("--exclude", multiple=True, metavar="NAMES", help="Never these, which may be sex or head size.")
-@click.option("--codes", multiple=True, metavar="TEXT", help='What codes mean: "sex: 1=male, 0=female".')
+@options.codes
 @click.option("--region-groups", multiple=True, type=options.PATH, help="A file with groups of your own.")
 @click.option("--folds", type=int, default=5, metavar="N", help="Folds of validation; 0 skips it. [default: 5]")
 @click.option("--name", help="The rule set's name. [default: norms]")
@@ -40,14 +43,12 @@ def norms(cohort: tuple[Path, ...], output: Path, as_json: bool, **others: Any) 
         return
     say(f"{learned.rules.file.header.title}, from {dict(learned.rules.file.header.origin)['cohort']}")
     for name, failures in learned.failures.items():
-        parts = [f"{failures} set aside as failures"] if failures else []
+        say(f"  {learned.rules.labels.name(name)}: {failures} set aside as failures")
         if found := learned.calibration.get(name):
-            under, over = (
-                f"{own.value:.1%}, {own.low:.1%} to {own.high:.1%}" for own in (found.share_under, found.share_over)
-            )
-            parts.insert(
-                0,
-                f"of {found.controls} held out, {found.under} under the 5th centile ({under}), {found.over} over the 95th ({over})",
-            )
-        say(f"  {learned.rules.labels.name(name)}{': ' * bool(parts)}{'; '.join(parts)}")
+            under, over = _share(found.under, found.share_under), _share(found.over, found.share_over)
+            say(f"    of {found.controls} held out, {under} under the 5th centile and {over} over the 95th")
     say(f"Wrote {output}")
+
+
+def _share(count: int, share: "Estimate") -> str:
+    return f"{count} ({share.value:.1%}, interval {share.low:.1%} to {share.high:.1%})"

@@ -53,6 +53,7 @@ def selection(*, one_case: bool = False) -> Callable[[Command], Command]:
     return decorate
 
 
+codes = click.option("--codes", multiple=True, metavar="TEXT", help='What codes mean: "sex: 1=male, 0=female".')
 site = click.option("--site", metavar="NAME", help="Where the scans were made, unless a `site` column says.")
 as_json = click.option("--json", "as_json", is_flag=True, help="Print for machines.")
 jobs = click.option("--jobs", type=click.IntRange(min=1), metavar="N", help="Processes to use. [default: all cores]")

@@ -12,8 +12,9 @@ if TYPE_CHECKING:
     from plainrule.models.learners.formula import Formula
     from plainrule.models.learners.likelihood import LikelihoodRatio
     from plainrule.models.learners.score import Score
+    from plainrule.models.norms.estimator import Norms
 
-__all__ = ["Auto", "DecisionChain", "Description", "Formula", "LikelihoodRatio", "Score", "compile", "nearest"]
+__all__ = ["Auto", "DecisionChain", "Description", "Formula", "LikelihoodRatio", "Norms", "Score", "compile", "nearest"]
 
 _HOMES = {
     "Auto": "learners.auto",
@@ -21,6 +22,7 @@ _HOMES = {
     "Description": "cohort.description",
     "Formula": "learners.formula",
     "LikelihoodRatio": "learners.likelihood",
+    "Norms": "norms.estimator",
     "Score": "learners.score",
     "compile": "compiling",
     "nearest": "formulas.retrieval",

@@ -23,7 +23,7 @@ _TABLE: list[tuple[str, int, list[tuple[int | str, str]]]] = [
     ("time", 1, [("0.001", "ms"), (1, "s sec second seconds"), (60, "min minute minutes"), (3600, "h hour hours")]),
     ("time", 1, [(_DAY_S, "days day d"), (7 * _DAY_S, "weeks week wk"), (_YEAR_S // 12, "months month mo")]),
     ("time", 1, [(_YEAR_S, "years year yrs yr y")]),
-    ("mass", 1, [("1e-6", "ug μg mcg"), ("0.001", "mg"), (1, "g"), (1000, "kg")]),
+    ("mass", 1, [("1e-12", "pg"), ("1e-9", "ng"), ("1e-6", "ug μg mcg"), ("0.001", "mg"), (1, "g"), (1000, "kg")]),
     ("", 0, [("0.01", "% percent")]),
 ]
 # Molar, siemens and the like differ from units of the table by letter case alone.

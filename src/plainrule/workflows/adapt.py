@@ -1,6 +1,7 @@
 """Checking a rule set on a clinic's own healthy controls, and fitting it to them."""
 
 import re
+from collections.abc import Sequence
 from pathlib import Path
 
 import numpy as np
@@ -16,6 +17,7 @@ from plainrule.models.cohort.target import labels_in
 from plainrule.rules import syntax as s
 from plainrule.rules.names import identifier, spelling_key
 from plainrule.rules.problems import listed
+from plainrule.workflows.codes import decoded
 from plainrule.workflows.inputs import Cohort, Inputs
 from plainrule.workflows.learn_cohort import read_whole
 from plainrule.workflows.output import now
@@ -30,13 +32,14 @@ def adapt(
     rules: str | Path | RuleSet,
     *controls: str | Path,
     site: str | None = None,
+    codes: Sequence[str] = (),
     selection: Selection = AS_GIVEN,
     progress: Progress = SILENT,
 ) -> Adaptation:
     """The rule set for this site, as `.rules`, with what was found as `.offsets`."""
     parent = load(rules)
     in_force(parent)
-    batch = _controls(parent, controls, selection, progress)
+    batch = decoded(_controls(parent, controls, selection, progress), codes)
     name = _origin(parent, batch, site).site
     slug = identifier(name).encode("ascii", "ignore").decode().strip("_").replace("_", "-") if name else ""
     return adaptation.adapt(parent, batch, Site(name or UNNAMED_SITE, slug or "local", _tools(parent, batch)))
@@ -46,12 +49,13 @@ def check_on_controls(
     rules: str | Path | RuleSet,
     *controls: str | Path,
     site: str | None = None,
+    codes: Sequence[str] = (),
     selection: Selection = AS_GIVEN,
     progress: Progress = SILENT,
 ) -> tuple[Adaptation, list[str]]:
     """What was found, and each difference that matters. Reports on this machine then say so."""
     loaded = load(rules)
-    batch = _controls(loaded, controls, selection, progress)
+    batch = decoded(_controls(loaded, controls, selection, progress), codes)
     for name, tool in _tools(loaded, batch).items():
         if name in loaded.plan.tools and (objection := mismatch(loaded.plan.tools[name], tool)):
             raise PlainruleError(objection)

@@ -7,18 +7,16 @@ from pathlib import Path
 from plainrule.cases.details import is_detail
 from plainrule.engine import Case, RuleSet
 from plainrule.engine.batch import Batch
-from plainrule.engine.headers import Matcher
 from plainrule.errors import PlainruleError
 from plainrule.models.cohort.description import is_site
-from plainrule.rules.populations import COVARIATES
+from plainrule.models.reference.observing import is_covariate
+from plainrule.workflows.codes import decoded
 from plainrule.workflows.imaging import Imaging
 from plainrule.workflows.patients import gather_patients
 from plainrule.workflows.previous import counts_days, follower
 from plainrule.workflows.progress import Progress
 from plainrule.workflows.screening import screened
 from plainrule.workflows.selection import Selection
-
-_COVARIATES = Matcher(COVARIATES.values())
 
 
 @dataclass(frozen=True, slots=True)
@@ -50,17 +48,21 @@ def admit(
     site: str | None = None,
     previous: Sequence[str | Path] = (),
     interval: str | float | None = None,
+    codes: Sequence[str] = (),
     details: bool = True,
     jobs: int | None = None,
 ) -> Admitted:
     """Every front that decides on patients comes through here. `details` keeps what a report's header shows."""
 
     def also(header: str) -> bool:
-        allowed_for = rules.file.reference and _COVARIATES.match(header)
+        allowed_for = rules.file.reference and is_covariate(header)
         return bool(allowed_for or is_site(header) or (details and (is_detail(header) or counts_days(header))))
 
     gathered = gather_patients(rules, inputs, selection, progress, also, jobs)
     followed = follower(rules, gathered.batch, previous, interval, selection, progress)
     return Admitted(
-        screened(rules, gathered.batch, site, progress), list(gathered.failures), gathered.imaging, followed
+        screened(rules, decoded(gathered.batch, codes), site, progress),
+        list(gathered.failures),
+        gathered.imaging,
+        followed,
     )

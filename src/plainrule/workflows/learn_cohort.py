@@ -1,6 +1,5 @@
 """From a researcher's files and options to a study: its labels, its people, and the columns that may predict."""
 
-import re
 from collections import defaultdict
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
@@ -17,6 +16,7 @@ from plainrule.models.cohort.study import Study, link_rows, person_columns
 from plainrule.models.cohort.target import NO_LABEL, labels_in, target_of
 from plainrule.models.validation.results import Review
 from plainrule.rules.problems import listed
+from plainrule.workflows.codes import stated_codes
 from plainrule.workflows.inputs import Cohort, Inputs, read_cohort
 from plainrule.workflows.learn_columns import Finder
 from plainrule.workflows.progress import Progress
@@ -70,7 +70,7 @@ def finder_for(cohort: Cohort, question: Question) -> Finder:
 
 def labelled(cohort: Cohort, question: Question, may_be_number: bool = False) -> Labelled:
     frame, finder = cohort.frame, finder_for(cohort, question)
-    descriptions = _descriptions(cohort, question, finder)
+    descriptions = descriptions_of(cohort, question, finder)
     header = finder.one(question.target, "--target")
     labels = [label.casefold() for label in labels_in(frame[header])[1]]
     positive = [
@@ -129,18 +129,14 @@ def review_of(study: Study, notes: Sequence[str], cautions: Sequence[str]) -> Re
     return Review(len(study), () if study.target.quantity else tuple(counts), tuple(notes), tuple(cautions))
 
 
-def _descriptions(cohort: Cohort, question: Question, finder: Finder) -> dict[str, Description]:
+def descriptions_of(cohort: Cohort, question: Question, finder: Finder) -> dict[str, Description]:
     categorical = finder.many(question.categorical, "--categorical")
     descriptions = {
         header: Description(own.label, own.unit, own.levels, header in categorical, cohort.tools[header])
         for header, own in cohort.descriptions.items()
     }
-    for text in question.codes:
-        match = re.fullmatch(r"([^=]+):((?:[^=,]+=[^=,]+,?)+)", text.strip())
-        if not match:
-            raise UsageError(f'--codes: write `{text}` as "COLUMN: CODE=MEANING, ...", like "Gender: 1=male, 0=female"')
-        header = finder.one(match[1].strip(), "--codes")
-        levels = {code.strip(): meaning.strip() for code, meaning in re.findall(r"([^=,]+)=([^=,]+)", match[2])}
+    for column, levels in stated_codes(question.codes):
+        header = finder.one(column, "--codes")
         descriptions[header] = replace(descriptions[header], levels={**descriptions[header].levels, **levels})
     return descriptions
 
@@ -202,3 +198,6 @@ def _cell_notes(study: Study) -> Iterator[str]:
 
 def _some(items: Sequence[str]) -> str:
     return listed([*items[:_SHOWN], *[f"{len(items) - _SHOWN} more"] * (len(items) > _SHOWN)])
+
+
+_descriptions = descriptions_of

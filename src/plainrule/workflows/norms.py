@@ -15,7 +15,7 @@ from plainrule.rules import syntax as s
 from plainrule.rules.problems import listed
 from plainrule.workflows.adapt import one_row_each
 from plainrule.workflows.inputs import Inputs
-from plainrule.workflows.learn_cohort import Question, _descriptions, finder_for, read_whole
+from plainrule.workflows.learn_cohort import Question, descriptions_of, finder_for, read_whole
 from plainrule.workflows.progress import SILENT, Progress
 from plainrule.workflows.selection import AS_GIVEN, Selection
 
@@ -55,7 +55,7 @@ def learn_norms(
     chosen = [header for header in finder.many(use, "--use") if header in table and not role_of(header)]
     if use and not chosen:
         raise UsageError("--use names no measurement; age, sex and head size are found without it")
-    descriptions = _descriptions(cohort, question, finder)
+    descriptions = descriptions_of(cohort, question, finder)
     norms = Norms(chosen).fit(table, descriptions=descriptions)
     names = dict(zip(norms.failures_, (own.subject.name for own in norms.rule_set_.file.all(s.Norm)), strict=True))
     calibration = {}

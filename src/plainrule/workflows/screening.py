@@ -49,7 +49,7 @@ def judged(rules: RuleSet, batch: Batch, site: str | None = None) -> list[Judged
     found = [judge(*source) for source in origins(rules, batch, site)]
     small = defaultdict(list)
     for at, own in enumerate(found):
-        if own.cases.sum() < FEWEST_FOR_A_NEAR_STOP and not _stopping(own.shifts):
+        if own.cases.sum() < FEWEST_FOR_A_NEAR_STOP and not stopping(own.shifts):
             small[own.origin.tool].append(at)
     for tool, members in small.items():
         if len(members) > 1:
@@ -83,8 +83,8 @@ def comparison(rules: RuleSet, source: Judged) -> str | None:
     if not source.shifts:
         return None
     whose = f"the batch from {source.origin.site}" if source.origin.site else "the batch"
-    if stopping := _stopping(source.shifts):
-        return f"no mix of patients and controls could give {whose}: {_described(rules, stopping)}"
+    if grave := stopping(source.shifts):
+        return f"no mix of patients and controls could give {whose}: {_described(rules, grave)}"
     return (
         f"{whose[0].upper()}{whose[1:]} differs from the rule set's reference cohort, which may be case mix or a "
         f"difference in measurement: {_described(rules, source.shifts)}."
@@ -94,8 +94,8 @@ def comparison(rules: RuleSet, source: Judged) -> str | None:
 def _screening(rules: RuleSet, source: Judged, known: Sequence[Finding]) -> Screening:
     checked, cautions = _on_controls(rules, source.origin, known)
     said = comparison(rules, source)
-    if stopping := _stopping(source.shifts):
-        content = {"date": f"{now():%Y-%m-%d}", "shifts": list(map(asdict, stopping)), "mended": False}
+    if grave := stopping(source.shifts):
+        content = {"date": f"{now():%Y-%m-%d}", "shifts": list(map(asdict, grave)), "mended": False}
         remember(rules, Finding("drift", source.origin, content))
         return Screening(f"{said}; {_REMEDY}", cautions, checked)
     for earlier in (own for own in known if own.kind == "drift"):
@@ -143,7 +143,7 @@ def _on_controls(rules: RuleSet, origin: Origin, known: Sequence[Finding]) -> tu
     return "", (f"The rule set was adapted to {made['site']}, but this case is from {origin.site}.",)
 
 
-def _stopping(found: Sequence[Shift]) -> list[Shift]:
+def stopping(found: Sequence[Shift]) -> list[Shift]:
     return [shift for shift in found if shift.stops]
 
 

@@ -5,6 +5,7 @@ from dataclasses import replace
 from pathlib import Path
 
 from plainrule.engine import RuleSet
+from plainrule.engine.batch import Batch
 from plainrule.errors import UsageError
 from plainrule.models.cohort.study import LEAST_PEOPLE_PER_CLASS, Study
 from plainrule.models.cohort.target import Target, labels_in
@@ -17,11 +18,13 @@ from plainrule.models.validation.strata import strata_of
 from plainrule.rules import syntax as s
 from plainrule.rules.problems import listed
 from plainrule.rules.units import unit_named
+from plainrule.workflows.codes import decoded, stated_codes
 from plainrule.workflows.inputs import Cohort, Inputs
 from plainrule.workflows.learn_card import ModelCard
 from plainrule.workflows.learn_cohort import Question, finder_for, labelled, read_whole, review_of
 from plainrule.workflows.progress import SILENT, Progress
 from plainrule.workflows.rulesets import load
+from plainrule.workflows.screening import comparison, judged, stopping
 from plainrule.workflows.selection import AS_GIVEN, Selection
 
 _BASELINE_FOLDS = 5
@@ -40,21 +43,48 @@ def validate(
     value = _value(rules, outcome)
     cohort = labelled(whole, question if value else _with_positive(question, rules, whole), bool(value))
     study = cohort.study.only(own for own in cohort.finder.headers if rules.reads(own) and own not in cohort.set_aside)
-    review = review_of(study, cohort.notes, list(_cautions(rules, cohort.study)))
+    batch = _decoded(rules, whole, question)
+    notes, drifts = _against_reference(rules, batch)
+    review = review_of(study, (*cohort.notes, *notes), [*drifts, *_cautions(rules, cohort.study)])
     enough = study.target.counts.min() >= LEAST_PEOPLE_PER_CLASS
     held_out, strata = deal(study, _BASELINE_FOLDS, seed=0) if enough else [], strata_of(cohort.study)
     how = f"The rule set as written, on {len(study):,} cases of {listed(Path(own).name for own in inputs[:3])}"
     if value:
-        estimates = Estimates.of(rules, whole.batch, value, _factor(rules, value, study.target)).rows(cohort.kept)
+        estimates = Estimates.of(rules, batch, value, _factor(rules, value, study.target)).rows(cohort.kept)
         findings = Findings(review, None, regression=assess_estimates(how, study, estimates, held_out, strata))
     else:
         block = _decision(rules, outcome)
         meanings = _meanings(block, study.target, outcome, dict(rules.file.header.origin).get("positive"))
-        answers = Answers.of(rules, run_batch(rules, whole.batch), meanings, block.name).rows(cohort.kept)
+        answers = Answers.of(rules, run_batch(rules, batch), meanings, block.name).rows(cohort.kept)
         findings = Findings(review, assess(how, study, answers, held_out, strata))
     for note in (*review.notes, *review.cautions):
         progress.note(note)
     return ModelCard(rules, findings)
+
+
+def _decoded(rules: RuleSet, cohort: Cohort, question: Question) -> Batch:
+    """The target's codes are no business of the rules, and a file that states its own codes has no need of more."""
+    wanted = [
+        text
+        for text in question.codes
+        for column, _ in stated_codes([text])
+        if any(not target.reader.declared.codes for target in rules.intake.targets(column))
+    ]
+    return decoded(cohort.batch, wanted)
+
+
+def _against_reference(rules: RuleSet, batch: Batch) -> tuple[list[str], list[str]]:
+    """Notes and cautions. The comparison is that of `decide`, but here it stops nothing and is not remembered."""
+    if not rules.file.reference:
+        return [], []
+    cautions = [
+        f"Drift: {said}. `decide` and `report` would stop it; see `plainrule adapt`."
+        if stopping(source.shifts)
+        else said
+        for source in judged(rules, batch)
+        if (said := comparison(rules, source))
+    ]
+    return [] if cautions else ["No drift was found against the rule set's reference."], cautions
 
 
 def _value(rules: RuleSet, outcome: str | None) -> str | None:

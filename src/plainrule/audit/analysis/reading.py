@@ -41,7 +41,7 @@ def doubtful_inputs(rules: RuleSet) -> Iterator[Remark]:
             problem = Problem(declared.span, f"nothing uses the input `{name}`", "use it or remove it")
             yield Remark(Concern.UNUSED_INPUT, name, problem)
         elif not declared.categories and not declared.plausible:
-            message = f"`{name}` has no plausible range, so a code such as -999 would be taken for a measurement"
+            message = f"`{name}` has no plausible range, so a code such as 999 would be taken for a measurement"
             yield Remark(Concern.NO_RANGE, name, Problem(declared.span, message, "add `plausible LOW to HIGH`"))
 
 

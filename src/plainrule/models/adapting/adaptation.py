@@ -7,19 +7,19 @@ from importlib.metadata import version
 
 from plainrule.engine import RuleSet
 from plainrule.engine.batch import Batch
+from plainrule.engine.plan import name_of
 from plainrule.engine.wording import short_number, with_unit
 from plainrule.errors import PlainruleError
 from plainrule.models.adapting.corrections import FEWEST_CONTROLS, Offset, is_rating, offset, trusted
 from plainrule.models.adapting.curves import adapted_norm
 from plainrule.models.adapting.rewriting import measured_name, on_local_scale, with_correction, with_examples_answered
-from plainrule.models.drafting.draft import _with_tools as with_tools
+from plainrule.models.drafting.draft import with_tools
 from plainrule.models.reference.observing import Observed, observe
 from plainrule.models.reference.yardstick import SDS_IN_RANGE, Yardstick, yardsticks
 from plainrule.rules import syntax as s
 from plainrule.rules.problems import listed
 
 _HEAD_SIZE = "intracranial"
-_PUBLISHED_CASES = 100
 _NOT_HERE = "Not measured at this site. For {}: "
 
 
@@ -37,7 +37,7 @@ class Adaptation:
     offsets: tuple[Offset, ...]
     """Each under the name of what was measured."""
     unmeasured: tuple[str, ...]
-    """What too few controls had, and is as it was."""
+    """What is as it was, since too few controls had it or the parent does not say how it lies in health."""
 
     @property
     def controls(self) -> int:
@@ -83,6 +83,8 @@ def adapt(parent: RuleSet, controls: Batch, site: Site) -> Adaptation:
     # What could not be corrected still holds only for the parent's tool.
     tools = {**parent.plan.tools, **{name: tool for name, tool in site.tools.items() if name not in done.unmeasured}}
     inputs = [replace(own, tool=tools.get(own.name)) for own in file.all(s.Input)]
+    tried = {*done.unmeasured, *(measured_name(own.name, parent) for own, _ in _read_by_cutoffs(parent))}
+    done = replace(done, unmeasured=(*done.unmeasured, *_without_reference(parent, tried)))
     header, inputs = with_tools(_header(parent, done, site), inputs)
     declared, lead = {own.name: own for own in inputs}, _NOT_HERE.format(f"{parent.name} {parent.version}")
 
@@ -109,8 +111,8 @@ def _check_enough(offsets: list[Offset], unmeasured: list[str], controls: int) -
     if unmeasured and not offsets:
         raise PlainruleError(
             f"too few controls: of the {controls} given, fewer than {FEWEST_CONTROLS} have a usable "
-            f"{listed((f'`{name}`' for name in unmeasured[:8]), 'or')} at an age that the rules cover; "
-            "about 30 give a dependable result"
+            f"{listed((f'`{name}`' for name in unmeasured[:8]), 'or')} "
+            "(check their ages, and that sex is in words or given by --codes); about 30 give a dependable result"
         )
     if not offsets:
         raise PlainruleError(
@@ -146,7 +148,7 @@ def _published(rules: RuleSet) -> s.Reference:
         for ratio in rules.checked.logic.likelihoods
         for well in ratio.densities[1:]
     )
-    return s.Reference("", (s.Group("controls", _PUBLISHED_CASES, s.Tone.NORMAL),), tuple(summaries))
+    return s.Reference("", (s.Group("controls", 1, s.Tone.NORMAL),), tuple(summaries))
 
 
 def _behind(rules: RuleSet, names: list[str]) -> Iterator[str]:
@@ -162,43 +164,44 @@ def _behind(rules: RuleSet, names: list[str]) -> Iterator[str]:
 
 def _observed(rules: RuleSet, controls: Batch, offsets: list[Offset]) -> Observed:
     """Tools differ in head size too. Allowing for a size that is itself offset would bend every other correction."""
-    observed = observe(rules, controls, rules.computed)
-    sizes, reference = observed.usable.get(_HEAD_SIZE), rules.file.reference
-    if sizes is None or not reference or not reference.controls:
+    observed, reference = observe(rules, controls, rules.computed), rules.file.reference
+    if _HEAD_SIZE not in observed.usable or not (reference and reference.controls):
         return observed
     size = next((own for own in offsets if own.name == _HEAD_SIZE), None)
-    if not size and _HEAD_SIZE not in rules.plan.inputs:
-        own = {
-            reference.controls: one
-            for one in reference.summaries
-            if (one.name, one.group) == (_HEAD_SIZE, reference.controls.name)
-        }
-        size = offset(Yardstick(_HEAD_SIZE, reference, own), reference.controls, observed) if own else None
+    for summary in () if size else reference.summaries:
+        if (summary.name, summary.group) == (_HEAD_SIZE, reference.controls.name):
+            size = offset(Yardstick(_HEAD_SIZE, reference, {reference.controls: summary}), reference.controls, observed)
     factor = math.exp(-size.found) if size and size.relative else 1.0
-    return replace(observed, usable={**observed.usable, _HEAD_SIZE: sizes * factor})
+    return replace(observed, usable={**observed.usable, _HEAD_SIZE: observed.usable[_HEAD_SIZE] * factor})
 
 
 def _header(parent: RuleSet, done: Adaptation, site: Site) -> s.Header:
     header = parent.file.header
     tools = listed(sorted({str(tool) for tool in site.tools.values() if tool})) or "an unstated tool"
-    caution = (
+    cautions = [own for own in header.cautions if not own.startswith(("Adapted to ", "Not corrected "))]
+    cautions.append(
         f"Adapted to {site.name} on {done.controls} healthy controls, which leaves each correction uncertain by up to "
         f"{done.doubt_sds:.1f} SD. Its accuracy has not been measured there."
     )
-    unmeasured = listed(parent.labels.mention(name) for name in done.unmeasured)
-    cautions = [own for own in header.cautions if not own.startswith("Adapted to ")]
+    if done.unmeasured:
+        cautions.append(f"Not corrected for this site: {listed(map(parent.labels.mention, done.unmeasured))}.")
     origin = {key: text for key, text in header.origin if key in ("target", "positive")}
     origin |= {"method": "adapt", "site": site.name, "controls": str(done.controls), "tool": tools}
     return replace(
         header,
         name=f"{header.name}-{site.slug}",
         version="1.0.0",
-        cautions=(
-            *cautions,
-            caution,
-            *[f"Too few controls had {unmeasured} to correct for this site."] * bool(unmeasured),
-        ),
+        cautions=tuple(cautions),
         origin=(*origin.items(), ("software", f"plainrule {version('plainrule')}")),
         parents=(s.Parent(parent.name, parent.version, parent.sha256), *header.parents),
         note=None,
     )
+
+
+def _without_reference(rules: RuleSet, tried: set[str]) -> list[str]:
+    """What a rule holds against a cutoff, and no correction could reach."""
+    plan = rules.plan
+    tests = s.walk(*(term for block in rules.file.all(s.Block) for term in s.terms_of(plan.steps[block.name])))
+    tested = dict.fromkeys(name_of(test.left) for test in tests if isinstance(test, s.Comparison))
+    behind = {name: set(_behind(rules, [name])) for name in tested}
+    return [name for name, own in behind.items() if own & plan.tools.keys() and not own & (tried | plan.norms.keys())]

@@ -10,13 +10,12 @@ from plainrule.engine.sweep import Numbers
 from plainrule.models.drafting.numbers import to_precision
 from plainrule.models.reference.observing import Observed
 from plainrule.models.reference.summarising import CENTILES
-from plainrule.models.reference.yardstick import SDS_IN_RANGE, Yardstick
+from plainrule.models.reference.yardstick import SDS_IN_RANGE, Yardstick, centre
 from plainrule.rules import syntax as s
 
 FEWEST_CONTROLS = 10
-_WEIGHTS = np.array([0.3, 0.4, 0.3])
 _ERROR_OF_CENTILES = 1.07
-"""The standard error of the weighted centiles of a Gaussian sample, over that of its mean."""
+"""The standard error of `centre` in a Gaussian sample, over that of its mean."""
 _LARGEST_RATING = 200
 _NEGLIGIBLE_SDS = 0.25
 
@@ -56,10 +55,11 @@ class Offset:
 def shrinkage(found: float, error: float) -> float:
     """The share of an offset to apply. Noise is mostly ignored, and yet a change of scale is taken whole.
 
-    >>> shrinkage(1, 2), round(shrinkage(10, 1), 2)
-    (0.2, 0.99)
+    >>> [round(shrinkage(found, 1), 2) for found in (0.5, 1, 2, 4)]
+    [0.06, 0.5, 0.94, 1.0]
     """
-    return found**2 / (found**2 + error**2)
+    evidence = min(abs(found / error), 1e6) ** 4
+    return evidence / (evidence + 1)
 
 
 def trusted(name: str, observed: Observed) -> Numbers:
@@ -76,11 +76,18 @@ def is_rating(values: Numbers) -> bool:
 
 def offset(stick: Yardstick, controls: s.Group, observed: Observed) -> Offset | None:
     """None if too few controls have the measurement."""
-    values = stick.adjusted(trusted(stick.name, observed), observed, controls, within_range=True)
-    values, home = values[~np.isnan(values)], stick.centiles(controls)
-    if len(values) < FEWEST_CONTROLS or not np.ptp(home):
+    given, home = trusted(stick.name, observed), stick.centiles(controls)
+    values, adjusted = stick.scaled(given), stick.adjusted(given, observed, controls, within_range=True)
+    rows = ~np.isnan(values)
+    if rows.sum() < FEWEST_CONTROLS or not np.ptp(home):
         return None
-    local = np.quantile(values, CENTILES, method="normal_unbiased")
-    local_sd, home_sd = np.ptp(local) / SDS_IN_RANGE, float(np.ptp(home)) / SDS_IN_RANGE
-    error = _ERROR_OF_CENTILES * math.sqrt(local_sd**2 / len(values) + home_sd**2 / controls.cases)
-    return Offset(stick.name, stick.is_relative, len(values), float(_WEIGHTS @ (local - home)), error, home_sd)
+    # The reference's centiles are of unadjusted values, so like is held against like, and the case mix taken off.
+    local, case_mix = _centiles(values[rows]), float(np.mean((values - adjusted)[rows]))
+    local_sd, home_sd = np.ptp(_centiles(adjusted[rows])) / SDS_IN_RANGE, float(np.ptp(home)) / SDS_IN_RANGE
+    # The cutoffs were set on the reference's own sample, so only the local one's error bears on restoring them.
+    error = _ERROR_OF_CENTILES * float(max(local_sd, home_sd / 2)) / math.sqrt(rows.sum())
+    return Offset(stick.name, stick.is_relative, int(rows.sum()), centre(local - home) - case_mix, error, home_sd)
+
+
+def _centiles(values: Numbers) -> Numbers:
+    return np.quantile(values, CENTILES, method="normal_unbiased")

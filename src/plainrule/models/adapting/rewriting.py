@@ -31,7 +31,8 @@ def measured_name(name: str, rules: RuleSet) -> str:
 def with_correction(rules: RuleSet, offset: Offset, remark: str) -> RuleSet:
     """A second adaptation adds its step to the first one's definition."""
     name, size = measured_name(offset.name, rules), offset.correction
-    step = ("*", s.Number(size)) if offset.relative else ("-" if size < 0 else "+", s.Number(abs(size)))
+    unit = (rules.plan.inputs.get(name) or rules.plan.steps[name]).unit
+    step = ("*", s.Number(size)) if offset.relative else ("-" if size < 0 else "+", s.Number(abs(size), unit))
     comments = (s.Comment(f"# {remark}", "define"),)
     corrected = offset.name
     if name == corrected:
@@ -42,11 +43,7 @@ def with_correction(rules: RuleSet, offset: Offset, remark: str) -> RuleSet:
             formula = s.Chain(item.branches[0].value, (step,))
             statements.append(replace(item, branches=(s.Branch(None, formula),), comments=item.comments + comments))
         elif isinstance(item, s.Input | s.Computed) and item.name == name == offset.name:
-            label, unit = (
-                f"{rules.labels.name(name)}, corrected",
-                (rules.plan.inputs.get(name) or rules.plan.steps[name]).unit,
-            )
-            formula = s.Chain(s.Name(name), (step,))
+            label, formula = f"{rules.labels.name(name)}, corrected", s.Chain(s.Name(name), (step,))
             statements += [item, s.Define(corrected, label, unit, (s.Branch(None, formula),), comments=comments)]
         else:
             statements.append(_renamed(item, offset.name, corrected))

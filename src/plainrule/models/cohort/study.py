@@ -17,6 +17,7 @@ from plainrule.errors import PlainruleError
 from plainrule.models.cohort.columns import Column, Floats, Unusable, read_column
 from plainrule.models.cohort.description import Description, names_a_person
 from plainrule.models.cohort.target import NO_LABEL, Target
+from plainrule.models.reference.observing import is_covariate
 from plainrule.rules.problems import listed
 
 Integers = NDArray[np.intp]
@@ -38,6 +39,8 @@ class Study:
     headers: tuple[str, ...]
     """Every header of the table, since an input must not read the wrong one."""
     sha256: str
+    covariates: pd.DataFrame | None = None
+    """The columns of age, sex and head size, which a reference allows for even if they predict nothing."""
 
     @classmethod
     def of(cls, table: pd.DataFrame, target: Target, people: Integers, descriptions: Mapping[str, Description]) -> Self:
@@ -45,7 +48,8 @@ class Study:
         content = pd.util.hash_pandas_object(table, index=False).to_numpy().astype("<u8").tobytes()
         labels = target.quantity.values.astype("<f8") if target.quantity else target.codes.astype("<i8")
         digest = hashlib.sha256(content + labels.tobytes()).hexdigest()
-        whole = cls(table, target, people, descriptions, tuple(table.columns), digest)
+        covariates = [header for header in table.columns if is_covariate(header)]
+        whole = cls(table, target, people, descriptions, tuple(table.columns), digest, table[covariates])
         labelled = target.codes != NO_LABEL
         return whole if labelled.all() else whole.rows(labelled)
 
@@ -53,7 +57,14 @@ class Study:
         return len(self.people)
 
     def rows(self, rows: NDArray[Any]) -> Self:
-        return replace(self, frame=self.frame.iloc[rows], target=self.target.rows(rows), people=self.people[rows])
+        covariates = None if self.covariates is None else self.covariates.iloc[rows]
+        return replace(
+            self,
+            frame=self.frame.iloc[rows],
+            target=self.target.rows(rows),
+            people=self.people[rows],
+            covariates=covariates,
+        )
 
     def only(self, headers: Iterable[str]) -> Self:
         return replace(self, frame=self.frame[list(headers)])

@@ -10,7 +10,7 @@ import numpy as np
 from plainrule.engine.tools import tool_needed
 from plainrule.engine.wording import with_unit
 from plainrule.models.cohort.columns import Column
-from plainrule.models.cohort.description import in_sentence, is_age
+from plainrule.models.cohort.description import in_sentence, is_age, is_sex
 from plainrule.models.cohort.naming import named_inputs
 from plainrule.models.cohort.study import Study
 from plainrule.models.cohort.target import Target
@@ -35,7 +35,7 @@ class Inputs:
     @staticmethod
     def of(columns: Iterable[Column], study: Study, reserved: Iterable[str] = ()) -> "Inputs":
         """`reserved` holds the names that the logic will define."""
-        own = tuple(replace(column, declared=_with_range(column)) for column in dict.fromkeys(columns))
+        own = tuple(replace(column, declared=with_range(column)) for column in dict.fromkeys(columns))
         return Inputs(own, tuple(named_inputs(own, study.headers, [*_RESULTS, *reserved])))
 
     @property
@@ -80,7 +80,7 @@ def rule_file(draft: Draft, study: Study, settings: Mapping[str, object]) -> s.R
             *{"data": f"sha256 {study.sha256}", "software": f"plainrule {_VERSION}"}.items(),
         ),
     )
-    header, inputs = _with_tools(header, draft.inputs.statements)
+    header, inputs = with_tools(header, draft.inputs.statements)
     return s.RuleFile(header, (*inputs, *draft.logic))
 
 
@@ -165,7 +165,7 @@ def spoken_number(value: float, unit: str | None) -> str:
     return literal(with_unit(number_text(value), unit))
 
 
-def _with_range(column: Column) -> s.Input:
+def with_range(column: Column) -> s.Input:
     if column.declared.categories:
         return column.declared
     is_human_age = is_age(column.header) and column.declared.unit == "years" and np.nanmin(column.values) >= 0
@@ -173,15 +173,23 @@ def _with_range(column: Column) -> s.Input:
     return replace(column.declared, plausible=(s.Number(float(low)), s.Number(float(high))))
 
 
-def _with_tools(header: s.Header, inputs: Sequence[s.Input]) -> tuple[s.Header, list[s.Input]]:
+def with_tools(header: s.Header, inputs: Sequence[s.Input]) -> tuple[s.Header, list[s.Input]]:
     """The commonest tool moves to the header, and each input names its own only where that differs."""
-    needs = [tool_needed(replace(own, tool=None), replace(header, tool=own.tool)) for own in inputs]
+    needs = [_tool_of(own, header) for own in inputs]
     header = replace(header, tool=next((tool for tool, _ in Counter(filter(None, needs)).most_common()), None))
     bare = [replace(own, tool=None) for own in inputs]
     return header, [
         own if tool_needed(own, header) == need else replace(own, tool=need or s.ANY_TOOL)
         for own, need in zip(bare, needs, strict=True)
     ]
+
+
+def _tool_of(declared: s.Input, header: s.Header) -> s.Tool | None:
+    """A table's tool did not measure its sex column, but the yes or no of `measure pet` is a measurement."""
+    is_flag = declared.categories and declared.tool and declared.tool.name.startswith("plainrule ")
+    if is_flag and not is_sex(declared.name):
+        return declared.tool
+    return tool_needed(replace(declared, tool=None), replace(header, tool=declared.tool))
 
 
 def _emptiness(draft: Draft) -> list[str]:

@@ -24,6 +24,7 @@ from plainrule.models.cohort.target import NO_LABEL, Target, labels_in, target_o
 from plainrule.models.drafting.draft import Draft, rule_file
 from plainrule.models.drafting.examples import with_examples
 from plainrule.models.drafting.operating import OperatingPoint
+from plainrule.models.reference.learned import with_study
 from plainrule.models.validation.answers import NO_ANSWER, Answers, run
 from plainrule.rules.names import identifier
 from plainrule.rules.problems import listed
@@ -60,7 +61,7 @@ class Learner(BaseEstimator, ABC):  # type: ignore[misc]
     def fit_study(self, study: Study) -> Learned:
         study.check_learnable()
         learned = self.learn(study)
-        self.rule_set_ = with_examples(learned.rules, learned.draft.inputs, study.target.members)
+        self.rule_set_ = with_examples(with_study(learned.rules, study), learned.draft.inputs, study.target.members)
         return replace(learned, rules=self.rule_set_)
 
     def __sklearn_tags__(self) -> Any:

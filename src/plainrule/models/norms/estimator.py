@@ -17,13 +17,11 @@ from plainrule.engine.anatomy import structure_name
 from plainrule.engine.cells import CellReader
 from plainrule.engine.sweep import Numbers
 from plainrule.errors import PlainruleError
+from plainrule.models.adapting.rewriting import with_examples_answered
 from plainrule.models.cohort.columns import Column, Unusable, read_column
 from plainrule.models.cohort.description import Description, is_age, is_sex, is_site, name_and_unit
 from plainrule.models.cohort.naming import named_inputs
-from plainrule.models.drafting.draft import Inputs
-from plainrule.models.drafting.draft import _with_range as with_range
-from plainrule.models.drafting.draft import _with_tools as with_tools
-from plainrule.models.adapting.rewriting import with_examples_answered
+from plainrule.models.drafting.draft import Inputs, with_range, with_tools
 from plainrule.models.norms.statements import (
     Covariate,
     Covariates,

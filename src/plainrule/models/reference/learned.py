@@ -7,8 +7,26 @@ import pandas as pd
 
 from plainrule.engine import RuleSet
 from plainrule.engine.batch import Batch, Sheet
+from plainrule.models.cohort.study import Study
 from plainrule.models.reference.observing import observe
 from plainrule.models.reference.summarising import Groups, summarise
+from plainrule.rules import syntax as s
+
+
+def with_study(rules: RuleSet, study: Study) -> RuleSet:
+    """A cohort whose target is a number is one group."""
+    target = study.target
+    if target.quantity:
+        groups = {s.Group("everyone", len(study)): np.ones(len(study), np.bool_)}
+    else:
+        tones = (s.Tone.NORMAL, s.Tone.ABNORMAL) if target.illness_known else (None,) * len(target.classes)
+        members = zip(target.classes, tones, (target.codes == code for code in range(len(target.classes))), strict=True)
+        groups = {s.Group(own.outcome, int(rows.sum()), tone): rows for own, tone, rows in members if rows.any()}
+    read = study.frame[list(filter(rules.reads, study.frame.columns))]
+    others = (
+        {} if study.covariates is None else {own: study.covariates[own].to_numpy() for own in study.covariates.columns}
+    )
+    return with_reference(rules, read.assign(**others), groups)
 
 
 def with_reference(

@@ -17,6 +17,11 @@ SDS_IN_RANGE = 2.563
 """From the 10th to the 90th centile of a Gaussian."""
 
 
+def centre(centiles: Numbers) -> float:
+    """Swanson's mean, from the 10th, 50th and 90th centiles. It is nearly as precise as a mean, and bears outliers."""
+    return float(centiles @ (0.3, 0.4, 0.3))
+
+
 @dataclass(frozen=True, slots=True)
 class Yardstick:
     """A measurement that is above zero in every group is taken as a logarithm, so that a change of scale is a shift."""
@@ -70,9 +75,9 @@ class Yardstick:
             counts = dict(summary.counts)
             has = np.where(np.isnan(values), np.nan, values == declared.categories.index(trend.step))
             return has - counts.get(trend.step, 0) / max(sum(counts.values()), 1)
-        low, median, high = summary.centiles
+        low, _, high = summary.centiles
         step = constant_in(trend.step, unit_named(declared.unit), declared.name).value
-        return ((np.clip(values, low, high) if within_range else values) - median) / step
+        return ((np.clip(values, low, high) if within_range else values) - centre(np.array(summary.centiles))) / step
 
 
 def yardsticks(rules: RuleSet, reference: s.Reference) -> list[Yardstick]:
