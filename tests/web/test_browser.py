@@ -19,6 +19,7 @@ PATIENCE_MS = 60_000
 @pytest.fixture(scope="module")
 def served(tmp_path_factory):
     home = tmp_path_factory.mktemp("served")
+    (home / "letterhead.toml").write_text('name = "Example Centre"')
     command = [sys.executable, "-m", "plainrule", "serve", "--no-browser"]
     pipes = {"stdout": subprocess.PIPE, "stderr": subprocess.STDOUT, "text": True}
     with subprocess.Popen(command, env=os.environ | {"PLAINRULE_HOME": str(home)}, **pipes) as process:
@@ -98,7 +99,7 @@ def test_from_form_to_signed_pdf_by_keyboard_with_scripts_off(visit, system, pla
         page.keyboard.press("Enter")
     download.value.save_as(Path.cwd() / "signed.pdf")
     text = " ".join(subprocess.check_output([system("pdftotext"), "signed.pdf", "-"], text=True).split())
-    assert all(part in text for part in ("Synthetic Zoë", LOW, "13200", "Duty radiologist"))
+    assert all(part in text for part in ("Example Centre", "Synthetic Zoë", LOW, "13200", "Duty radiologist"))
     plainrule("log", "verify", "signed.pdf")
 
 

@@ -111,3 +111,16 @@ def test_a_fhir_download_is_final_once_signed(nurse):
     assert status() == "preliminary"
     nurse.send(address, BY)
     assert status() == "final"
+
+
+def test_looking_again_logs_nothing_but_shows_a_withdrawal(nurse):
+    audit.install(audit.rules())
+    address = nurse.send("/new/small/typed", {"patient_id": "S-1", "input-volume": "5900"}).request.path
+    nurse.get(address)
+    assert audit.sql("SELECT kind FROM entries") == [("rules",), ("decision",), ("documents",)]
+    audit.withdraw(audit.rules())
+    assert "The cutoff is wrong" in words(nurse.get(address))
+
+
+def test_a_segmentation_found_wrong_is_a_caution(nurse):
+    assert "recorded as “failed”" in words(nurse.get(nurse.report(segmentation_checked="failed")))

@@ -9,7 +9,9 @@ from plainrule.cli.app import say
 
 
 @click.command(epilog="Example: plainrule serve --letterhead clinic.toml")
-@click.option("--letterhead", type=options.PATH, help="An image, or a TOML file with name, lines and logo.")
+@click.option(
+    "--letterhead", type=options.PATH, help="An image or a TOML file. [default: letterhead.toml beside the log]"
+)
 @options.site
 @click.option("--operator", metavar="NAME", help="For the log. [default: PLAINRULE_OPERATOR, or your account]")
 @click.option("--port", type=click.IntRange(1024, 65535), metavar="N", help="[default: any that is free]")
@@ -30,10 +32,13 @@ def serve(
     import webbrowser
     from threading import Thread
 
+    from plainrule.home import data_folder
     from plainrule.reports.letterhead import read_letterhead
     from plainrule.web import Desk, Server
 
-    server = Server(Desk(letterhead and read_letterhead(letterhead), site, operator), port)
+    # A desktop shortcut gives no options.
+    letterhead = letterhead or next(data_folder().glob("letterhead.toml"), None)
+    server = Server(Desk(read_letterhead(letterhead) if letterhead else None, site, operator), port)
     if token_file:
         server.write_token(token_file)
     say(f"plainrule is open at {server.address}")

@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING
 
 from flask import abort, current_app
 
-from plainrule.audit.log.search import Query
+from plainrule.audit.log.search import Logged, Query
 from plainrule.audit.provenance import Standing
 from plainrule.engine import Case, RuleSet
 from plainrule.errors import PlainruleError
@@ -17,7 +17,7 @@ from plainrule.workflows.admission import Admitted
 from plainrule.workflows.documents import Style
 from plainrule.workflows.issuing import Made, issue_all
 from plainrule.workflows.recording import recording
-from plainrule.workflows.rulesets import available
+from plainrule.workflows.rulesets import available, standing_of
 
 if TYPE_CHECKING:
     from plainrule.web.worklist import Worklist
@@ -33,6 +33,7 @@ class Desk:
     """What was typed and what it asks for, kept here so that no name stands in an address."""
     notes: Recent[list[str]] = field(default_factory=lambda: Recent(200), init=False)
     """By receipt, what was noticed while a report's files were read."""
+    _pages: Recent[bytes] = field(default_factory=lambda: Recent(20), init=False)
 
     def report_on(self, rules: RuleSet, cases: Iterable[Case], format: str = "html") -> Iterator[Made | str]:
         with recording(operator=self.operator) as recorder:
@@ -42,16 +43,32 @@ class Desk:
         (made,) = self.report_on(rules, [only_case(cases)], format)
         if isinstance(made, str):
             raise PlainruleError(made)
+        if format == "html":
+            self._pages.put(made.documents[format], made.receipt)
         return made
 
     def issue(self, receipt: str, format: str) -> review.Issued:
         return review.issue(receipt, Style((format,), self.letterhead), operator=self.operator)
+
+    def page(self, logged: Logged) -> tuple[Logged, str]:
+        """The report as it stands, and its HTML. Looking again at an unchanged one adds nothing to the log."""
+        withdrawn = standing_of(logged.edition.rules).withdrawn
+        if not (page := self._pages.get(version_of(logged) + withdrawn)):
+            issued = self.issue(logged.receipt, "html")
+            logged, page = issued.report, issued.documents["html"]
+            self._pages.put(page, version_of(logged) + withdrawn)
+        return logged, page.decode()
 
 
 def desk() -> Desk:
     """That of the app which is answering the request."""
     own: Desk = current_app.extensions["plainrule"]
     return own
+
+
+def version_of(report: Logged) -> str:
+    """The receipt of the last thing that was done to it."""
+    return (report.notes[-1] if report.notes else report).receipt
 
 
 def only_case(cases: Admitted) -> Case:

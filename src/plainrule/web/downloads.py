@@ -6,7 +6,7 @@ from flask import Response, abort, send_file
 
 from plainrule.audit.log.search import Logged
 from plainrule.errors import PlainruleError
-from plainrule.web.desk import desk
+from plainrule.web.desk import desk, version_of
 from plainrule.workflows import log
 from plainrule.workflows.filenames import Stems
 
@@ -37,8 +37,3 @@ def download(receipt: str, format: str) -> Response:
     report = issued.report
     name = f"{Stems().of(report.patient.get('patient_id', report.case_id))}~{version_of(report)[:12]}.{format}"
     return send_file(BytesIO(issued.documents[format]), MEDIA_TYPES[format], as_attachment=True, download_name=name)
-
-
-def version_of(report: Logged) -> str:
-    """The receipt of the last thing that was done to it."""
-    return (report.notes[-1] if report.notes else report).receipt

@@ -119,8 +119,8 @@ def segmentation_fields(rules: RuleSet) -> list[Field]:
     volume = unit_named("mm3").dimension
     if not rules.plan.tools and all(unit_named(own.unit).dimension != volume for own in rules.plan.inputs.values()):
         return []
-    answers = [("", "Not known"), ("yes", "Yes"), ("no", "No")]
-    hint = "The outlines were compared with the scan"
+    answers = [("", "Not known"), ("yes", "Yes, and it is sound"), ("failed", "Yes, and it is wrong"), ("no", "No")]
+    hint = "Whether its outlines were compared with the scan"
     return [
         Field("segmentation_checked", "Segmentation looked at", "choice", "segmentation_checked", hint, "", answers),
         Field("checked_by", "Looked at by", header="checked_by"),

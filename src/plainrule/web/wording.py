@@ -12,10 +12,6 @@ _IN_OTHER_WORDS = {
         r"the files are of \1 patients; choose one patient's files, or use “Many patients” for a spreadsheet"
     ),
     r"map a column with --rename.*": "results that need it are undetermined",
-    r"say so with --measured-with .*?\"(?=\W|$)": "amend the report and name it",
-    r"--measured-with cannot make one tool stand for another, but `plainrule adapt` fits": (
-        f"{_ADMINISTRATOR} can fit"
-    ),
     r"--measured-with(?= \")": "the measuring tool",
     r"fit the rules (.*?) with `plainrule adapt`": rf"ask {_ADMINISTRATOR} to fit the rules \1",
     r"name (?:one|a unique column) with --id|name a unique --id": "give each patient an id of their own",

@@ -10,6 +10,7 @@ from flask.typing import ResponseReturnValue
 
 from plainrule.audit.log.search import EVERYTHING, Logged, Query, State
 from plainrule.errors import PlainruleError
+from plainrule.home import data_folder
 from plainrule.web.desk import desk, label_of
 from plainrule.web.downloads import logged_report
 from plainrule.web.fields import Field, date_in
@@ -45,6 +46,7 @@ def search() -> ResponseReturnValue:
         rows=list(map(summarised, found[:_ROWS])),
         older=older,
         newest=before and url_for(".search", search=key or None),
+        folder=data_folder(),
         narrowed=query != EVERYTHING,
         worklists=desk().worklists.newest_first()[:5],
     )

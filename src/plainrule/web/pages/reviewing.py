@@ -8,8 +8,8 @@ from plainrule.engine import RuleSet
 from plainrule.errors import PlainruleError
 from plainrule.reports.patient.prose import outcome_label
 from plainrule.rules.syntax import UNDETERMINED
-from plainrule.web.desk import desk
-from plainrule.web.downloads import download, logged_report, version_of
+from plainrule.web.desk import desk, version_of
+from plainrule.web.downloads import download, logged_report
 from plainrule.web.fields import Field
 from plainrule.web.forms import Form, Group
 from plainrule.web.memory import once
@@ -31,12 +31,12 @@ def report(receipt: str) -> ResponseReturnValue:
         if form.is_ready:
             refuse_unseen_change(logged)
             return back_to(review.sign_off(logged.receipt, form.typed["clinician"], operator=desk().operator))
-    issued = desk().issue(logged.receipt, "html")
+    logged, html = desk().page(logged)
     page = render_template(
         "report.html",
-        logged=issued.report,
-        seen=version_of(issued.report),
-        sheet=Sheet.of(issued.documents["html"].decode()),
+        logged=logged,
+        seen=version_of(logged),
+        sheet=Sheet.of(html),
         form=form,
         notes=desk().notes.get(logged.receipt),
         worklist=next((key for key, own in desk().worklists.newest_first() if own.holds(logged)), None),
