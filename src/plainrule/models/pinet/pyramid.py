@@ -5,50 +5,62 @@ falling silent, and Grad-CAM then points anywhere else. So each feature counts h
 controls' mean, and by its own gradient instead of its channel's mean gradient.
 """
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 
 import numpy as np
 import torch
 from torch import Tensor
 from torch.nn import functional
 
-from plainrule.models.additive.terms import Floats, Integers
+from plainrule.models.additive.terms import Flags, Floats, Integers
 from plainrule.models.pinet.network import Pass
 from plainrule.models.pinet.training import Trainer, Volumes
 
-ATTENTION_WEIGHT = 0.2
-"""Of the whole map. The stages share the rest, each in proportion to its resolution."""
+ATTENTION_WEIGHT = 0.1
+"""Of the whole map. The stages share the rest, each in proportion to the square of its resolution."""
+
+_TINY = 1e-30  # A network that has learned nothing may give a map of zeros.
 
 
 class Pyramid:
-    """Explains a trained PINet's answers against what it sees in these controls."""
+    """Explains a trained PINet by what it sees in the patients among these rows, against the controls."""
 
-    def __init__(self, trainer: Trainer, volumes: Volumes, controls: Integers) -> None:
-        self._trainer = trainer
-        self._usual: list[Tensor | float] = [0.0] * 5
-        with torch.no_grad():
-            for images in trainer.for_inference(volumes, controls):
-                layers = zip(self._usual, _layers(trainer.network(images)), strict=True)
-                self._usual = [total + own.sum(dim=1, keepdim=True) / len(controls) for total, own in layers]
+    def __init__(self, trainer: Trainer, volumes: Volumes, ill: Flags, rows: Integers) -> None:
+        self._trainer, self._shape = trainer, volumes.shape[1:]
+        self._usual = self._mean(lambda images: _layers(trainer.network(images)), volumes, rows[~ill[rows]])
+        patients = self._maps(volumes, rows[ill[rows]])
+        fineness = np.array(trainer.network.backbone.strides, float) ** -2
+        weights = np.append((1 - ATTENTION_WEIGHT) * fineness / fineness.sum(), ATTENTION_WEIGHT)
+        weights /= np.maximum(patients.max(axis=(1, 2, 3)), _TINY)
+        self._weights = weights / max(np.tensordot(weights, patients, 1).max(), _TINY)
+        self.patients_map: Floats = np.tensordot(self._weights, patients, 1)
+        """On the volumes' grid, from 0 to 1."""
 
-    def map_of(self, volumes: Volumes, rows: Integers) -> Floats:
-        """What makes these scans, on average, look like patients': from 0 to at most 1, on the volumes' grid."""
-        batches = [self._evidence(images) for images in self._trainer.for_inference(volumes, rows)]
-        *stages, attention = (torch.stack(own).sum(dim=0) for own in zip(*batches, strict=True))
-        strides, shape = self._trainer.network.backbone.strides, volumes.shape[1:]
-        fineness = np.reciprocal(np.array(strides, float))
-        weights = [*((1 - ATTENTION_WEIGHT) * fineness / fineness.sum()).tolist(), ATTENTION_WEIGHT]
-        maps = zip([*map(functional.relu, stages), attention.abs()], [*strides, strides[-1]], weights, strict=True)
-        whole = torch.stack([weight * enlarged(_to_peak(own), stride, shape) for own, stride, weight in maps]).sum(0)
-        return np.asarray(_to_peak(whole).cpu().numpy(), np.float64)
+    def map_of(self, volume: Volumes) -> Floats:
+        """What makes one scan look like a patient's, on the scale of `patients_map`, so that a control's is faint."""
+        return np.tensordot(self._weights, self._maps(volume[None], np.arange(1)), 1)
+
+    def _maps(self, volumes: Volumes, rows: Integers) -> Floats:
+        """Of each stage and then of the attention, for these scans on average."""
+        *stages, attention = (own.sum(dim=(0, 1, 2)) for own in self._mean(self._evidence, volumes, rows))
+        strides = self._trainer.network.backbone.strides
+        cells = zip([*map(functional.relu, stages), attention.abs()], [*strides, strides[-1]], strict=True)
+        return np.array([enlarged(own, stride, self._shape).cpu().numpy() for own, stride in cells], np.float64)
+
+    def _mean(self, layers: Callable[[Tensor], list[Tensor]], volumes: Volumes, rows: Integers) -> list[Tensor]:
+        totals: dict[int, Tensor] = {}
+        for images in self._trainer.for_inference(volumes, rows):
+            for number, layer in enumerate(layers(images)):
+                totals[number] = totals.get(number, 0) + layer.detach().sum(dim=1, keepdim=True)
+        return [total / len(rows) for total in totals.values()]
 
     def _evidence(self, images: Tensor) -> list[Tensor]:
-        """For each stage and for the attention, a value for each cell, summed over the scans and both views."""
+        """To first order, what each feature's difference from the controls' adds to the log odds."""
         result = self._trainer.network(images)
         gradients = torch.autograd.grad((result.logits[:, 1] - result.logits[:, 0]).sum(), result.stages)
         slopes: list[Tensor | float] = [*(own.unflatten(0, (2, -1)) for own in gradients), 1.0]
         terms = zip(slopes, _layers(result), self._usual, strict=True)
-        return [(slope * (own.detach() - usual)).sum(dim=(0, 1, 2)) for slope, own, usual in terms]
+        return [slope * (own - usual) for slope, own, usual in terms]
 
 
 def enlarged(cells: Tensor, stride: int, shape: Sequence[int]) -> Tensor:
@@ -64,7 +76,3 @@ def _layers(result: Pass) -> list[Tensor]:
     assert result.attention is not None
     stages = [own.unflatten(0, (2, -1)) for own in result.stages]
     return [*stages, result.attention.reshape(1, -1, 1, *stages[-1].shape[3:])]
-
-
-def _to_peak(values: Tensor) -> Tensor:
-    return values / values.max().clamp(min=torch.finfo(values.dtype).tiny)

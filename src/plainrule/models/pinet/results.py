@@ -1,5 +1,6 @@
 """What the networks were found to do, as plain values. Reports import these."""
 
+import math
 from dataclasses import dataclass
 
 from plainrule.models.validation.results import Estimate, Figures
@@ -24,8 +25,10 @@ class Scores:
     @property
     def beats_chance(self) -> bool:
         """In ranking and in answers: a model that answers by an artefact may still rank a little by the illness."""
-        area, ratio = self.figures.auc, self.figures.negative_likelihood_ratio
-        return bool(area and ratio and area.low > 0.5 and ratio.high < 1)
+        area, shares = self.figures.auc, [own for own in (self.figures.sensitivity, self.figures.specificity) if own]
+        # Newcombe's lower limit for a sum of two proportions.
+        least = sum(own.value for own in shares) - math.hypot(*(own.value - own.low for own in shares))
+        return area is not None and area.low > 0.5 and least > 1
 
 
 @dataclass(frozen=True, slots=True)

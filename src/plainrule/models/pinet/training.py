@@ -10,6 +10,7 @@ import torch
 from numpy.typing import NDArray
 from torch import Tensor
 from torch.nn import functional
+from torch.optim.swa_utils import update_bn
 
 from plainrule.errors import PlainruleError
 from plainrule.models.additive.terms import Flags, Floats, Integers
@@ -50,6 +51,9 @@ class Trainer:
             total += entropy.item() * len(batch)
         if not math.isfinite(total):
             raise PlainruleError(f"training diverged in epoch {epoch + 1}; choose a lower --learning-rate")
+        if epoch + 1 == self.settings.epochs:
+            # The running statistics of batch normalisation lag, which after a short training shifts every answer.
+            update_bn((self._tensor(volumes[batch]) for batch in batches), self.network)
         return total / len(rows)
 
     def log_odds(self, volumes: Volumes, rows: Integers) -> Floats:

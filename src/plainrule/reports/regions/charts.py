@@ -34,7 +34,7 @@ class Overlay:
 
     anatomy: NDArray[Any]
     heat: NDArray[Any]
-    """From 0 to 1."""
+    """With 1 for the peak of the patients' map."""
     regions: Mapping[str, NDArray[np.bool_]]
     """Each gets a row of three planes, through its largest sections."""
 
@@ -78,7 +78,7 @@ def _plane(axes: Axes, overlay: Overlay, mask: NDArray[np.bool_], across: int, h
         own.take(level, across).T[::-1, ::-1] for own in (overlay.anatomy, overlay.heat, mask.astype(float))
     )
     colours = np.asarray(heat.to_rgba(values))
-    colours[..., 3] = np.where(values >= FAINTEST, 0.15 + 0.45 * values, 0)
+    colours[..., 3] = np.where(values >= FAINTEST, 0.15 + 0.45 * values.clip(max=1), 0)
     axes.imshow(anatomy, cmap="gray", vmin=0, vmax=np.percentile(overlay.anatomy, 99.5), interpolation="bilinear")
     axes.imshow(colours, interpolation="bilinear")
     padded = np.pad(outline, 1)

@@ -13,8 +13,8 @@ INSTRUMENT = "A research instrument, not clinically validated. No patient's conc
 
 _CRITERION = (
     f"A network converges if its training loss ends below {MOST_LOSS_LEFT:.0%} of that of guessing, and it beats "
-    "chance on the held-out people: by 95% intervals, its AUC is above 0.5 and its negative likelihood ratio below 1. "
-    "It passes if it also beats chance on the other scanner, where there is one."
+    "chance on the held-out people: by 95% intervals, its AUC is above 0.5, and sensitivity plus specificity "
+    "above 100%. It passes if it also beats chance on the other scanner, where there is one."
 )
 _SHOWN_REGIONS = 24
 
@@ -42,7 +42,7 @@ def summary(trials: Sequence[Trial]) -> Iterator[str]:
     width = max(len(own.name) for own in trials)
     for own in trials:
         area = with_interval(decimal(own.validation.figures.auc))
-        yield f"{own.name:<{width}}  AUC {area}, {_f1_sentence(own)}{f'; {standing(own)}' * bool(own.losses)}"
+        yield f"{own.name:<{width}}  AUC {area}, {_f1_sentence(own)}{f'; {standing(own)}' if own.losses else ''}"
 
 
 def standing(trial: Trial) -> str:
@@ -92,8 +92,8 @@ def _convergence(trials: Sequence[Trial]) -> Iterator[d.Block]:
         d.Row([own.name, f"{own.losses[-1]:.0%}", *("yes" if holds else "no" for holds in (own.converges, own.passes))])
         for own in trials
     ]
-    titles = (d.Column(title, "right") for title in ("Last loss", "Converges", "Passes"))
-    yield d.Table([d.Column("", width=1.6), *titles], rows)
+    widths = {"Loss": 0.7, "Converges": 1.1, "Passes": 0.85}
+    yield d.Table([d.Column("", width=1.7), *(d.Column(title, "right", own) for title, own in widths.items())], rows)
     yield d.Paragraph(_CRITERION, small=True)
 
 

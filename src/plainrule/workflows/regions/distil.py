@@ -101,9 +101,8 @@ class _Loop:
         from plainrule.models.pinet.pyramid import Pyramid
 
         cohort = self.bench.cohort
-        pinet, ill = self.bench.train(self.folder / f"{name}.safetensors", self.regions, rows), cohort.ill[rows]
-        values = Pyramid(pinet.trainer, cohort.volumes, rows[~ill]).map_of(cohort.volumes, rows[ill])
-        heat = Heat(cohort.canvas, values, cohort.seen)
+        pinet = self.bench.train(self.folder / f"{name}.safetensors", self.regions, rows)
+        heat = Heat(cohort.canvas, Pyramid(pinet.trainer, cohort.volumes, cohort.ill, rows).patients_map, cohort.seen)
         return _Choice(pinet, heat, heat.ranking(self.plan.top))
 
     def learner(self) -> Classifier:

@@ -1,7 +1,7 @@
 """Maps where a trained PINet looks, and ranks the atlas's regions by that map."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import asdict, dataclass
+from dataclasses import asdict, dataclass, replace
 from functools import partial
 from pathlib import Path
 
@@ -86,14 +86,13 @@ def explain(folder: Path, scans: Sequence[Path] = (), top: int = TOP_REGIONS, pr
     singles = _single_scans(scans, run, progress)
     paths, ill = [own.path for own in record.training], np.array([own.ill for own in record.training])
     volumes = _training_volumes(run, canvas, progress)
-    pyramid = Pyramid(run.pinet.restored(canvas), volumes, np.flatnonzero(~ill))
-    heat = Heat(canvas, pyramid.map_of(volumes, np.flatnonzero(ill)), record.regions)
+    pyramid = Pyramid(run.pinet.restored(canvas), volumes, ill, np.arange(len(ill)))
+    heat = Heat(canvas, pyramid.patients_map, record.regions)
     ranking, picture = heat.ranking(top if record.converged else 0), heat.write(folder / "map", paths)
     write_ranking(ranking, folder)
     for stem, path in progress.over(singles.items(), len(singles), "maps"):
-        values = pyramid.map_of(read_volumes(canvas, [path], SILENT), np.arange(1))
-        Heat(canvas, values, record.regions).write(stem, [path])
-    facts = ("Run", str(folder)), ("Scans", f"{ill.sum():,} patients' against {(~ill).sum():,} controls'")
+        replace(heat, values=pyramid.map_of(canvas.volume(path))).write(stem, [path])
+    facts = ("Run", str(folder)), ("Scans", f"{ill.sum():,} of patients, {(~ill).sum():,} of controls")
     about = Circumstances((*facts, ("Privileged regions", str(len(run.pinet.note.regions)))), _NOTES)
     warnings = [] if record.converged else [_NOT_CONVERGED]
     lines = [f"{rank:>3}  {own.weight:.2f}  {own.region}" for rank, own in enumerate(ranking, 1) if own.chosen]

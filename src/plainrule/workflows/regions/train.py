@@ -125,7 +125,7 @@ def circumstances(bench: Bench, parts: Mapping[str, Integers]) -> Circumstances:
         f"{counted(settings.iterations, 'fusion iteration')}; consistency weight {settings.consistency:g}; "
         f"seed {settings.seed}. The weights are those of the last epoch, so no held-out scan had a part in them."
     )
-    positive = f"Sensitivity and F1 are those of finding {cohort.study.target.classes[1].phrase}."
+    positive = f"Sensitivity and F1 are those of the cases labelled {cohort.study.target.classes[1].phrase}."
     return Circumstances((*facts, ("Atlas", cohort.canvas.atlas.path.name)), (*cohort.notes, positive, method))
 
 
