@@ -1,15 +1,17 @@
-"""Whole commands from a cold start, and how loading grows with the number of rules. Needs Linux or macOS."""
+"""The CPU time of whole commands from a cold start, and of loading ever more rules. Needs Linux or macOS."""
 
 import os
+import resource
 import subprocess
 import sys
 import tempfile
+from collections.abc import Callable
 from functools import partial
 from pathlib import Path
 
 import numpy as np
 import pandas as pd
-from measuring import SHARED_DATA, Ratio, race
+from measuring import SHARED_DATA, Ratio
 
 import plainrule
 
@@ -17,6 +19,20 @@ USAGE = (
     "import resource, subprocess, sys; subprocess.run(sys.argv[1:], check=True, stdout=subprocess.DEVNULL);"
     "used = resource.getrusage(resource.RUSAGE_CHILDREN); print(used.ru_utime + used.ru_stime, used.ru_maxrss)"
 )
+
+
+def cpu_race(*sides: Callable[[], object], rounds: int, per: int = 1) -> list[float]:
+    """As `race`, but in the CPU seconds of this process and its children, which a busy machine hardly changes."""
+
+    def used() -> float:
+        return sum(sum(resource.getrusage(who)[:2]) for who in (resource.RUSAGE_SELF, resource.RUSAGE_CHILDREN))
+
+    def cost(side: Callable[[], object]) -> float:
+        start = used()
+        side()
+        return (used() - start) / per
+
+    return [min(own) for own in zip(*(list(map(cost, sides)) for _ in range(rounds)), strict=True)]
 
 
 def command(*arguments: object) -> list[str]:
@@ -35,10 +51,11 @@ def usage_of(arguments: list[str]) -> tuple[float, float]:
     return float(cpu), int(peak) / (2**20 if sys.platform == "darwin" else 2**10)
 
 
-def cold_report(folder: Path) -> Ratio:
-    ours = command("report", "alzheimer-mtl", SHARED_DATA / "freesurfer" / "bert", "--set", "age=72", "-o", folder)
-    times = race(partial(run, ours), partial(run, [*ours, "--pdf-engine", "weasyprint"]), rounds=7)
-    return Ratio("The cold report command", "the same with WeasyPrint", *times, target=2)
+def cold_report(rules: str, folder: Path) -> Ratio:
+    given = "--set", "age=72", "--set", "sex=male"
+    ours = command("report", rules, SHARED_DATA / "freesurfer" / "bert", *given, "-o", folder)
+    times = cpu_race(partial(run, ours), partial(run, [*ours, "--pdf-engine", "weasyprint"]), rounds=3)
+    return Ratio(f"The cold report command, {rules}", "the same with WeasyPrint", *times, target=2)
 
 
 def million_rows(folder: Path) -> tuple[Ratio, float]:
@@ -53,7 +70,7 @@ def million_rows(folder: Path) -> tuple[Ratio, float]:
     pd.DataFrame(columns).to_csv(source, index=False)
     ours = command("decide", "alzheimer-mtl", source, "--measured-with", "FreeSurfer", "-o", results)
     copy = f"import pandas; pandas.read_csv({str(source)!r}).to_csv({str(results)!r}, index=False)"
-    times = race(partial(run, ours), partial(run, [sys.executable, "-c", copy]), rounds=2)
+    times = cpu_race(partial(run, ours), partial(run, [sys.executable, "-c", copy]), rounds=2)
     ratio = Ratio("decide on a 1M-row CSV", "pandas, only reading and writing it", *times, target=0.5)
     return ratio, usage_of(ours)[1]
 
@@ -64,7 +81,7 @@ def loading() -> str:
         return "\n".join(["format 1\nruleset many version 1.0.0\ninput a\ninput b\ndecide d", *rules])
 
     counts = (500, 5000, 20_000)
-    times = race(*(partial(plainrule.RuleSet.parse, text(count)) for count in counts), rounds=2)
+    times = cpu_race(*(partial(plainrule.RuleSet.parse, text(count)) for count in counts), rounds=2)
     each = (
         f"{count} rules {time:.2f} s ({1e6 * time / count:.0f} µs each)"
         for count, time in zip(counts, times, strict=True)
@@ -75,6 +92,7 @@ def loading() -> str:
 if __name__ == "__main__":
     with tempfile.TemporaryDirectory() as scratch:
         os.environ["PLAINRULE_HOME"] = scratch
-        print(cold_report(Path(scratch)))
+        for name in ("alzheimer-mtl", "dementia-volumetry"):
+            print(cold_report(name, Path(scratch)))
         print("{}; peak memory {:.0f} MB".format(*million_rows(Path(scratch))))
     print(loading())

@@ -1,56 +1,64 @@
-"""A two-page PDF with Typst, against WeasyPrint printing our own HTML of the same report.
+"""A warm PDF with Typst, against WeasyPrint printing our own HTML of the same report, in CPU time.
 
-Every report is another patient's. WeasyPrint takes its fastest path: finished HTML in, plain PDF out.
+Every report is another synthetic patient's. WeasyPrint takes its fastest path: finished HTML in, plain PDF out.
 """
 
+import random
 import resource
-import subprocess
 import sys
+from collections.abc import Iterator
+from datetime import UTC, datetime, timedelta
 from itertools import count, islice
-from pathlib import Path
 
-from measuring import Ratio, race
-from synthetic_report import synthetic_report
+from commands import cpu_race
+from measuring import Ratio
 
+import plainrule
+from plainrule.reports.document import Document
 from plainrule.reports.html import render_html
+from plainrule.reports.patient import Particulars, patient_report
 from plainrule.reports.pdf import render_pdf
 
-ROUNDS, BATCH = 7, 5
-COLD = "from synthetic_report import synthetic_report; report = synthetic_report(0); "
-COLD_TYPST = COLD + "from plainrule.reports.pdf import render_pdf; render_pdf(report)"
-COLD_WEASYPRINT = COLD + (
-    "from plainrule.reports.html import render_html; import weasyprint; "
-    "weasyprint.HTML(string=render_html(report)).write_pdf()"
-)
+ROUNDS, BATCH = 4, 3
+MEANS_MM3 = {
+    "hippocampus": 3100,
+    "amygdala": 1200,
+    "entorhinal": 1700,
+    "parahippocampal": 1800,
+    "lateral_ventricle": 19_000,
+    "inferior_lateral_ventricle": 900,
+}
 
 
-def warm() -> Ratio:
+def reports(name: str) -> Iterator[Document]:
+    rules, draw = plainrule.load(name), random.Random(0)
+    for number in count():
+        case = {"age": draw.randint(60, 90), "sex": draw.choice("FM"), "intracranial": draw.gauss(1.45e6, 1e5)}
+        for part, mean in MEANS_MM3.items():
+            case |= {f"{side}_{part}": round(draw.gauss(mean, mean / 10), 1) for side in ("left", "right")}
+        given = Particulars(datetime(2026, 1, 1, tzinfo=UTC) + timedelta(hours=number), name=f"Synthetic {number}")
+        yield patient_report(rules.evaluate(case, "FreeSurfer 6.0", f"P{number:04}"), given)
+
+
+def warm(name: str) -> Ratio:
     import weasyprint
 
-    reports = [synthetic_report(number) for number in range(ROUNDS * BATCH)]
-    documents, pages = iter(reports), iter([render_html(report) for report in reports])
-    ours, theirs = race(
+    made = list(islice(reports(name), ROUNDS * BATCH))
+    documents, pages = iter(made), iter([render_html(report) for report in made])
+    ours, theirs = cpu_race(
         lambda: [render_pdf(document) for document in islice(documents, BATCH)],
         lambda: [weasyprint.HTML(string=page).write_pdf() for page in islice(pages, BATCH)],
         rounds=ROUNDS,
         per=BATCH,
     )
-    return Ratio("A warm two-page PDF", "WeasyPrint", ours, theirs, target=10)
-
-
-def cold() -> Ratio:
-    def run(program: str) -> None:
-        subprocess.run([sys.executable, "-c", program], cwd=Path(__file__).parent, check=True)
-
-    ours, theirs = race(lambda: run(COLD_TYPST), lambda: run(COLD_WEASYPRINT))
-    return Ratio("Starting Python and a first PDF", "WeasyPrint", ours, theirs, target=2)
+    return Ratio(f"A warm PDF, {name}", "WeasyPrint", ours, theirs, target=10)
 
 
 def memory() -> str:
-    numbers, peaks = count(1000), []
+    documents, peaks = reports("alzheimer-mtl"), []
     for more in (100, 400, 500):
-        for number in islice(numbers, more):
-            render_pdf(synthetic_report(number))
+        for document in islice(documents, more):
+            render_pdf(document)
         peak = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss
         peaks.append(f"{peak / (1e6 if sys.platform == 'darwin' else 1e3):.0f} MB")
     return f"Peak memory after 100, 500 and 1,000 reports: {', '.join(peaks)}"
@@ -59,5 +67,5 @@ def memory() -> str:
 if __name__ == "__main__":
     # Memory comes first, before WeasyPrint raises the peak.
     print(memory())
-    print(warm())
-    print(cold())
+    print(warm("alzheimer-mtl"))
+    print(warm("dementia-volumetry"))

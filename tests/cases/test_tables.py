@@ -43,7 +43,11 @@ def test_two_columns_of_one_name_are_held_against_each_other(tmp_path):
 
 
 def test_a_bad_row_keeps_its_number_in_a_table_without_ids(tmp_path):
-    assert Read(saved(tmp_path, "age,sex\n70,F\n71\n\n72,M\n73,M\n")).values("age") == {"1": 70, "3": 72, "4": 73}
+    assert Read(saved(tmp_path, "age,sex\n70,F\n71\n\n72,M\n73,M\n")).values("age") == {
+        "table-row2": 70,
+        "table-row5": 72,
+        "table-row6": 73,
+    }
 
 
 def test_each_row_can_state_its_tool(tmp_path):

@@ -191,7 +191,7 @@ def test_a_table_has_the_documented_columns_and_keeps_its_index():
     results = SCREEN.evaluate_table(frame, measured_with="FreeSurfer")
     assert list(results) == [
         *("case", "impression", "impression_rule", "impression_needs"),
-        *("hippocampi", "asymmetry", "ratio", "notes", "impression_reason"),
+        *("hippocampi", "asymmetry", "ratio", "notes", "impression_reason", "ruleset", "ruleset_sha256"),
     ]
     assert results.loc[42].tolist()[:5] == ["0007", "no_atrophy", "preserved", "", 7300]
     assert SCREEN.evaluate_table(frame[:0]).shape == (0, 9)

@@ -78,7 +78,7 @@ def test_only_what_was_segmented_asks_for_a_look_at_the_segmentation(declared, t
 
 
 def test_no_finding_lists_none_and_a_borderline_one_says_so():
-    assert "FINDINGS\n- None of the findings that the rules look for is present.\n" in text(traced())
+    assert "FINDINGS\n- None found.\n" in text(traced())
     # The cutoff is 5498.4 mm³ for both sides, and the error 3 %.
     assert "Borderline" in text(traced(left_hippocampus=2700, right_hippocampus=2700))
     assert "Borderline" not in text(traced(left_hippocampus=2600, right_hippocampus=2600))
@@ -106,6 +106,11 @@ def test_a_score_alone_is_the_headline():
     points = rules('input a\nscore total "Points"\nrule r when a is above 1 adds 2')
     assert "POINTS\n2\n" in text(points.evaluate({"a": 3}))
     assert "POINTS\nUndetermined\nA is missing." in text(points.evaluate({}))
+
+
+def test_an_estimate_has_its_interval_beside_it():
+    logic = 'input a\ndefine estimate as 2 * a\ndefine low "Lower end" as estimate - 1'
+    assert "ESTIMATE\n6\nLower end: 5." in text(rules(logic).evaluate({"a": 3}))
 
 
 def test_the_text_to_paste_has_no_table_debris_empty_line_or_uncited_source():

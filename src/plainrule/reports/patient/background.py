@@ -50,7 +50,8 @@ def _origins(trace: Trace, particulars: Particulars) -> list[Block]:
             origins[place + (f" ({reading.tool})" if reading.tool else "")].append(
                 trace.rules.labels.mention(reading.name)
             )
-    parts = [f"{origin}: {listed(names)}." for origin, names in origins.items()]
+    is_one = len(origins) == 1
+    parts = [f"{origin}." if is_one else f"{origin}: {listed(names)}." for origin, names in origins.items()]
     if holes := particulars.surface_holes.removesuffix(".0"):
         parts.append(
             f"FreeSurfer mended {holes} surface defects; far more than is usual for a scanner suggests a poor scan."
@@ -60,7 +61,7 @@ def _origins(trace: Trace, particulars: Particulars) -> list[Block]:
 
 def use_and_limits(trace: Trace) -> Section:
     header = trace.rules.file.header
-    blocks: list[Block] = [Paragraph(header.use or "The rule file states no intended use.")]
+    blocks: list[Block] = [Paragraph(header.use or "The rule file states no intended use.", small=True)]
     if header.limits:
         blocks.append(Bullets(header.limits, small=True))
     return Section("Intended use and limits", [*blocks, *_validations(trace)])

@@ -21,7 +21,7 @@ from plainrule.reports.patient.prose import (
 from plainrule.rules import syntax as s
 from plainrule.rules.problems import listed
 
-_MOST_REASONS = 4
+_MOST_SENTENCES = 4
 
 
 def verdicts(trace: Trace, particulars: Particulars) -> Iterator[Verdict | Paragraph]:
@@ -35,7 +35,7 @@ def verdicts(trace: Trace, particulars: Particulars) -> Iterator[Verdict | Parag
         )
     for name in headline_values(trace.rules):
         label, text = trace.rules.labels.name(name), trace.explanation.text(name)
-        yield _undetermined(trace, name) if trace.causes(name) else Verdict(text, label=label)
+        yield _undetermined(trace, name) if trace.causes(name) else Verdict(text, _derived(trace, name), label=label)
 
 
 def _concluding(rules: RuleSet) -> list[s.Block]:
@@ -58,6 +58,13 @@ def headline_values(rules: RuleSet) -> list[str]:
         return [name for name in rules.computed if name == "estimate"]
     scores = [block.name for block in rules.file.all(s.Block) if block.kind is s.Kind.SCORE]
     return [name for name in rules.computed if name in s.HEADLINE_VALUES] or scores
+
+
+def _derived(trace: Trace, name: str) -> str:
+    """What is worked out straight from a headline value, such as the ends of its interval."""
+    known = (own for own in trace.rules.file.all(s.Define) if trace.number(own.name) is not None)
+    names = [own.name for own in known if name in s.names_in(*s.terms_of(own))][:_MOST_SENTENCES]
+    return " ".join(f"{trace.rules.labels.name(own)}: {trace.explanation.text(own)}." for own in names)
 
 
 def _verdict(trace: Trace, block: s.Block, particulars: Particulars) -> Verdict:
@@ -110,7 +117,7 @@ def _said(trace: Trace, entry: RuleEntry) -> str:
     others = (own for own in trace.explanation.rules if own.block is entry.block)
     failed = (check for own in others for check in own.checks if check.holds is False)
     reasons = list(dict.fromkeys(sentence(statement(trace, check)) for check in failed))
-    return " ".join(reasons) if 0 < len(reasons) <= _MOST_REASONS else "The conditions of no other outcome are met."
+    return " ".join(reasons) if 0 < len(reasons) <= _MOST_SENTENCES else "The conditions of no other outcome are met."
 
 
 def _prevalence(trace: Trace) -> str:
@@ -134,7 +141,7 @@ def _findings(trace: Trace, block: s.Block) -> list[str]:
     if unknown := [spoken(entry.rule.name) for entry in entries if entry.state is State.UNKNOWN]:
         others = " None of the others is present." * (not items and len(unknown) < len(entries))
         items.append(f"Could not be judged: {listed(unknown)}.{others}")
-    return items or ["None of the findings that the rules look for is present."]
+    return items or ["None found."]
 
 
 def _borderline(entry: RuleEntry) -> str:

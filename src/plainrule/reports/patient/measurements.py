@@ -43,8 +43,10 @@ def measurement_table(trace: Trace) -> Table:
         cells = [_cell(trace, own, own in flagged) if own else "" for own in shown]
         is_key = line.whole in deciding and line.whole in rules.computed
         rows.append(Row([line.label, *cells, *[reference] * any(references)], "strong" if is_key else "plain"))
-    titles = [*(("Left", "Right", "Total or value") if sided else ("Value",)), *["Cutoff"] * any(references)]
-    return Table([Column("Measurement", width=2.3), *(Column(title, "right") for title in titles)], rows)
+    columns = [Column(title, "right") for title in (("Left", "Right", "Total or value") if sided else ("Value",))]
+    return Table(
+        [Column("Measurement", width=2.5), *columns, *[Column("Cutoff", "right", 1.4)] * any(references)], rows
+    )
 
 
 def measurement_list(trace: Trace) -> Bullets:

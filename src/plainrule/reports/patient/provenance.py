@@ -60,9 +60,10 @@ def attestation(trace: Trace, particulars: Particulars) -> Iterator[Paragraph]:
         f"Receipt {particulars.receipt}" if particulars.receipt else "This report was not logged, so it has no receipt."
     )
     latest = f"\nReceipt of the last {notes[-1].act} {notes[-1].receipt}" if notes else ""
+    gap = " " if standing.origin is Origin.BUILT_IN else "\n"
     is_draft = standing.origin is Origin.DRAFT
     yield Paragraph(
-        f"{_origin(trace, particulars)} {receipt}{latest}",
+        f"{_origin(trace, particulars)}{gap}{receipt}{latest}",
         small=True,
         lead="Draft rule set" if is_draft else "Rule set",
     )

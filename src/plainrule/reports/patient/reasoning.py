@@ -22,7 +22,7 @@ from plainrule.rules.problems import listed
 
 _CHECK_COLUMNS = [Column("Condition", width=3.4), *(Column(title, "right") for title in ("Value", "Margin", "Error"))]
 _FINDING_COLUMNS = [
-    Column("Wording, rule and condition", width=5.4),
+    Column("Wording, rule and condition", width=5.9),
     *(Column(title, "right") for title in ("Value", "Margin", "Error")),
 ]
 _REQUIREMENT_COLUMNS = [
@@ -193,7 +193,7 @@ def _evidence(trace: Trace, entry: RuleEntry) -> str:
 
 def not_fired(trace: Trace) -> Section:
     rows = list(_other_rules(trace))
-    columns = [Column("Rule", width=2.3), Column("Why", width=5)]
+    columns = [Column("Rule", width=2.2), Column("Why", width=5.2)]
     return Section("Rules that did not fire or could not be judged", [Table(columns, rows)] if rows else [])
 
 
