@@ -26,7 +26,7 @@ HERE = Path(__file__).resolve().parent
 WINDOWS = sys.platform == "win32"
 COMMAND = "plainrule.cmd" if WINDOWS else "plainrule"
 PYTHON = r"Scripts\python.exe" if WINDOWS else "bin/python"
-LAUNCHERS = {"plainrule": "serve", "Check plainrule": "doctor"}
+LAUNCHERS = {"Start plainrule": "serve", "Check plainrule": "doctor"}
 
 _RUN_PIP = "import runpy, sys; sys.path.insert(0, sys.argv.pop(1)); runpy.run_module('pip', run_name='__main__')"
 # Desktops move (OneDrive) and are translated, and the new environment has the library that knows where to.
@@ -109,8 +109,8 @@ def write_script(path: Path, text: str) -> None:
 
 def command_text(environment: Path) -> str:
     if WINDOWS:
-        # cmd reads a script as it goes, in the console's code page: hence one line, and no user's name in it.
-        return f'@"%~dp0versions\\{environment.name}\\{PYTHON}" -I -m plainrule %* & call exit /b %%errorlevel%%\n'
+        # cmd reads a script in the console's code page, so no user's name may stand in it.
+        return f'@"%~dp0versions\\{environment.name}\\{PYTHON}" -I -m plainrule %*\n'
     return f'#!/bin/sh\nexec {shlex.quote(str(environment / PYTHON))} -I -m plainrule "$@"\n'
 
 
@@ -165,12 +165,13 @@ def install() -> str:
             place = leave_launchers(home, environment)
             write_script(command, command_text(environment))
         finally:
+            print("Tidying up.", flush=True)
             # The version just replaced stays until next time, since it may be running.
             for folder in set(versions.iterdir()) - previous - in_use(home):
                 shutil.rmtree(folder, ignore_errors=True)
     restart = " If it is open now, close it first." if previous else ""
     return (
-        f'plainrule {contents["version"]} is installed. To start it, open "plainrule" {place}.{restart}\n'
+        f'plainrule {contents["version"]} is installed. Open "Start plainrule" {place}.{restart}\n'
         f"The command line is {command}"
     )
 

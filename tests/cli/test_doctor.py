@@ -90,6 +90,13 @@ def test_a_library_that_does_not_load(failures, monkeypatch):
     assert failures()["libraries"].startswith("z3 does not load")
 
 
+def test_a_library_that_only_learning_needs_is_named_and_stops_no_installation(monkeypatch):
+    monkeypatch.setitem(sys.modules, "numba", None)
+    check = next(doctor.examine())
+    assert check.passed
+    assert "numba does not load" in check.found
+
+
 def test_a_built_in_example_that_fails(failures, monkeypatch):
     Path("small.rules").write_text(clinic.text(cutoff=2000))
     monkeypatch.setattr("plainrule.rules.source.LIBRARY", Path.cwd())

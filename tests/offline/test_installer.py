@@ -56,9 +56,9 @@ def test_an_upgrade_takes_over_only_if_it_passes_and_never_touches_the_data(stic
 
     def state():
         kept = sorted(path.name[:3] for path in (program / "versions").iterdir())
-        return click(program / "plainrule.command").splitlines()[0], kept
+        return click(program / "Start plainrule.command").splitlines()[0], kept
 
-    assert "1.0 doctor\n\nplainrule 1.0 is installed" in click(stick("1.0"))
+    assert "1.0 doctor\nTidying up.\n\nplainrule 1.0 is installed" in click(stick("1.0"))
     assert "NOT INSTALLED. A check failed" in click(stick("2.0", healthy=False), code=1)
     assert state() == ("1.0 serve", ["1.0"])
     (program / "versions" / "2.5-cut-off-by-a-power-failure").mkdir()
@@ -66,7 +66,7 @@ def test_an_upgrade_takes_over_only_if_it_passes_and_never_touches_the_data(stic
     assert state() == ("3.0 serve", ["1.0", "3.0"])
     assert log.read_text() == "decisions"
     entry = (home / ".local/share/applications/plainrule-serve.desktop").read_text(encoding="utf-8")
-    assert r"""Zoë's 100%% \\$HOME/.local/opt/plainrule/plainrule.command""" in entry
+    assert r"""Zoë's 100%% \\$HOME/.local/opt/plainrule/Start plainrule.command""" in entry
 
 
 def test_a_missing_python_is_named(stick, click, tmp_path):

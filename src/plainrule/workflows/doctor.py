@@ -18,7 +18,6 @@ _COMPILED = (
     "cryptography.hazmat.primitives.asymmetric.ed25519",
     "isal.isal_zlib",
     "matplotlib.ft2font",
-    "numba",
     "numpy",
     "pandas",
     "PIL.Image",
@@ -30,6 +29,7 @@ _COMPILED = (
     "z3",
 )
 _REINSTALL = "install plainrule again; the log and the installed releases are kept"
+_RUNTIME = ". If a DLL is missing, install Microsoft's Visual C++ Redistributable" if os.name == "nt" else ""
 _PDF_SECONDS = 300
 
 
@@ -44,9 +44,8 @@ class Check:
 
 def examine() -> Iterator[Check]:
     """Every check, as it finishes, whatever became of those before it."""
-    runtime = ". If a DLL is missing, install Microsoft's Visual C++ Redistributable" if os.name == "nt" else ""
     checks: dict[str, tuple[Callable[[], str], str]] = {
-        "libraries": (_libraries, _REINSTALL + runtime),
+        "libraries": (_libraries, _REINSTALL + _RUNTIME),
         "examples": (_built_in_examples, f"make no reports with this installation; {_REINSTALL}"),
         "pdf": (_pdf, f"check that the disk has space. If it has, {_REINSTALL}"),
         "folder": (_folder, "free some space, or set PLAINRULE_HOME to a folder that you can write"),
@@ -78,15 +77,20 @@ def _insist(problems: Iterable[str]) -> None:
         raise PlainruleError(text)
 
 
-def _libraries() -> str:
-    problems = []
-    for name in _COMPILED:
+def _import_failures(*names: str) -> Iterator[str]:
+    for name in names:
         try:
             import_module(name)
         except Exception as error:  # z3, for one, raises a type of its own when its library does not load.
-            problems.append(f"{name.partition('.')[0]} does not load: {error}")
-    _insist(problems)
-    return f"{len(_COMPILED)} compiled libraries load"
+            yield f"{name.partition('.')[0]} does not load: {error}"
+
+
+def _libraries() -> str:
+    _insist(_import_failures(*_COMPILED))
+    # On Windows it needs a runtime that only an administrator can install, which must not keep a clinic from reporting.
+    if failure := "".join(_import_failures("numba")):
+        return f"those for reports load, but {failure}\nLearning rules from a cohort needs it{_RUNTIME}"
+    return "the compiled libraries load"
 
 
 def _examples(texts: dict[str, str]) -> str:
