@@ -49,19 +49,20 @@ def input_fields(rules: RuleSet) -> dict[str, Field]:
 
 
 def _input_field(rules: RuleSet, declared: s.Input) -> Field:
-    # An input's own name can be another input's column.
+    # An input's own name can be another input's column, and its column's name can hold another unit.
+    names = list(filter(None, [declared.name, declared.column]))
     header, target = next(
         (header, target)
-        for header in filter(None, [declared.name, declared.column])
+        for header in [*names, *(f"{name} ({declared.unit})" for name in names)]
         for target in rules.intake.targets(header)
-        if target.name == declared.name
+        if target.name == declared.name and target.header_unit in (None, declared.unit)
     )
     key, label = f"input-{declared.name}", rules.labels.name(declared.name)
     if declared.categories:
         return Field(key, label, "choice", header, choices=_choices(declared.categories))
     low, high = declared.plausible or (None, None)
     hint = f"{number_text(low.value)} to {rules.labels.leaf(high)}" if low and high else ""
-    unit = with_unit("", target.header_unit or declared.unit).strip()
+    unit = with_unit("", declared.unit).strip()
     return Field(key, label, "number", header, hint, unit, check=partial(_check_number, rules, target))
 
 
