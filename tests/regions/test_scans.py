@@ -93,6 +93,7 @@ def test_the_visits_of_one_subject_are_one_person(small):
         (lambda at: (at / "labels.csv").write_text("case,diagnosis\na,0\nb,1\n"), "no scan has a diagnosis"),
         (lambda at: (at / "labels.csv").write_text("case,diagnosis\np00,0\np00,1\n"), "no one diagnosis"),
         (lambda at: (at / "labels.csv").write_text("case,diagnosis\np00,a\np01,b\np02,c\n"), "--positive"),
+        (lambda at: (at / "labels.csv").write_text("age,diagnosis\n70,0\n70,1\n"), "has no id column"),
     ],
 )
 def test_a_cohort_that_would_mislead_is_refused(small, spoil, complaint):

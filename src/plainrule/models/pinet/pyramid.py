@@ -74,5 +74,5 @@ def enlarged(cells: Tensor, stride: int, shape: Sequence[int]) -> Tensor:
 def _layers(result: Pass) -> list[Tensor]:
     """The stages and then the attention, each as views by scans by channels by three axes."""
     assert result.attention is not None
-    stages = [own.unflatten(0, (2, -1)) for own in result.stages]
+    stages = [torch.unflatten(own, 0, (2, -1)) for own in result.stages]
     return [*stages, result.attention.reshape(1, -1, 1, *stages[-1].shape[3:])]

@@ -71,7 +71,7 @@ class Heat:
         grid, picture = open_image(scans[0]).grid, self.picture(scans)
         image = nibabel.Nifti1Image(self.on(grid), grid.affine)  # type: ignore[no-untyped-call]
         image.header.set_xyzt_units("mm")  # type: ignore[no-untyped-call]
-        write_whole(Path(f"{stem}.nii.gz"), igzip.compress(image.to_bytes(), mtime=0))  # type: ignore[no-untyped-call]
+        write_whole(Path(f"{stem}.nii.gz"), igzip.compress(image.to_bytes(), mtime=0))
         write_whole(Path(f"{stem}.png"), picture)
         return picture
 

@@ -88,6 +88,11 @@ def read_scans(material: Material, canvas: Canvas, progress: Progress) -> ScanCo
             f"`{table.study.target.header}` has {len(table.study.target.classes)} classes, and the networks tell two "
             "apart; name the patients' labels with --positive"
         )
+    if not table.finder.id_headers:
+        raise PlainruleError(
+            f"{material.labels[0]}: has no id column, so its rows cannot be matched to scans\n"
+            "  help: name the column that holds the scans' names with --id"
+        )
     notes = [*table.notes]
     scans, is_test, details = _labelled_scans(material, canvas, table.study, notes, progress)
     for rows, which in ((~is_test, "the scans"), (is_test, "the scans of --test"))[: 1 + bool(material.test)]:
@@ -153,7 +158,7 @@ def _table_rows(scans: Sequence[Scan], table: Study, notes: list[str]) -> Intege
         _positions(own, ids[firsts].tolist())
         for own in zip(*((scan.case, scan.subject) for scan in scans), strict=True)
     )
-    rows = np.append(firsts, -1)[np.where(by_case >= 0, by_case, by_subject)]
+    rows: Integers = np.append(firsts, -1)[np.where(by_case >= 0, by_case, by_subject)]
     if torn := [name for name in ids[rows[rows >= 0]] if codes[name] > 1]:
         raise PlainruleError(
             f"`{torn[0]}` has several rows that differ in `{table.target.header}`, so its scan has no one diagnosis\n"

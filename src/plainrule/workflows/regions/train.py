@@ -1,7 +1,8 @@
 """Trains PINet beside the plain CNN, or on each of several groups of regions, and scores them on unseen people."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import asdict, replace
+from datetime import datetime
 from functools import partial
 from pathlib import Path
 from typing import Any
@@ -16,6 +17,7 @@ from plainrule.models.additive.terms import Integers
 from plainrule.models.pinet.results import CNN, PINET, Circumstances, Trial
 from plainrule.models.pinet.settings import Settings
 from plainrule.models.validation.folds import deal
+from plainrule.reports.document import Document
 from plainrule.reports.regions import trials as documents
 from plainrule.reports.research.parts import counted
 from plainrule.rules.problems import listed
@@ -133,7 +135,9 @@ def trial_record(trial: Trial) -> dict[str, object]:
     return asdict(trial) | {"f1_drop": trial.f1_drop}
 
 
-def _outcome(trials: Sequence[Trial], about: Circumstances, document: Any, stem: Path) -> Outcome:
+def _outcome(
+    trials: Sequence[Trial], about: Circumstances, document: Callable[[datetime], Document], stem: Path
+) -> Outcome:
     listing = [trial_record(own) | {"converges": own.converges, "passes": own.passes} for own in trials]
     paths = [stem.with_suffix(".html"), stem.with_suffix(".json")]
     summary = [*documents.summary(trials), f"Wrote {paths[0]}"]
