@@ -7,6 +7,7 @@ from typing import Any
 
 import click
 
+from plainrule.cli.parallel import jobs as jobs  # noqa: PLC0414
 from plainrule.workflows.selection import Selection
 
 Command = Callable[..., Any]
@@ -56,7 +57,6 @@ def selection(*, one_case: bool = False) -> Callable[[Command], Command]:
 codes = click.option("--codes", multiple=True, metavar="TEXT", help='What codes mean: "sex: 1=male, 0=female".')
 site = click.option("--site", metavar="NAME", help="Where the scans were made, unless a `site` column says.")
 as_json = click.option("--json", "as_json", is_flag=True, help="Print for machines.")
-jobs = click.option("--jobs", type=click.IntRange(min=1), metavar="N", help="Processes to use. [default: all cores]")
 seed = click.option(
     "--seed", type=click.IntRange(0, 2**32 - 1), default=0, metavar="N", help="Fixes every random choice."
 )
