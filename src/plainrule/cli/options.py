@@ -7,7 +7,7 @@ from typing import Any
 
 import click
 
-from plainrule.cli.parallel import jobs as jobs  # noqa: PLC0414
+from plainrule.cli.parallel import jobs as jobs
 from plainrule.workflows.selection import Selection
 
 Command = Callable[..., Any]
