@@ -16,7 +16,7 @@ from plainrule.reports.research.parts import some
 from plainrule.reports.research.review import review_document, summary
 from plainrule.rules.names import identifier
 from plainrule.workflows.inputs import Cohort, Inputs, read_cohort
-from plainrule.workflows.learn_cohort import Question, _descriptions, finder_for, labelled
+from plainrule.workflows.learn_cohort import Question, descriptions_of, finder_for, labelled
 from plainrule.workflows.learn_columns import Finder
 from plainrule.workflows.progress import SILENT, Progress
 from plainrule.workflows.research import Outcome
@@ -41,7 +41,7 @@ def review_cohort(
     target = finder.one(question.target, "--target") if question.target else None
     barred = {*finder.many(question.exclude, "--exclude"), target}
     headers = [own for own in (finder.many(question.use, "--use") or finder.headers) if own not in barred]
-    descriptions = _descriptions(cohort, question, finder)
+    descriptions = descriptions_of(cohort, question, finder)
     codes, labels = labels_in(frame[target] if target else [""] * len(frame))
     read = [read_column(header, frame[header], descriptions[header]) for header in headers]
     found = review(read, frame.index.tolist(), [[*labels, None][code] for code in codes.tolist()])

@@ -198,6 +198,3 @@ def _cell_notes(study: Study) -> Iterator[str]:
 
 def _some(items: Sequence[str]) -> str:
     return listed([*items[:_SHOWN], *[f"{len(items) - _SHOWN} more"] * (len(items) > _SHOWN)])
-
-
-_descriptions = descriptions_of
