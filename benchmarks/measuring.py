@@ -1,11 +1,16 @@
 """Timing shared by the benchmarks: both sides run in turn, in one run, and only their ratio is a result."""
 
+import re
 import time
 from collections.abc import Callable
 from dataclasses import dataclass
 from pathlib import Path
 
 SHARED_DATA = Path(__file__).parents[2] / "shared" / "data"
+PRINTED_RATIO = re.compile(
+    r" *(?P<job>.+): (?P<ours>[^:;]+s); (?P<peer>.+): (?P<theirs>[^:;]+s); "
+    r"(?P<ratio>[\d.]+) times as fast \(target (?P<target>[\d.]+), (?P<verdict>\w+)\)"
+)
 
 
 @dataclass(frozen=True)

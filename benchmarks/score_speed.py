@@ -1,8 +1,9 @@
 """Fitting a score of eight measurements, against fasterrisk, in CPU time on one thread.
 
-fasterrisk pins an old numpy, so give the Python of an environment that has it: score_speed.py /path/to/python
+fasterrisk pins an old numpy, so set FASTERRISK_PYTHON to the Python of an environment that has it.
 """
 
+import os
 import os
 import subprocess
 import sys
@@ -51,4 +52,4 @@ def main(python):
 
 
 if __name__ == "__main__":
-    main(sys.argv[1]) if len(sys.argv) == 2 else sys.exit(__doc__)
+    main(os.environ.get("FASTERRISK_PYTHON") or sys.exit(__doc__))

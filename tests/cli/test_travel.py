@@ -16,6 +16,7 @@ from tests.cohorts import people, saved, scaled
 
 H = "hippocampus (mm3)"
 HOME = people(400, ill=0.5)
+FIXED = {"SOURCE_DATE_EPOCH": "1767225600"}
 
 
 @pytest.fixture(scope="module")
@@ -253,3 +254,16 @@ def test_visits_that_cannot_be_compared_are_not(followed, before, reason):
 @pytest.mark.parametrize("detail", [{"birth date": "1950-01-02"}, {"sex": "M"}])
 def test_another_patients_visit_is_refused(followed, detail):
     assert "two patients" in followed({"age": 70} | detail, {"birth date": "1954-01-02"}, code=1)
+
+
+def test_codes_are_read_in_both_visits(plainrule):
+    header = "id,age,sex,eTIV,left_hippocampus\n"
+    for sex, options in (("female", ()), ("2", ("--codes", "sex: 1=male, 2=female"))):
+        Path("then.csv").write_text(f"{header}p,70.5,{sex},1400000,3500\n")
+        Path("now.csv").write_text(f"{header}p,72.5,{sex},1400000,3100\n")
+        given = "dementia-volumetry", "now.csv", "--measured-with", "FreeSurfer 6", *options
+        plainrule("decide", *given, "-o", f"{sex}.csv")
+        plainrule("report", *given, "--previous", "then.csv", "--format", "txt", "--no-log", "-o", sex, env=FIXED)
+    assert pd.read_csv("2.csv").left_hippocampus_centile.between(0, 100).all()
+    assert Path("2.csv").read_text() == Path("female.csv").read_text()
+    assert Path("2/p.txt").read_text() == Path("female/p.txt").read_text()

@@ -8,12 +8,16 @@ from pathlib import Path
 
 ROOT = Path(__file__).parents[2]
 
+BERT = {"subjects/bert": "freesurfer/bert"}
+OASIS = {"oasis1.csv": "oasis/oasis1.csv"}
+
 PAGES = {
-    "README.md": {},
+    "README.md": BERT | OASIS,
     "docs/compiling.md": {},
     "docs/inputs.md": {},
     "docs/language.md": {},
     "docs/python.md": {},
+    "docs/radiologist.md": BERT,
     "docs/reports.md": {},
     "docs/travel.md": {
         "oasis1.csv": "oasis/oasis1.csv",
@@ -21,5 +25,5 @@ PAGES = {
         "2024.csv": lambda _: "id,age,sex,eTIV,left_hippocampus\n1,70.5,F,1400000,3500\n",
         "2026.csv": lambda _: "id,age,sex,eTIV,left_hippocampus\n1,72.5,F,1400000,3100\n",
     },
-    "docs/tutorial.md": {"subjects/bert": "freesurfer/bert"},
+    "docs/tutorial.md": BERT,
 }

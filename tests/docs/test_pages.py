@@ -28,6 +28,14 @@ def test_a_page_works_as_written(page, plainrule, system, request):
     Reader(plainrule, system).follow((ROOT / page).read_text(encoding="utf-8"), page)
 
 
+def test_the_readme_quotes_the_built_in_rules(plainrule):
+    quoted = re.search(r"```text\n(.*?)```", (ROOT / "README.md").read_text(encoding="utf-8"), re.DOTALL)[1]
+    assert set(quoted.splitlines()) - set(plainrule("show", "dementia-volumetry").stdout.splitlines()) == {
+        "  ...",
+        "    ...",
+    }
+
+
 def prose(page):
     return FENCED.sub("", page.read_text(encoding="utf-8"))
 

@@ -26,6 +26,7 @@ COMMANDS = {
         "measure": "measure:measure",
         "learn": "learn:learn",
         "validate": "validate:validate",
+        "review": "cohort:review",
         "select": "select:select",
         "compare": "compare:compare",
         "regions": "regions:regions",

@@ -25,7 +25,7 @@ _MOST_REASONS_SHOWN = 5
 
 
 @click.command(epilog="Example: plainrule demo -o demo")
-@click.option("-o", "--output", type=options.PATH, default="demo", show_default=True, metavar="DIR")
+@click.option("-o", "--output", type=options.PATH, default="demo", metavar="DIR", help="[default: demo]")
 def demo(output: Path) -> None:
     """Write the report of a synthetic patient."""
     from plainrule.workflows.demo import demo as run
@@ -38,6 +38,7 @@ def demo(output: Path) -> None:
 @click.argument("inputs", nargs=-1)
 @click.option("-o", "--output", type=options.PATH, required=True, metavar="DIR", help="Gets <case>.<format>.")
 @options.selection(one_case=True)
+@options.codes
 @options.site
 @click.option("--previous", multiple=True, metavar="INPUT", help="The same patients' earlier measurements.")
 @click.option("--interval", metavar="TIME", help='Since --previous, such as "18 months". [default: by dates or ages]')
@@ -62,9 +63,10 @@ def report(rules: str, inputs: tuple[str, ...], selection: Selection, as_json: b
 @click.option("-o", "--output", type=options.PATH, metavar="FILE", help="A .csv or .tsv table, or traces with --json.")
 @options.as_json
 @options.selection(one_case=True)
+@options.codes
 @options.site
 def decide(
-    rules: str, inputs: tuple[str, ...], output: Path | None, as_json: bool, selection: Selection, site: str | None
+    rules: str, inputs: tuple[str, ...], output: Path | None, as_json: bool, selection: Selection, **source: Any
 ) -> None:
     """Decide each case, giving a table or one trace a line.
 
@@ -80,7 +82,7 @@ def decide(
         refuse_to_overwrite(output, rules, *inputs)
     if output and not as_json:
         separator_for(output)
-    deciding = run(rules, inputs, selection, Terminal(), site)
+    deciding = run(rules, inputs, selection, Terminal(), **source)
     if output and as_json:
         with replacing(output) as file:
             file.writelines(f"{trace.to_json()}\n".encode() for trace in deciding.traces())

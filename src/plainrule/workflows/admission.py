@@ -59,10 +59,6 @@ def admit(
         return bool(allowed_for or is_site(header) or (details and (is_detail(header) or counts_days(header))))
 
     gathered = gather_patients(rules, inputs, selection, progress, also, jobs)
-    followed = follower(rules, gathered.batch, previous, interval, selection, progress)
-    return Admitted(
-        screened(rules, decoded(gathered.batch, codes), site, progress),
-        list(gathered.failures),
-        gathered.imaging,
-        followed,
-    )
+    batch = decoded(gathered.batch, codes)
+    followed = follower(rules, batch, previous, interval, selection, codes)
+    return Admitted(screened(rules, batch, site, progress), list(gathered.failures), gathered.imaging, followed)

@@ -20,7 +20,7 @@ def stated_codes(texts: Iterable[str]) -> Iterator[tuple[str, dict[str, str]]]:
     >>> list(stated_codes(["Gender: 1=male, 0=female"]))
     [('Gender', {'1': 'male', '0': 'female'})]
     """
-    for text in texts:
+    for text in [texts] if isinstance(texts, str) else texts:
         match = re.fullmatch(r"([^=]+):((?:[^=,]+=[^=,]+(?:,|$))+)", text.strip())
         if not match:
             raise UsageError(f'--codes: write `{text}` as "COLUMN: CODE=MEANING, ...", like "Gender: 1=male, 0=female"')
@@ -28,14 +28,14 @@ def stated_codes(texts: Iterable[str]) -> Iterator[tuple[str, dict[str, str]]]:
         yield match[1].strip(), {code.strip(): meaning.strip() for code, meaning in pairs}
 
 
-def decoded(batch: Batch, texts: Iterable[str]) -> Batch:
+def decoded(batch: Batch, texts: Iterable[str], must_occur: bool = True) -> Batch:
     """The batch with each code replaced by its meaning."""
     for column, meanings in stated_codes(texts):
         meant = {_spelling(code): meaning for code, meaning in meanings.items()}
         headers = {
             own for sheet in batch.sheets for own in sheet.columns if structure_name(own) == structure_name(column)
         }
-        if not headers:
+        if must_occur and not headers:
             raise UsageError(f"--codes: the rules read no column `{column}`")
         sheets = (
             replace(

@@ -67,10 +67,11 @@ def decide(
     selection: Selection,
     progress: Progress,
     site: str | None = None,
+    codes: Sequence[str] = (),
 ) -> Deciding:
     loaded = load(rules)
     in_force(loaded)
-    found = admit(loaded, inputs, selection, progress, site=site, details=False)
+    found = admit(loaded, inputs, selection, progress, site=site, codes=codes, details=False)
     return Deciding(loaded, found.batch, found.failures, progress)
 
 

@@ -14,6 +14,7 @@ from plainrule.engine.cells import CellReader, Status, read_number
 from plainrule.errors import PlainruleError, UsageError
 from plainrule.rules import syntax as s
 from plainrule.rules.names import spelling_key
+from plainrule.workflows.codes import decoded
 from plainrule.workflows.patients import gather_patients
 from plainrule.workflows.progress import Progress
 from plainrule.workflows.selection import Selection
@@ -35,7 +36,7 @@ def follower(
     previous: Sequence[str | Path],
     interval: str | float | None,
     selection: Selection,
-    progress: Progress,
+    codes: Sequence[str],
 ) -> Callable[[Case], Case]:
     """A function that gives a case its earlier visit. It raises if the two seem to be of different patients."""
     if interval is not None and (not previous or len(batch) > 1):
@@ -47,9 +48,10 @@ def follower(
     gathered = gather_patients(rules, previous, plain, Progress(), lambda own: is_detail(own) or counts_days(own))
     if gathered.failures:
         raise PlainruleError(f"--previous: {gathered.failures[0]}")
-    earlier = {case.id: case for case in gathered.batch}
+    visits = decoded(gathered.batch, codes, must_occur=False)
+    earlier = {case.id: case for case in visits}
     if len(batch) == len(earlier) == 1:
-        earlier = {str(batch.ids[0]): gathered.batch.case(0)}
+        earlier = {str(batch.ids[0]): visits.case(0)}
     if not earlier.keys() & set(batch.ids.tolist()):
         raise PlainruleError("--previous: no id there is among these cases; name the patient's column with --id")
 

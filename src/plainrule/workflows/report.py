@@ -49,6 +49,7 @@ def report(
     id_column: str | None = None,
     rename: Mapping[str, str] | None = None,
     where: str | None = None,
+    codes: Sequence[str] = (),
     site: str | None = None,
     previous: str | Path | Sequence[str | Path] = (),
     interval: str | float | None = None,
@@ -73,7 +74,9 @@ def report(
     if folder.exists() and not folder.is_dir():
         raise PlainruleError(f"{folder} is a file; name a folder for the reports")
     selection = Selection(values or {}, measured_with, id_column, rename or {}, where)
-    found = admit(loaded, inputs, selection, progress, site=site, previous=previous, interval=interval, jobs=jobs)
+    found = admit(
+        loaded, inputs, selection, progress, site=site, codes=codes, previous=previous, interval=interval, jobs=jobs
+    )
     reports, size, style = Reports(failures=found.failures), len(found), replace(style, imaging=found.imaging)
     stems, sources = (
         Stems(path.stem for path in folder.glob("*")),
