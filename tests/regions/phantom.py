@@ -14,8 +14,10 @@ TINY = ("--voxel-mm", 8, "--width", 4, "--epochs", 8, "--learning-rate", 0.01)
 
 
 def need_pytorch():
+    """CI installs everything, so there a failed import is left to fail."""
     if not os.environ.get("PLAINRULE_TEST_EVERYTHING"):
-        pytest.importorskip("torch")
+        for module in ("torch", "safetensors"):
+            pytest.importorskip(module, reason="needs the extra `pinet`")
 
 
 def labels():
