@@ -2,6 +2,8 @@
 
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
+from datetime import datetime, time
+from decimal import Decimal
 from statistics import median_low
 from typing import Any, NamedTuple
 
@@ -13,6 +15,10 @@ from plainrule.rules.syntax import Tool
 from plainrule.rules.units import unit_named
 
 MAX_COLUMNS = 50_000
+MAX_CELLS = 20_000_000
+"""For the formats whose cells are all held as objects."""
+EVIDENCE_ROWS = 2000
+"""This many rows are searched for proof of a decimal mark."""
 OPENING_ROWS = 100
 """The header must be among this many rows that are not empty."""
 
@@ -45,6 +51,24 @@ class Grid:
     """Where the ids stand, if the format says so."""
     failures: tuple[str, ...] = ()
     notes: tuple[str, ...] = ()
+
+
+def plain_cell(cell: object) -> object:
+    """A typed cell as a number, or as the text that a CSV file would hold."""
+    match cell:
+        case bool():
+            return str(cell).upper()
+        case None | float() | str() | int():
+            return cell
+        case Decimal():
+            # A long id has more digits than a float keeps.
+            return int(cell) if cell.is_finite() and cell == int(cell) else float(cell)
+        case datetime() if cell.time() == time():
+            return cell.date().isoformat()
+        case bytes():
+            # MySQL gives a BIT as a byte.
+            return cell[0] if len(cell) == 1 else f"binary {cell[:32].hex()}" if cell else None
+    return str(cell)
 
 
 def is_blank(cell: object) -> bool:

@@ -8,13 +8,12 @@ from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
-from plainrule.cases.grid import MAX_COLUMNS, Block, Grid
+from plainrule.cases.grid import MAX_CELLS, MAX_COLUMNS, Block, Grid
 from plainrule.engine.cells import cell_text
 from plainrule.engine.headers import id_column
 from plainrule.errors import PlainruleError
 
 MAX_MEGABYTES = 100
-MAX_CELLS = 20_000_000
 MAX_DEPTH = 20
 
 _COMMENT = re.compile(r"^[ \t]*(?://|```).*", re.MULTILINE)

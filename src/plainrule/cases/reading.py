@@ -6,6 +6,7 @@ from collections.abc import Callable, Iterable, Sequence
 from dataclasses import replace
 from pathlib import Path
 
+from plainrule.cases.addresses import Address, is_address, parse_address
 from plainrule.cases.delimited import lines_of, read_delimited
 from plainrule.cases.freesurfer import Subject, loose_subjects, read_subjects, subjects_in
 from plainrule.cases.grid import Grid
@@ -31,24 +32,37 @@ def read_sources(inputs: Sequence[str | Path], request: Request, counted: Counte
     """A source for each table and one for all FreeSurfer subjects, in the order given, and what could not be read."""
     sources, failures, subjects, loose = list[Source](), list[str](), list[Subject](), list[Path]()
     tables_before = 0
-    for path in {os.path.normpath(Path(given).absolute()): Path(given) for given in inputs}.values():
+    for given in _each_once(inputs):
         tables_before = tables_before if subjects or loose else len(sources)
         try:
-            if path.is_dir():
-                subjects += subjects_in(path)
-            elif grid := _grid(path):
+            if isinstance(given, Address):
+                sources += _from_database(given, request)
+            elif given.is_dir():
+                subjects += subjects_in(given)
+            elif grid := _grid(given):
                 sources.append(read_table(grid, request))
-            elif len(inputs) == 1 or not _OTHER_STATS.fullmatch(path.name):
-                loose.append(path)
+            elif len(inputs) == 1 or not _OTHER_STATS.fullmatch(given.name):
+                loose.append(given)
         except PlainruleError as error:
             failures.append(str(error))
         except OSError as error:
-            failures.append(f"{path}: cannot be read: {error.strerror}")
+            failures.append(f"{given.name if isinstance(given, Address) else given}: cannot be read: {error.strerror}")
     named, unread, notes = loose_subjects(loose)
     if subjects or named:
         source = read_subjects(counted(subjects + named), request)
         sources.insert(tables_before, replace(source, notes=(*notes, *source.notes)))
     return sources, failures + unread
+
+
+def _each_once(inputs: Sequence[str | Path]) -> Iterable[Path | Address]:
+    parsed = (parse_address(given) if is_address(given) else Path(given) for given in inputs)
+    return {os.path.normpath(own.absolute()) if isinstance(own, Path) else own: own for own in parsed}.values()
+
+
+def _from_database(address: Address, request: Request) -> list[Source]:
+    from plainrule.cases.database import read_database
+
+    return [read_table(recognised(grid), request) for grid in read_database(address, request.id_column)]
 
 
 def _grid(path: Path) -> Grid | None:
@@ -60,6 +74,8 @@ def _grid(path: Path) -> Grid | None:
     if path.name.endswith(_IMAGES):
         raise PlainruleError(f"{path}: is an image; `plainrule measure` makes a table of measurements from one")
     data = read_bytes(path, MAX_MEGABYTES)
+    if data.startswith(b"SQLite format 3"):
+        raise PlainruleError(f"{path}: is a SQLite database; name it as sqlite:///{path}#{sheet or 'TABLE'}")
     if data.startswith(_WORKBOOKS):
         from plainrule.cases.workbook import read_workbook
 

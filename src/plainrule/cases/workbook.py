@@ -6,21 +6,30 @@ import zipfile
 import zlib
 from collections.abc import Sequence
 from contextlib import suppress
-from datetime import date, datetime, time, timedelta
 
 from python_calamine import CalamineError, CalamineWorkbook, CellError, SheetTypeEnum, SheetVisibleEnum
 
-from plainrule.cases.grid import OPENING_ROWS, Block, Grid, Row, decimal_mark, header_position, is_empty, units_in
+from plainrule.cases.grid import (
+    EVIDENCE_ROWS,
+    MAX_CELLS,
+    OPENING_ROWS,
+    Block,
+    Grid,
+    Row,
+    decimal_mark,
+    header_position,
+    is_empty,
+    plain_cell,
+    units_in,
+)
 from plainrule.engine.cells import cell_text
 from plainrule.engine.headers import id_column
 from plainrule.errors import PlainruleError
 from plainrule.rules.problems import listed, suggest
 
 MAX_UNPACKED_MEGABYTES = 500
-MAX_CELLS = 20_000_000
 
 _EXTENT = re.compile(rb'<dimension ref="[A-Z]+\d+:([A-Z]{1,3})(\d{1,7})"')
-_EVIDENCE_ROWS = 2000
 
 
 def read_workbook(data: bytes, place: str, sheet: str | None) -> Grid:
@@ -82,19 +91,9 @@ def _grid(book: CalamineWorkbook, name: str, place: str, notes: tuple[str, ...])
     headers = [cell_text(cell) for cell in rows[start - 1]]
     units = units_in(rows[start]) if start < len(rows) else []
     start += bool(units)
-    mark = decimal_mark(headers, rows[start : start + _EVIDENCE_ROWS])
+    mark = decimal_mark(headers, rows[start : start + EVIDENCE_ROWS])
     return Grid(place, headers, [Block(numbers[start:], rows[start:])], decimal_mark=mark, units=units, notes=notes)
 
 
 def _plain(cell: object) -> object:
-    """A cell as a number or as the text that a CSV file would hold."""
-    match cell:
-        case bool():
-            return str(cell).upper()
-        case datetime() if cell.time() == time():
-            return cell.date().isoformat()
-        case date() | time() | timedelta():
-            return str(cell)
-        case CellError():
-            return cell.value
-    return cell
+    return cell.value if isinstance(cell, CellError) else plain_cell(cell)

@@ -11,7 +11,7 @@ from plainrule.workflows.selection import Selection
 
 
 def _review(
-    cohort: tuple[Path, ...],
+    cohort: tuple[str | Path, ...],
     output: tuple[Path, ...],
     contradiction: tuple[str, ...],
     as_json: bool,

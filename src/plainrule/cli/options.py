@@ -7,12 +7,28 @@ from typing import Any
 
 import click
 
+from plainrule.cases.addresses import is_address
 from plainrule.cli.parallel import jobs as jobs
 from plainrule.workflows.selection import Selection
 
 Command = Callable[..., Any]
 
-PATH = click.Path(path_type=Path)
+_TABLES = ("cohort", "controls", "labels")
+"""The parameters that take tables, and so a database."""
+
+
+class _PathOrDatabase(click.Path):
+    """A database's address stays text, since a `Path` would fold its slashes."""
+
+    def convert(self, value: Any, param: click.Parameter | None, ctx: click.Context | None) -> Any:
+        if not is_address(value):
+            return super().convert(value, param, ctx)
+        if not (param and param.name in _TABLES):
+            self.fail("name a file here; a database can only give cases", param, ctx)
+        return value
+
+
+PATH = _PathOrDatabase(path_type=Path)
 
 
 def pairs(ctx: click.Context, option: click.Parameter, given: tuple[str, ...]) -> dict[str, str]:

@@ -24,7 +24,7 @@ _SEARCH = [
 
 
 def _select(
-    cohort: tuple[Path, ...], output: tuple[Path, ...], as_json: bool, selection: Selection, **given: Any
+    cohort: tuple[str | Path, ...], output: tuple[Path, ...], as_json: bool, selection: Selection, **given: Any
 ) -> None:
     """Find a few columns that classify well, by evolutionary search."""
     from plainrule.cli.terminal import Terminal

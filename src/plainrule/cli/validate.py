@@ -13,7 +13,7 @@ from plainrule.workflows.selection import Selection
 
 def _validate(
     rules: str,
-    cohort: tuple[Path, ...],
+    cohort: tuple[str | Path, ...],
     output: tuple[Path, ...],
     outcome: str | None,
     as_json: bool,

@@ -2,10 +2,12 @@
 
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, field, replace
+from itertools import filterfalse
 from pathlib import Path
 
 import numpy as np
 
+from plainrule.cases.addresses import is_address
 from plainrule.cases.descriptions import Description, read_sidecar
 from plainrule.cases.details import is_detail
 from plainrule.cases.freesurfer import Subject
@@ -23,7 +25,7 @@ from plainrule.rules.syntax import Tool
 from plainrule.workflows.frames import Cohort, cohort_of
 from plainrule.workflows.imaging import Imaging
 from plainrule.workflows.progress import SILENT, Progress
-from plainrule.workflows.selection import Selection
+from plainrule.workflows.selection import AS_GIVEN, Selection
 from plainrule.workflows.where import Where
 
 __all__ = ["Cohort", "Description", "Gathered", "gather", "read_cohort"]
@@ -68,14 +70,14 @@ def gather(
     return Gathered(batch, remarks.failures, list(dict.fromkeys([*headers, *selection.values])))
 
 
-def read_cohort(inputs: Inputs, selection: Selection, progress: Progress = SILENT) -> Cohort:
+def read_cohort(inputs: Inputs, selection: Selection = AS_GIVEN, progress: Progress = SILENT) -> Cohort:
     """Every column of these inputs, typed. An id may repeat in one table: each of its rows is then a case."""
     if selection.values or not inputs:
         raise UsageError("a cohort is read from tables or FreeSurfer subjects, and --set is for a single case")
     remarks = Remarks()
     batch, sources = _read(inputs, selection, None, progress, remarks, repeats=True)
     said: dict[str, Description] = {}
-    for path in inputs:
+    for path in filterfalse(is_address, inputs):
         try:
             said |= {selection.rename.get(name, name): own for name, own in read_sidecar(Path(path)).items()}
         except PlainruleError as error:
