@@ -6,21 +6,27 @@ Each name is imported when it is first used, so that the command line starts qui
 from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
+from plainrule.display import Displayed as _Displayed
+
 if TYPE_CHECKING:
     from plainrule import models
     from plainrule.engine import RuleSet, Trace
     from plainrule.errors import PlainruleError
+    from plainrule.parallel import cluster
     from plainrule.workflows.adapt import adapt
     from plainrule.workflows.documents import render
     from plainrule.workflows.measure import measure, pet_reference
     from plainrule.workflows.report import report
     from plainrule.workflows.rulesets import load, save
+    from plainrule.workflows.study import learn, validate
 
 __all__ = [
     "PlainruleError",
     "RuleSet",
     "Trace",
     "adapt",
+    "cluster",
+    "learn",
     "load",
     "measure",
     "models",
@@ -28,6 +34,7 @@ __all__ = [
     "render",
     "report",
     "save",
+    "validate",
 ]
 
 _HOMES = {
@@ -35,13 +42,18 @@ _HOMES = {
     "RuleSet": "engine",
     "Trace": "engine",
     "adapt": "workflows.adapt",
+    "cluster": "parallel",
     "measure": "workflows.measure",
     "pet_reference": "workflows.measure",
     "load": "workflows.rulesets",
     "render": "workflows.documents",
     "report": "workflows.report",
     "save": "workflows.rulesets",
+    "learn": "workflows.study",
+    "validate": "workflows.study",
 }
+
+_Displayed.drawn_by = lambda shown: import_module("plainrule.workflows.notebook").view(shown)
 
 
 def __getattr__(name: str) -> Any:

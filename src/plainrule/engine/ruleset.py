@@ -7,6 +7,7 @@ from collections.abc import Callable, Mapping
 from functools import cached_property, lru_cache
 from typing import TYPE_CHECKING
 
+from plainrule.display import Displayed
 from plainrule.engine.case import Case, Record, tool_named
 from plainrule.engine.cells import BLANKS, cell_text
 from plainrule.engine.headers import id_column, tool_column
@@ -27,7 +28,7 @@ if TYPE_CHECKING:
 _tool_named = lru_cache(maxsize=64)(tool_named)
 
 
-class RuleSet:
+class RuleSet(Displayed):
     """The text of a rule file is the whole model: a rule set is made from nothing else, and pickles as that text."""
 
     def __init__(self, checked: Checked) -> None:

@@ -9,6 +9,7 @@ from dataclasses import dataclass
 from functools import cached_property
 from typing import TYPE_CHECKING, Any
 
+from plainrule.display import Displayed
 from plainrule.engine import tools
 from plainrule.engine.case import Case
 from plainrule.engine.causes import Cases, Cause, Traced, causes_of, needs_of, withheld
@@ -36,7 +37,7 @@ class Decision:
     reason: str | None = None
 
 
-class Trace:
+class Trace(Displayed):
     """What a rule set concluded for a case, and why."""
 
     def __init__(self, rules: RuleSet, case: Case) -> None:

@@ -29,6 +29,15 @@ from plainrule.reports.pictures import data_url
 from plainrule.reports.theme import COLOURS, LOOKS, RUNNING_TEXT_EM, SANS
 
 _OUR_TEMPLATE = "plainrule/document.html"
+_FRAMED = (
+    '{% extends "plainrule/document.html" %}{% block style %}'
+    "html { font-size: 14px; background: #fff } body { margin: 0; padding: 1rem; max-width: none; box-shadow: none }"
+    "{% endblock %}"
+)
+_FRAME = Markup(
+    '<div style="height: 560px; max-width: 860px; resize: vertical; overflow: hidden; border: 1px solid #8886">'
+    '<iframe sandbox title="{title}" style="width: 100%; height: 100%; border: 0" srcdoc="{page}"></iframe></div>'
+)
 _OUR_TEMPLATES = PrefixLoader({"plainrule": FileSystemLoader(Path(__file__).with_name("templates"))})
 
 
@@ -55,6 +64,12 @@ def render_html(
         raise
     except Exception as error:  # A template is the clinic's program, and can raise anything.
         raise PlainruleError(f"{_place(error, template)}: {_reason(error)}") from error
+
+
+def render_framed(document: Document) -> str:
+    """The page as a part of another, such as a notebook. Its frame keeps the styles of the two apart."""
+    page = _environment(None).from_string(_FRAMED).render(document=document, letterhead=None)
+    return str(_FRAME.format(title=document.title, page=page))
 
 
 @lru_cache(maxsize=8)

@@ -5,12 +5,16 @@ logged too. So whenever a run is cut off, no one holds a report that the log lac
 """
 
 from collections.abc import Callable, Iterable, Iterator, Mapping
-from contextlib import contextmanager
+from dataclasses import replace
+from functools import partial
 from itertools import islice
+from pathlib import Path
 from typing import NamedTuple, TypeVar
 
+from plainrule.cases.scans import is_image, segmentation_of
 from plainrule.engine import Case, Decision, RuleSet, Trace
 from plainrule.errors import PlainruleError
+from plainrule.parallel import run_all, with_files
 from plainrule.reports.patient import Particulars, followup
 from plainrule.reports.patient.conclusions import headline_values
 from plainrule.workflows.decide import stated_value
@@ -42,20 +46,19 @@ def issue_all(
     rules: RuleSet, cases: Iterable[Case], style: Style, recorder: Recorder, jobs: int | None = 1
 ) -> Iterator[Made | str]:
     """The documents of each case, or the reason why its sources cannot be used. None for `jobs` is all cores."""
-    with _drawing(rules, style, jobs) as draw:
-        for some in _chunks(cases, _CASES_IN_A_ROUND):
-            decided, failures = _decide(rules, some, style)
-            yield from failures
-            logged = zip((trace for trace, _ in decided), recorder.decisions(decided), strict=True)
-            tasks = list(_chunks(logged, _CASES_IN_A_TASK))
-            drawn = draw([[(trace.case, given) for trace, given in task] for task in tasks])
-            for task, files in zip(tasks, drawn, strict=True):
-                made = [
-                    Made(trace.case.id, trace.decisions, given.receipt, own, _remarks(trace))
-                    for (trace, given), own in zip(task, files, strict=True)
-                ]
-                recorder.documents((one.receipt, one.documents) for one in made)
-                yield from made
+    for some in _chunks(cases, _CASES_IN_A_ROUND):
+        decided, failures = _decide(rules, some, style)
+        yield from failures
+        logged = zip((trace for trace, _ in decided), recorder.decisions(decided), strict=True)
+        tasks = list(_chunks(logged, _CASES_IN_A_TASK))
+        drawings = [_drawing(rules, [(trace.case, given) for trace, given in task], style) for task in tasks]
+        for task, files in zip(tasks, run_all(drawings, jobs), strict=True):
+            made = [
+                Made(trace.case.id, trace.decisions, given.receipt, own, _remarks(trace))
+                for (trace, given), own in zip(task, files, strict=True)
+            ]
+            recorder.documents((one.receipt, one.documents) for one in made)
+            yield from made
 
 
 def _remarks(trace: Trace) -> tuple[str, ...]:
@@ -80,15 +83,18 @@ def _decide(rules: RuleSet, cases: list[Case], style: Style) -> tuple[list[tuple
     return decided, failures
 
 
-@contextmanager
-def _drawing(rules: RuleSet, style: Style, jobs: int | None) -> Iterator[Callable[[list[_Task]], Iterable[_Drawn]]]:
-    if jobs == 1:
-        yield lambda tasks: (_draw(rules, task, style) for task in tasks)
-        return
-    from joblib import Parallel, delayed
+def _drawing(rules: RuleSet, task: _Task, style: Style) -> Callable[[], _Drawn]:
+    """Cases travel whole, so a worker opens only their images and the clinic's template."""
+    if style.imaging:
+        style = replace(style, imaging=replace(style.imaging, folder=Path()))
+    return with_files(partial(_draw, rules, task, style), _files(task, style))
 
-    with Parallel(n_jobs=jobs or -1, return_as="generator", batch_size=1) as parallel:
-        yield lambda tasks: parallel(delayed(_draw)(rules, task, style) for task in tasks)
+
+def _files(task: _Task, style: Style) -> Iterator[Path]:
+    for place in (Path(record.place) for case, _ in task for record in case.records):
+        if image := segmentation_of(place) if place.suffix == ".stats" else is_image(place) and place:
+            yield image
+    yield from filter(None, [style.template, style.imaging and style.imaging.anatomy])
 
 
 def _draw(rules: RuleSet, task: _Task, style: Style) -> _Drawn:

@@ -8,6 +8,7 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
+from sklearn.base import clone
 
 from plainrule.engine import RuleSet
 from plainrule.errors import UsageError
@@ -21,12 +22,13 @@ from plainrule.models.validation.folds import Fold, cross_validate, deal, held_o
 from plainrule.models.validation.record import with_validation
 from plainrule.models.validation.results import Feature, Findings
 from plainrule.models.validation.strata import strata_of
+from plainrule.parallel import on_cluster
 from plainrule.rules import syntax as s
 from plainrule.rules.parser import parse_condition
 from plainrule.workflows.inputs import Inputs
-from plainrule.workflows.learn_card import CARD_FORMATS, ModelCard
+from plainrule.workflows.learn_card import CARD_FORMATS, ModelCard, write_together
 from plainrule.workflows.learn_cohort import Labelled, Question, labelled, read_whole, with_predictors
-from plainrule.workflows.output import refuse_to_overwrite, write_whole
+from plainrule.workflows.output import refuse_to_overwrite
 from plainrule.workflows.progress import SILENT, Progress
 from plainrule.workflows.rulesets import load
 from plainrule.workflows.selection import AS_GIVEN, Selection
@@ -47,7 +49,7 @@ class Revision:
     """What the new rule set is called, which one it revises, and why."""
 
     name: str | None = None
-    parent: str | Path | None = None
+    parent: str | Path | RuleSet | None = None
     note: str | None = None
 
 
@@ -96,8 +98,7 @@ def card_paths(output: Path, formats: Sequence[str], inputs: Inputs, parent: str
 
 
 def save_with_cards(card: ModelCard, output: Path, cards: Mapping[str, Path]) -> None:
-    for path, content in {output: card.rules.text, **card.rendered(cards)}.items():
-        write_whole(path, content)
+    write_together({output: card.rules.text, **card.rendered(cards)})
 
 
 def _check(method: Method, revision: Revision) -> None:
@@ -130,6 +131,8 @@ def _is_threaded(learner: Classifier) -> bool:
 
 def _folds(learner: Classifier, study: Study, method: Method, progress: Progress) -> list[Fold]:
     held_out = deal(study, method.folds, method.seed)
+    if on_cluster() and _is_threaded(learner):
+        learner = clone(learner).set_params(n_jobs=1)
     folds = cross_validate(learner, study, held_out, 1 if _is_threaded(learner) else method.jobs)
     return list(progress.over(folds, len(held_out), "folds"))
 

@@ -5,18 +5,41 @@ from collections.abc import Mapping
 from dataclasses import asdict, dataclass
 from pathlib import Path
 
+from plainrule.display import Displayed
 from plainrule.engine import RuleSet
+from plainrule.errors import UsageError
 from plainrule.models.validation.results import Findings
-from plainrule.workflows.output import now
+from plainrule.parallel import uninterrupted
+from plainrule.workflows.output import now, write_whole
 
 CARD_FORMATS = ("html", "pdf", "json")
 
 
-@dataclass(frozen=True, slots=True)
-class ModelCard:
+@dataclass(frozen=True, slots=True, repr=False)
+class ModelCard(Displayed):
+    """A rule set, with what was found in learning or validating it."""
+
     rules: RuleSet
     findings: Findings
     parent: RuleSet | None = None
+
+    def __repr__(self) -> str:
+        """What the command prints."""
+        from plainrule.reports.card.summary import summary
+
+        review = self.findings.review
+        notes = (f"note: {own}" for own in (*review.notes, *review.cautions))
+        return "\n".join([*summary(self.rules, self.findings), *notes])
+
+    def save(self, *paths: str | Path) -> None:
+        """Write the rule file to a path that ends in .rules, and the card to one in .html, .pdf or .json."""
+        contents: dict[Path, str | bytes] = {}
+        for path in map(Path, paths):
+            form = path.suffix[1:].lower()
+            if form not in ("rules", *CARD_FORMATS):
+                raise UsageError(f"{path}: the name ends in .rules for the rule file, or in .html, .pdf or .json")
+            contents |= {path: self.rules.text} if form == "rules" else self.rendered({form: path})
+        write_together(contents)
 
     def to_json(self) -> str:
         header = self.rules.file.header
@@ -41,3 +64,10 @@ class ModelCard:
 
                 contents[paths["pdf"]] = render_pdf(document)
         return contents
+
+
+def write_together(contents: Mapping[Path, str | bytes]) -> None:
+    """Ctrl-C cannot leave a new rule file beside the card of an old one."""
+    with uninterrupted():
+        for path, content in contents.items():
+            write_whole(path, content)

@@ -4,7 +4,6 @@ from __future__ import annotations
 
 from collections import Counter
 from collections.abc import Callable, Iterable, Sequence
-from contextlib import chdir
 from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
@@ -18,6 +17,7 @@ from plainrule.cases.images.atlas import load_names
 from plainrule.cases.scans import KINDS, Kind, Scan, files_in, find_scans, is_image, passed_over
 from plainrule.cases.source import TEXT, Heading
 from plainrule.errors import PlainruleError, UsageError
+from plainrule.parallel import run_all, uninterrupted, with_files
 from plainrule.rules.problems import listed
 from plainrule.workflows.output import refuse_to_overwrite
 from plainrule.workflows.progress import SILENT, Progress
@@ -94,7 +94,7 @@ class Method:
     reference: Reference | None = None
     settings: PetSettings = images.PET_SETTINGS["calibrated"]
 
-    def measurer(self, paths: Iterable[Path]) -> Callable[[Path], Measurement]:
+    def measurer(self, paths: Iterable[Path]) -> partial[Measurement]:
         """What is wrong with the atlas is said here, once, and not again for each file."""
         atlas, naming = self.atlas, self.names or self.atlas
         if self.kind == "volumes" or (self.kind == "bold" and not any(map(is_image, paths))):
@@ -144,19 +144,18 @@ def measure(
     if len(tools := dict.fromkeys(str(row.measurement.measured_with) for row in measured.rows)) > 1:
         progress.note(f"the rows are not all measured alike, so they may not compare: {listed(list(tools)[:_SHOWN])}")
     if output:
-        _write(measured, Path(output), progress)
+        with uninterrupted():
+            _write(measured, Path(output), progress)
     return measured
 
 
 def measure_scans(scans: Sequence[Scan], method: Method, jobs: int | None, progress: Progress) -> Measured:
     paths = [scan.path for scan in scans]
-    attempt = partial(_attempt, method.measurer(paths), Path.cwd())
-    is_large = len(paths) > 1 and sum(path.stat().st_size for path in paths if path.is_file()) > _BYTES_WORTH_WORKERS
-    results: Iterable[Measurement | str] = map(attempt, paths)
-    if (jobs or 1 + is_large) > 1:
-        from joblib import Parallel, delayed
-
-        results = Parallel(n_jobs=jobs or -1, return_as="generator")(map(delayed(attempt), paths))
+    measurer = method.measurer(paths)
+    lists = [Path(own) for own in measurer.keywords.values() if isinstance(own, str | Path) and Path(own).is_file()]
+    is_large = sum(path.stat().st_size for path in paths if path.is_file()) > _BYTES_WORTH_WORKERS
+    tasks = [with_files(partial(_attempt, measurer, path), [path, *lists]) for path in paths]
+    results = run_all(tasks, jobs if jobs or is_large else 1)
     done = list(zip(scans, progress.over(results, len(scans), "scans"), strict=True))
     return Measured(
         [Row(scan, result) for scan, result in done if isinstance(result, Measurement)],
@@ -197,15 +196,13 @@ def pet_reference(
     return reference
 
 
-def _attempt(measurer: Callable[[Path], Measurement], folder: Path, path: Path) -> Measurement | str:
-    # A worker outlives the job that started it, and the caller may have changed folder since.
-    with chdir(folder):
-        try:
-            return measurer(path)
-        except UsageError:
-            raise
-        except PlainruleError as error:
-            return str(error)
+def _attempt(measurer: Callable[[Path], Measurement], path: Path) -> Measurement | str:
+    try:
+        return measurer(path)
+    except UsageError:
+        raise
+    except PlainruleError as error:
+        return str(error)
 
 
 def scans_in(

@@ -4,7 +4,7 @@ import re
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 
-from plainrule.engine.anatomy import structure_name
+from plainrule.engine.anatomy import CORTICAL_REGIONS, structure_name
 from plainrule.engine.headers import Header, id_column, split_header
 from plainrule.rules.syntax import Tool
 from plainrule.rules.units import unit_named
@@ -13,6 +13,12 @@ _WORDS = re.compile(r"[A-Z]+(?![a-z])|[A-Z]?[^\W\d_A-Z]+|\d+")
 _CLINICAL_UNIT = re.compile(r"hz|khz|db|mmhg|kpa|bpm|hu|suvr?|points|°[cf]|\w{1,6}/\w{1,4}", re.I)
 _PERSON = re.compile(r"(sub|subj|subject|participant|patient|person)(id|no|number|code)?|ptid|pid|rid|mrn|eid")
 _EPONYM = re.compile(r"\w+['’]s|Alzheimer|Parkinson|Huntington|Lewy|Hodgkin|Crohn")
+_ABBREVIATION = re.compile(r"\b(ad|adhd|als|asd|bmi|cdr|cn|dlb|ftd|hc|iq|mci|mmse|msa|nph|pd|psp|ses|tdc)\b")
+_CORTICAL_PREFIX = re.compile(
+    r"(caudal|rostral|anterior|posterior|inferior|superior|middle|medial|lateral|transverse|isthmus|pars|banks"
+    r"|frontal(?=pole)|temporal(?=pole))(?=\w)"
+)
+_OPENINGS = {"var": "variance of", "voxels": "voxels in", "hypometabolic": "hypometabolism in"}
 _SITE = re.compile(r"(site|cent(re|er)|hospital|scanner)(id|name|code)?")
 
 
@@ -28,7 +34,10 @@ class Description:
 
     def label_for(self, name: str) -> str:
         """A label that only repeats the column's name is no better than none."""
-        return capitalised(self.label) if self.label and self.label != name else label_of(name)
+        if self.label and self.label != name:
+            return capitalised(self.label)
+        is_pet = self.tool is not None and self.tool.name == "plainrule pet"
+        return re.sub("^Voxels", "Hypometabolic voxels", label_of(name)) if is_pet else label_of(name)
 
 
 def name_and_unit(header: str) -> Header:
@@ -47,17 +56,29 @@ def label_of(name: str) -> str:
 
     >>> [label_of(name) for name in ("Left-Inf-Lat-Vent", "var_Amygdala_L", "nWBV", "air_time1")]
     ['Left inferior lateral ventricle', 'Variance of left amygdala', 'nWBV', 'Air time1']
+    >>> [label_of(name) for name in ("voxels_Angular_L", "mean_Insula_R", "lh_superiorfrontal_thickness", "mmse")]
+    ['Voxels in left angular', 'Mean of right insula', 'Left superior frontal thickness', 'MMSE']
     """
     usual = structure_name(name)
     if usual == "intracranial":
         return "Intracranial volume"
     words = re.split(r"[\s_-]+", usual if usual.startswith(("left_", "right_")) else name.strip(" _-"))
     words = [word.lower() if word.istitle() and len(word) > 1 else word for word in words]
-    opening = ["variance of"] if words[0] == "var" and len(words) > 1 else []
-    words = words[len(opening) :]
-    if side := len(words) > 1 and {"L": "left", "R": "right"}.get(words[-1]):
-        words = [side, *words[:-1]]
-    return capitalised(" ".join(opening + words)) or name
+    words = [_CORTICAL_PREFIX.sub(r"\1 ", word) if word in CORTICAL_REGIONS else word for word in words]
+    side = {"L": "left", "R": "right"}.get(words[-1]) if len(words) > 1 else None
+    # Without a side, `mean_radius` is not the mean of a region.
+    opening = "mean of" if words[0] == "mean" and side and len(words) > 2 else _OPENINGS.get(words[0])
+    head, rest = ([opening], words[1:]) if opening and len(words) > 1 else ([], words)
+    return capitalised(with_capitals(" ".join([*head, *([side, *rest[:-1]] if side else rest)]))) or name
+
+
+def with_capitals(text: str) -> str:
+    """Puts the field's abbreviations back into the capitals that a table's author left out.
+
+    >>> with_capitals("mci or ad"), with_capitals("adult")
+    ('MCI or AD', 'adult')
+    """
+    return _ABBREVIATION.sub(lambda found: found[0].upper(), text)
 
 
 def capitalised(text: str) -> str:

@@ -12,7 +12,7 @@ from plainrule.engine.cells import BLANKS
 from plainrule.errors import PlainruleError
 from plainrule.models.cohort.codes import SURE_CODES
 from plainrule.models.cohort.columns import Column, is_extreme, natural_order, plain_text, typed_column
-from plainrule.models.cohort.description import Description, in_sentence
+from plainrule.models.cohort.description import Description, in_sentence, with_capitals
 from plainrule.rules.problems import listed
 from plainrule.rules.syntax import UNDETERMINED
 
@@ -162,7 +162,7 @@ def _classes(sets: list[list[str]], subject: str, description: Description) -> t
         meanings = list(dict.fromkeys(levels.get(label.casefold(), label) for label in labels))
         in_words = all(len(meaning) > 1 and meaning[0].isalpha() for meaning in meanings)
         text = listed((in_sentence(meaning).replace("_", " ") if in_words else meaning for meaning in meanings), "or")
-        return text if in_words else f"{subject} {text}"
+        return with_capitals(text) if in_words else f"{subject} {text}"
 
     phrases, outcomes = list(map(phrase, sets)), [labels[0] for labels in sets]
     flags = len(sets) == 2 and outcomes[0].casefold() in _NO and outcomes[1].casefold() in _YES

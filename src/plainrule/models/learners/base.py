@@ -11,6 +11,7 @@ import numpy as np
 import pandas as pd
 from numpy.typing import ArrayLike, NDArray
 from sklearn.base import BaseEstimator, ClassifierMixin
+from sklearn.utils import estimator_html_repr
 from sklearn.utils.validation import check_is_fitted
 from threadpoolctl import ThreadpoolController  # type: ignore[import-untyped,unused-ignore]
 
@@ -39,7 +40,19 @@ class Learned:
     draft: Draft
 
 
-class Learner(BaseEstimator, ABC):  # type: ignore[misc]
+class ShownAsItsRules:
+    """In a notebook, an estimator that is fitted shows the rule set that it wrote."""
+
+    rule_set_: RuleSet
+
+    def _repr_html_(self) -> str:
+        return self.rule_set_._repr_html_() if hasattr(self, "rule_set_") else str(estimator_html_repr(self))
+
+    def _repr_mimebundle_(self, **options: object) -> dict[str, str]:
+        return {"text/plain": repr(self), "text/html": self._repr_html_()}
+
+
+class Learner(ShownAsItsRules, BaseEstimator, ABC):  # type: ignore[misc]
     """A subclass drafts the logic. It is then written and read back, and only that text is ever run."""
 
     @abstractmethod

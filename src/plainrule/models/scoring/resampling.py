@@ -3,11 +3,10 @@
 import math
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass
-from functools import cache
+from functools import cache, partial
 from typing import Protocol, TypeVar
 
 import numpy as np
-from joblib import Parallel, cpu_count, delayed
 from numpy.typing import ArrayLike
 from scipy.stats import t
 from sklearn import config_context
@@ -18,6 +17,7 @@ from plainrule.models.cohort.study import Integers, Study
 from plainrule.models.validation.folds import deal
 from plainrule.models.validation.intervals import proportion
 from plainrule.models.validation.results import Estimate
+from plainrule.parallel import run_all
 
 MOST_ROWS = 20_000
 MOST_CELLS = 10_000_000
@@ -63,8 +63,7 @@ class Resampling:
 
     def run(self, tasks: Sequence[Callable[[], _T]]) -> Iterator[_T]:
         """The tasks' results, in order."""
-        parallel = Parallel(min(self.jobs or cpu_count(), len(tasks)), return_as="generator")
-        yield from parallel(delayed(on_one_thread)(task) for task in tasks)
+        return run_all([partial(on_one_thread, task) for task in tasks], self.jobs)
 
     def estimate(self, by_fold: ArrayLike, people: int) -> Estimate:
         """The mean of a measure from 0 to 1. Folds may agree by luck, so it is never surer than a share of `people`."""

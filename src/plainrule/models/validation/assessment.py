@@ -36,7 +36,7 @@ def assess(method: str, study: Study, answers: Answers, held_out: Sequence[Integ
         study.head_count,
         figures(answers, truth, people, positive),
         tuple(_classes(study, answers)),
-        baselines(study, answers, held_out),
+        baselines(study, answers, held_out, strata.get("Sex", {})),
         tuple(subgroups),
         tuple(Counter(answers.reasons[answers.classes == NO_ANSWER].tolist()).most_common()),
     )

@@ -1,12 +1,14 @@
-"""The rivals that a model must beat to be worth reading: the commonest class, and the best single column."""
+"""The rivals that a model must beat to be worth reading: the commonest class, the best single column, and sex."""
 
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 
 import numpy as np
 from sklearn.tree import DecisionTreeClassifier
 
+from plainrule.models.additive.terms import Flags
 from plainrule.models.cohort.columns import Column, Floats
+from plainrule.models.cohort.description import is_sex
 from plainrule.models.cohort.strength import category_rates, usefulness
 from plainrule.models.cohort.study import Integers, Study
 from plainrule.models.validation import intervals
@@ -14,8 +16,10 @@ from plainrule.models.validation.answers import NO_ANSWER, Answers
 from plainrule.models.validation.results import Baseline
 
 
-def baselines(study: Study, answers: Answers, held_out: Sequence[Integers]) -> tuple[Baseline, ...]:
-    """Each rival is judged on the cases that the model answered."""
+def baselines(
+    study: Study, answers: Answers, held_out: Sequence[Integers], sexes: Mapping[str, Flags]
+) -> tuple[Baseline, ...]:
+    """Each rival is judged on the cases that the model answered. Sex is one even if the model may not read it."""
     answered = answers.classes != NO_ANSWER
     if not answered.any():
         return ()
@@ -23,10 +27,14 @@ def baselines(study: Study, answers: Answers, held_out: Sequence[Integers]) -> t
     commonest = int(np.bincount(truth).argmax())
     detail = f"always {study.target.classes[commonest].phrase}"
     rivals = [_compared("the majority class", detail, own, np.full(len(truth), commonest), None, truth, people)]
+    learned = {}
     if study.columns and len(held_out) > 1:
-        classes, scores, detail = _best_column(study, held_out)
+        learned["the best single column"] = _best_column(study, held_out)
+    if len(sexes) > 1 and len(held_out) > 1 and not any(is_sex(detail) for *_, detail in learned.values()):
+        learned["sex alone"] = (*_by_level(study, list(sexes.values()), held_out), "")
+    for name, (classes, scores, detail) in learned.items():
         ranked = scores[answered] if study.target.binary else None
-        rivals.append(_compared("the best single column", detail, own, classes[answered], ranked, truth, people))
+        rivals.append(_compared(name, detail, own, classes[answered], ranked, truth, people))
     return tuple(rivals)
 
 
@@ -63,7 +71,21 @@ def _best_column(study: Study, held_out: Sequence[Integers]) -> tuple[Integers, 
     return classes, scores, header if folds == len(held_out) else f"{header} in {folds} of {len(held_out)} folds"
 
 
-def _centiles(column: Column, training: Integers, flag: np.typing.NDArray[np.bool_]) -> Floats:
+def _by_level(study: Study, levels: Sequence[Flags], held_out: Sequence[Integers]) -> tuple[Integers, Floats]:
+    """Each row's class and score from the commonest class of its level, as counted without its fold."""
+    level, codes = np.argmax(levels, axis=0), study.target.codes
+    classes, scores = np.empty(len(study), np.intp), np.empty(len(study))
+    for rows in held_out:
+        counts = np.zeros((len(levels), len(study.target.classes)))
+        np.add.at(counts, (np.delete(level, rows), np.delete(codes, rows)), 1)
+        overall = counts.sum(axis=0) / counts.sum()
+        shares = (counts + overall) / (counts.sum(axis=1, keepdims=True) + 1)
+        # A share itself would differ from fold to fold, and so rank people of one level against each other.
+        classes[rows], scores[rows] = shares.argmax(axis=1)[level[rows]], shares[level[rows], -1] > overall[-1]
+    return classes, scores
+
+
+def _centiles(column: Column, training: Integers, flag: Flags) -> Floats:
     """Each row's place among the training rows, rising with the class, so that folds compare. A gap is the median."""
     values = column.values
     if column.declared.categories:

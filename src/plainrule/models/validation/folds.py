@@ -3,9 +3,9 @@
 import time
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
+from functools import partial
 
 import numpy as np
-from joblib import Parallel, cpu_count, delayed
 
 from plainrule.engine import RuleSet
 from plainrule.errors import PlainruleError
@@ -13,6 +13,7 @@ from plainrule.models.cohort.study import Integers, Study
 from plainrule.models.cohort.target import Target
 from plainrule.models.learners.base import Learner
 from plainrule.models.validation.answers import Answers, Estimates, Results, batch_for, run
+from plainrule.parallel import on_cluster, run_all
 
 # About what it costs to start processes and load the libraries in them.
 _START_UP_SECONDS = 4
@@ -55,14 +56,13 @@ def run_fold(learner: Learner, study: Study, rows: Integers) -> Fold:
 def cross_validate(learner: Learner, study: Study, held_out: Sequence[Integers], jobs: int | None) -> Iterator[Fold]:
     """The folds in order. Unless `jobs` is given, the first shows whether the rest are worth starting processes for."""
     rest = list(held_out)
-    if jobs is None:
+    if jobs is None and not on_cluster():
         start = time.process_time()
         yield run_fold(learner, study, rest.pop(0))
-        jobs = cpu_count() if (time.process_time() - start) * len(rest) > 2 * _START_UP_SECONDS else 1
+        jobs = None if (time.process_time() - start) * len(rest) > 2 * _START_UP_SECONDS else 1
     # A copy leaves the columns already read behind, which would otherwise travel to every process.
     bare = study.only(study.frame.columns)
-    parallel = Parallel(min(jobs, len(rest)), return_as="generator")
-    yield from parallel(delayed(run_fold)(learner, bare, rows) for rows in rest)
+    yield from run_all([partial(run_fold, learner, bare, rows) for rows in rest], jobs)
 
 
 def held_out_answers(folds: Sequence[Fold], target: Target) -> Answers:

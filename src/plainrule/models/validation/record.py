@@ -15,7 +15,8 @@ def with_validation(file: s.RuleFile, assessment: Assessment | Regression | None
     if assessment is None:
         return replace(file, header=replace(header, cautions=(*header.cautions, _NOT_VALIDATED)))
     unbeaten = [baseline for baseline in assessment.baselines if not baseline.beaten]
-    header = replace(header, limits=(*header.limits, *verdicts(unbeaten)))
+    outdone = assessment.outdone if isinstance(assessment, Assessment) else []
+    header = replace(header, limits=(*header.limits, *verdicts(unbeaten), *outdone))
     if assessment.is_no_better_than_chance:
         header = replace(header, cautions=(*header.cautions, "Validation did not show it to be better than chance."))
     figures = list(_figures(assessment) if isinstance(assessment, Assessment) else _errors(assessment))

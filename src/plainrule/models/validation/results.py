@@ -73,13 +73,17 @@ class Rival:
     def beaten(self) -> bool:
         return self.lead.low > 0
 
+    @property
+    def title(self) -> str:
+        return f"{self.name} ({self.detail})" if self.detail else self.name
+
 
 def verdicts(rivals: Iterable[Rival]) -> list[str]:
     """One sentence for the rivals that fared alike."""
     alike = defaultdict(list)
     for own in rivals:
         verb = "beats" if own.beaten else "does not clearly beat" if own.lead.value > 0 else "does not beat"
-        alike[verb, own.measure].append(f"{own.name} ({own.detail})" if own.detail else own.name)
+        alike[verb, own.measure].append(own.title)
     return [
         f"The model {verb} {listed(names, 'and' if verb == 'beats' else 'or')} in {measure}."
         for (verb, measure), names in alike.items()
@@ -114,6 +118,16 @@ class Assessment:
     roc: Curve = ()
     calibration: tuple[CalibrationBin, ...] = ()
     net_benefit: Curve = ()
+
+    @property
+    def outdone(self) -> list[str]:
+        """A sentence for each learned baseline that is right more often. A lead in AUC would hide that."""
+        ours, majority = self.figures.accuracy, self.baselines[0].accuracy if self.baselines else None
+        return [
+            f"It is right less often ({ours.value:.1%}) than {own.title}, which has {own.accuracy.value:.1%}."
+            for own in self.baselines[1:]
+            if ours and majority and own.accuracy and own.accuracy.value > max(ours.value, majority.value)
+        ]
 
     @property
     def is_no_better_than_chance(self) -> bool:

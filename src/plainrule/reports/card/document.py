@@ -19,7 +19,6 @@ _MOST_LINES_DRAWN = 48
 
 
 def model_card(rules: RuleSet, findings: Findings, parent: RuleSet | None, created: datetime) -> d.Document:
-    header = rules.file.header
     sections = [
         d.Section("", list(_opening(rules, findings))),
         *(performance(findings.assessment) if findings.assessment else ()),
@@ -31,9 +30,29 @@ def model_card(rules: RuleSet, findings: Findings, parent: RuleSet | None, creat
         *([_features(findings.features)] if findings.features else ()),
         d.Section("Data, method and limits", list(_provenance(rules, findings))),
     ]
+    return _document("Model card", rules, sections, created)
+
+
+def rule_sheet(rules: RuleSet, withdrawal: str | None, created: datetime) -> d.Document:
+    """What the rule file alone says: its logic in words, its stated figures, and its text."""
+    header = rules.file.header
+    cautions = [*filter(None, [withdrawal]), *header.cautions, *header.limits]
+    opening: list[d.Block] = [d.Paragraph(header.use, lead="Use:")] if header.use else []
+    opening += [d.Notice("Cautions and limits", _unquoted(cautions))] if cautions else []
+    figures = list(_stated_figures(rules))
+    sections = [
+        d.Section("", opening),
+        d.Section("The rules", [logic_table(rules)]),
+        *([d.Section("Stated performance", figures)] if figures else ()),
+        d.Section("The file", [d.Code(rules.text)]),
+    ]
+    return _document("Rule set", rules, sections, created)
+
+
+def _document(title: str, rules: RuleSet, sections: Sequence[d.Section], created: datetime) -> d.Document:
     identity = f"{rules.name} {rules.version}"
     footer = f"{identity} · SHA-256 {rules.sha256}"
-    return d.Document("Model card", created, sections, header.title or identity, identity, footer)
+    return d.Document(title, created, sections, rules.file.header.title or identity, identity, footer)
 
 
 def _opening(rules: RuleSet, findings: Findings) -> Iterator[d.Block]:
@@ -90,19 +109,18 @@ def _drawing(sketch: Sketch | None, binary: bool) -> Iterator[d.Block]:
 def _revision(rules: RuleSet, parent: RuleSet) -> d.Section:
     def side(own: RuleSet, other: RuleSet, role: str) -> d.Pane:
         only = listed(own.labels.name(name) for name in own.plan.inputs if name not in other.plan.inputs)
-        blocks: list[d.Block] = [d.Heading(f"{role}: {own.name} {own.version}")]
-        for validation in own.file.all(s.Validation):
-            blocks.append(
-                d.Table(
-                    [d.Column(""), d.Column("", "right")],
-                    [d.Row([one.label, _stated(one)]) for one in validation.figures],
-                )
-            )
-            blocks.append(d.Paragraph(f"{validation.method}.", small=True))
+        blocks = [d.Heading(f"{role}: {own.name} {own.version}"), *_stated_figures(own)]
         return d.Pane([*blocks, d.Paragraph(only or "nothing", lead="Only this one reads:"), logic_table(own)])
 
     reason = d.Paragraph(rules.file.header.note or "No reason was given.", lead="Why it was revised:")
     return d.Section("Revision", [reason, d.Columns([side(parent, rules, "Parent"), side(rules, parent, "Revised")])])
+
+
+def _stated_figures(rules: RuleSet) -> Iterator[d.Block]:
+    for validation in rules.file.all(s.Validation):
+        rows = [d.Row([one.label, _stated(one)]) for one in validation.figures]
+        yield d.Table([d.Column(""), d.Column("", "right")], rows)
+        yield d.Paragraph(f"{validation.method}.", small=True)
 
 
 def _stated(figure: s.Figure) -> str:

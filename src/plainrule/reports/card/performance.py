@@ -20,7 +20,8 @@ def verdict(assessment: Assessment | Regression | None) -> d.Verdict:
     text = " ".join(verdicts(assessment.baselines))
     if assessment.is_no_better_than_chance:
         return d.Verdict("Not shown to be better than chance", text, "abnormal", "Result")
-    if all(baseline.beaten for baseline in assessment.baselines):
+    outdone = isinstance(assessment, Assessment) and assessment.outdone
+    if all(baseline.beaten for baseline in assessment.baselines) and not outdone:
         return d.Verdict("Better than the simple baselines", text, "neutral", "Result")
     return d.Verdict("Better than chance, but not clearly better than every baseline", text, "undetermined", "Result")
 

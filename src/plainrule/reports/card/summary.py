@@ -91,6 +91,7 @@ def _of_classes(assessment: Assessment) -> Iterator[str]:
             f"{percent(found.undetermined)[0]} of the cases got no answer, and the figures are for the rest. "
             f"With those counted as wrong, the accuracy is {percent(found.accuracy_of_all)[0]}."
         )
+    yield from assessment.outdone
     for own in assessment.classes:
         if (share := own.figures.sensitivity) and share.value < _LOW_SHARE:
             yield f"It recognises only {percent(share)[0]} of the answered cases labelled {own.name}."

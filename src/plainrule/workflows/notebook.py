@@ -1,0 +1,22 @@
+"""What a notebook shows for a rule set, a trace or a model card."""
+
+from plainrule.engine import RuleSet, Trace
+from plainrule.reports.card import model_card, rule_sheet
+from plainrule.reports.html import render_framed
+from plainrule.reports.patient import patient_report
+from plainrule.workflows.documents import particulars_of
+from plainrule.workflows.learn_card import ModelCard
+from plainrule.workflows.output import now
+from plainrule.workflows.rulesets import standing_of
+
+
+def view(shown: RuleSet | Trace | ModelCard) -> str:
+    """Nothing is logged, and a withdrawn rule set is shown as that, not refused."""
+    match shown:
+        case RuleSet():
+            document = rule_sheet(shown, standing_of(shown).withdrawn, now())
+        case Trace():
+            document = patient_report(shown, particulars_of(shown.case, now(), standing_of(shown.rules)))
+        case ModelCard():
+            document = model_card(shown.rules, shown.findings, shown.parent, now())
+    return render_framed(document)
