@@ -6,24 +6,51 @@ function that is given the shared data's folder and returns the file's text.
 
 from pathlib import Path
 
+import numpy as np
+import pandas as pd
+
 ROOT = Path(__file__).parents[2]
 
+
+def _cohort(data):
+    table = pd.read_csv(data / "oasis" / "oasis1.csv").dropna(subset="dementia").head(70)
+    return table[["ID", "sex", "age", "dementia", "Left-Hippocampus", "Right-Hippocampus"]].to_csv(index=False)
+
+
+def _children(_):
+    random = np.random.default_rng(0)
+    weight, height = random.normal(19, 4, 40), random.normal(105, 10, 40)
+    depth = 10 + 2 * weight + 0.3 * height + random.normal(0, 3, 40)
+    table = pd.DataFrame({"Weight (kg)": weight, "Height (cm)": height, "Liver depth (mm)": depth})
+    return table.round(1).assign(sex=["female", "male"] * 20).to_csv(index=False)
+
+
+COHORT = {"cohort.csv": _cohort}
 BERT = {"subjects/bert": "freesurfer/bert"}
 OASIS = {"oasis1.csv": "oasis/oasis1.csv"}
 
 PAGES = {
     "README.md": BERT | OASIS,
+    "docs/adhd200.md": {"adhd200/NYU": "adhd200/NYU", "adhd200/phenotypes": "adhd200/phenotypes"},
+    "docs/comparing.md": COHORT,
     "docs/compiling.md": {},
+    "docs/exporting.md": {},
+    "docs/formulas.md": {"children.csv": _children},
     "docs/inputs.md": {},
     "docs/language.md": {},
+    "docs/learning.md": COHORT,
+    "docs/offline.md": {},
+    "docs/preparing.md": COHORT,
     "docs/python.md": {},
     "docs/radiologist.md": BERT,
     "docs/reports.md": {},
+    "docs/selecting.md": COHORT,
     "docs/travel.md": {
-        "oasis1.csv": "oasis/oasis1.csv",
+        **OASIS,
         "fcon1000.csv": "tables/fcon1000.csv",
         "2024.csv": lambda _: "id,age,sex,eTIV,left_hippocampus\n1,70.5,F,1400000,3500\n",
         "2026.csv": lambda _: "id,age,sex,eTIV,left_hippocampus\n1,72.5,F,1400000,3100\n",
     },
     "docs/tutorial.md": BERT,
+    "docs/validation.md": COHORT,
 }
