@@ -130,11 +130,14 @@ def test_a_scans_map_lies_on_its_own_grid_even_if_that_is_mirrored(run, study, p
     assert max(weights) == weights[0] > 3 * control.get_fdata()[labels() == 1].mean()
 
 
-def test_screening_passes_the_right_group_and_fails_a_wrong_one(study, plainrule):
-    options = "--regions", "temporal", "--regions", "frontal", "--test", study / "other", "--json"
+def test_screening_passes_the_right_group_and_fails_the_wrong_ones(study, plainrule):
+    options = "--test", study / "other", "--json"
     trials = json.loads(plainrule("regions", "screen", *arguments(study), *options, "-o", "s").stdout)["trials"]
-    assert {own["name"]: own["passes"] for own in trials} == {"temporal": True, "frontal": False}
-    assert "1 of 2 groups passed: temporal" in Path("s/screening.html").read_text()
+    passes = {own["name"]: own["passes"] for own in trials}
+    assert passes == {"temporal": True, "insula_cingulate": False, "frontal": False, "parietal": False}
+    page = Path("s/screening.html").read_text()
+    assert "1 of 4 groups passed: temporal" in page
+    assert "no region of theirs: posterior_fossa, occipital and central." in page
 
 
 def test_distilled_rules_are_scored_only_on_people_who_had_no_part_in_choosing_regions(study, plainrule, monkeypatch):

@@ -14,9 +14,10 @@ from plainrule.cases.images import load_atlas
 from plainrule.cases.images.canvas import Canvas
 from plainrule.models.pinet.results import Trial
 from plainrule.models.pinet.scoring import answers_of, scores_of
+from plainrule.reports.regions.charts import Overlay
 from plainrule.workflows.learn_cohort import Question
 from plainrule.workflows.progress import SILENT
-from plainrule.workflows.regions.choice import group_file
+from plainrule.workflows.regions.choice import group_file, lobes_among
 from plainrule.workflows.regions.scans import Material, read_scans
 from tests.regions.phantom import AFFINE, NAMES, arguments, labels, save, scan, write_study
 
@@ -73,6 +74,11 @@ def test_a_person_who_is_tested_is_not_trained_on(small):
     assert [cases[row] for row in cohort.test] == [f"p{number}" for number in range(14, 24)]
 
 
+def test_testing_on_everyone_is_refused(small):
+    with pytest.raises(PlainruleError, match="nobody is left to train on"):
+        read(small, test=[small / "scans"])
+
+
 def test_the_visits_of_one_subject_are_one_person(small):
     for path in (small / "scans").iterdir():
         number = int(path.stem[1:])
@@ -106,6 +112,20 @@ def test_a_group_file_gives_back_its_regions_whatever_their_punctuation(tmp_path
     names = ["Temporal Gyrus, anterior (L)", "Area #4: motor", NAMES[0]]
     (tmp_path / "top.txt").write_text(group_file(names))
     assert load_groups(tmp_path / "top.txt")["top"].select([*NAMES[1:], *names]) == names
+
+
+def test_regions_that_lie_in_no_known_lobe_must_be_named_to_be_screened():
+    with pytest.raises(PlainruleError, match="name each candidate with --regions"):
+        lobes_among(["Parcel_1", "Parcel_2"], load_groups())
+
+
+def test_an_overlay_cuts_a_region_where_the_map_peaks_in_it():
+    heat = np.zeros((16, 16, 16))
+    heat[2, 7, 3], heat[0, 0, 0] = 0.5, 1
+    cold = np.zeros_like(heat, bool)
+    cold[9:12, 9:12, 10:15] = True
+    overlay = Overlay(heat, heat, {"warm": labels() == 1, "cold": cold})
+    assert (overlay.peak("warm"), overlay.peak("cold")) == ((2, 7, 3), (10, 10, 12))
 
 
 def test_f1_and_its_drop_are_reckoned_as_in_the_paper(small):

@@ -133,8 +133,12 @@ def distil(output: Path, as_json: bool, **given: Any) -> None:
 @click.option("-o", "--output", required=True, type=options.PATH, metavar="FILE", help="A .csv or .tsv table.")
 @_atlas
 @_names
-def measure(scans: tuple[Path, ...], output: Path, atlas: str, names: Path | None) -> None:
-    """Measure what distilled rules read: regional means, in % of typical tissue."""
+@options.jobs
+def measure(scans: tuple[Path, ...], output: Path, atlas: str, names: Path | None, jobs: int | None) -> None:
+    """Measure the regional means that distilled rules read.
+
+    They are in per cent of each scan's typical tissue.
+    """
     from plainrule.workflows.regions.means import write_means
 
-    say(f"wrote {output}: {write_means(scans, atlas, names, output, Terminal())}")
+    say(f"wrote {output}: {write_means(scans, atlas, names, output, jobs, Terminal())}")

@@ -36,7 +36,14 @@ class Overlay:
     heat: NDArray[Any]
     """With 1 for the peak of the patients' map."""
     regions: Mapping[str, NDArray[np.bool_]]
-    """Each gets a row of three planes, through its largest sections."""
+    """Each gets a row of three planes."""
+
+    def peak(self, region: str) -> tuple[int, ...]:
+        """The region's hottest voxel, in which its three planes meet. If there are several, the middle one."""
+        inside = np.argwhere(self.regions[region])
+        values = self.heat[self.regions[region]]
+        hottest = inside[values == values.max()]
+        return tuple(hottest[np.linalg.norm(hottest - inside.mean(axis=0), axis=1).argmin()].tolist())
 
 
 def loss_chart(trials: Sequence[Trial]) -> str:
@@ -54,25 +61,26 @@ def loss_chart(trials: Sequence[Trial]) -> str:
 
 def overlay_picture(overlay: Overlay) -> bytes:
     width, depth, height = overlay.anatomy.shape
-    row_inches = 7 * max(depth, height) / (2 * width + depth) + 0.25
+    row_inches = 7 * max(depth, height) / (2 * width + depth) + 0.3
     figure = Figure((8, row_inches * len(overlay.regions)), facecolor="black", layout="constrained")
     rows = figure.subplots(len(overlay.regions), 3, squeeze=False, width_ratios=[width, width, depth])
     heat = ScalarMappable(Normalize(FAINTEST, 1), "autumn")
-    for row, (name, mask) in zip(rows, overlay.regions.items(), strict=True):
+    for row, name in zip(rows, overlay.regions, strict=True):
         for axes, (across, view, sides) in zip(row, _PLANES, strict=True):
-            _plane(axes, overlay, mask, across, heat)
+            _plane(axes, overlay, name, across, heat)
             axes.set_title(printable(f"{view}: {name}"), pad=2, **_WHITE)
             for position, side in zip((0.02, 0.95), sides, strict=True):
                 axes.text(position, 0.5, side, transform=axes.transAxes, **_WHITE)
     scale = figure.colorbar(heat, ax=rows, shrink=0.6, aspect=30, pad=0.01)
+    scale.set_label("Weight, with 1 for the peak of the patients' map", **_WHITE)
     scale.ax.tick_params(colors="white", labelsize=8)
     file = BytesIO()
     figure.savefig(file, format="png", dpi=130, metadata={"Software": None})
     return file.getvalue()
 
 
-def _plane(axes: Axes, overlay: Overlay, mask: NDArray[np.bool_], across: int, heat: ScalarMappable) -> None:
-    level = mask.sum(axis=tuple({0, 1, 2} - {across})).argmax()
+def _plane(axes: Axes, overlay: Overlay, region: str, across: int, heat: ScalarMappable) -> None:
+    mask, level = overlay.regions[region], overlay.peak(region)[across]
     # Turned half round, so that up is up, and the patient's right or front is on the left.
     anatomy, values, outline = (
         own.take(level, across).T[::-1, ::-1] for own in (overlay.anatomy, overlay.heat, mask.astype(float))
@@ -84,3 +92,4 @@ def _plane(axes: Axes, overlay: Overlay, mask: NDArray[np.bool_], across: int, h
     padded = np.pad(outline, 1)
     axes.contour(*(np.arange(size) - 1 for size in padded.shape[::-1]), padded, [0.5], colors="cyan", linewidths=0.8)
     axes.set_axis_off()
+    axes.set_anchor("N")

@@ -61,8 +61,8 @@ def leads(rivals: Sequence[Rival]) -> Iterator[str]:
 def _overlay(picture: bytes) -> d.Figure:
     caption = (
         f"What the network tells patients by, coloured from {FAINTEST:.0%} of its peak, over a mean of "
-        "up to ten scans. Each row cuts through one of the heaviest regions, which is outlined. The map is coarser "
-        "than a small region, so a region's neighbours share its weight."
+        "up to ten scans. Each row cuts through the peak of one of the heaviest regions, which is outlined. The map "
+        "is coarser than a small region, so a region's neighbours share its weight."
     )
     return d.Figure(picture, "The network's map in three planes", caption)
 

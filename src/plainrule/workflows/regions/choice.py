@@ -29,6 +29,17 @@ def regions_named(text: str, regions: Sequence[str], groups: Mapping[str, Group]
     return tuple(region for region in regions if region in found)
 
 
+def lobes_among(regions: Sequence[str], groups: Mapping[str, Group]) -> dict[str, tuple[str, ...]]:
+    """The regions of each lobe that has any. An atlas of the cortex, say, has none in the posterior fossa."""
+    lobes = {name: regions_named(name, regions, groups) for name in LOBES if groups[name].select(regions)}
+    if not lobes:
+        raise UsageError(
+            f"no region of the atlas is known to lie in a lobe: they are named like `{regions[0]}`; "
+            "name each candidate with --regions"
+        )
+    return lobes
+
+
 def group_file(regions: Sequence[str]) -> str:
     """In the form that --region-groups reads. Punctuation does not count there, and some would end a name."""
     names = ",\n".join(f"  {re.sub(r'[,;:#*]', '_', region)}" for region in regions)

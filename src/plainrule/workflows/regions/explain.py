@@ -115,6 +115,8 @@ def write_ranking(ranking: Sequence[Ranked], folder: Path) -> None:
     )
     if chosen := [own.region for own in ranking if own.chosen]:
         write_whole(folder / "top.txt", group_file(chosen))
+    else:
+        (folder / "top.txt").unlink(missing_ok=True)
 
 
 def _canvas_of(run: Run) -> Canvas:

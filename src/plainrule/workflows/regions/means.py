@@ -34,18 +34,23 @@ def scans_among(inputs: Sequence[Path], atlas: Path, progress: Progress) -> list
     return scans
 
 
-def measure_all(scans: Sequence[Scan], atlas: Path, names: Path | None, progress: Progress) -> Measured:
-    measured = measure_scans(scans, RelativeMeans("means", atlas, names), None, progress)
+def measure_all(
+    scans: Sequence[Scan], atlas: Path, names: Path | None, progress: Progress, jobs: int | None = 1
+) -> Measured:
+    """In this process unless asked otherwise: beside a training, workers would save little and hold on to memory."""
+    measured = measure_scans(scans, RelativeMeans("means", atlas, names), jobs, progress)
     if failures := measured.failures:
         raise PlainruleError("\n".join([*failures[:_SHOWN], f"mend or remove {counted(len(failures), 'such scan')}"]))
     return measured
 
 
-def write_means(inputs: Sequence[Path], atlas: str, names: Path | None, output: Path, progress: Progress) -> str:
+def write_means(
+    inputs: Sequence[Path], atlas: str, names: Path | None, output: Path, jobs: int | None, progress: Progress
+) -> str:
     """Writes the table, and says what it holds."""
     separator_for(output)
     refuse_to_overwrite(output, *([names] if names else []))
     path = load_atlas(atlas, names).path
-    measured = measure_all(scans_among(inputs, path, progress), path, names, progress)
+    measured = measure_all(scans_among(inputs, path, progress), path, names, progress, jobs)
     write_table(measured.columns, output)
     return f"{counted(len(measured.rows), 'scan')}, measured with {measured.rows[0].measurement.measured_with}"

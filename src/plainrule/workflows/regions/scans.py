@@ -143,7 +143,10 @@ def _labelled_scans(
     people = link_rows(len(scans), [details.people, [scan.subject for scan in scans]])
     others = {scan.path.resolve() for scan in other}
     is_test = np.array([scan.path.resolve() in others for scan in scans])
-    if (both := ~is_test & np.isin(people, people[is_test])).any():
+    both = ~is_test & np.isin(people, people[is_test])
+    if (is_test | both).all():
+        raise UsageError("--test: holds everyone who has a diagnosis, so nobody is left to train on")
+    if both.any():
         notes.append(f"Left out of training, being of people who are tested: {counted(int(both.sum()), 'scan')}.")
     kept = [scan for scan, dropped in zip(scans, both, strict=True) if not dropped]
     return kept, is_test[~both], replace(details, people=people).rows(~both)

@@ -23,7 +23,7 @@ from plainrule.reports.research.parts import counted
 from plainrule.rules.problems import listed
 from plainrule.workflows.filenames import Stems
 from plainrule.workflows.progress import SILENT, Progress
-from plainrule.workflows.regions.choice import ALL, LOBES, regions_named
+from plainrule.workflows.regions.choice import ALL, LOBES, lobes_among, regions_named
 from plainrule.workflows.regions.networks import Bench, require_folder, require_pytorch
 from plainrule.workflows.regions.runs import CNN_FILE, PINET_FILE, Member, Record, Run
 from plainrule.workflows.regions.scans import Material, ScanCohort, read_scans, require_both_classes
@@ -80,15 +80,22 @@ def screen(
 ) -> Outcome:
     """Trains from scratch on each candidate, by default the seven lobes, with the same people and starting weights."""
     require_pytorch()
-    names = list(dict.fromkeys(candidates or LOBES))
-    bench, groups = prepare(material, output, names, settings, progress)
+    names = list(dict.fromkeys(candidates))
+    bench, chosen = prepare(material, output, names, settings, progress)
+    known = load_groups(*material.question.region_groups)
+    groups = dict(zip(names, chosen, strict=True)) or lobes_among(bench.cohort.seen, known)
+    absent = [] if names else [name for name in LOBES if name not in groups]
+    notes = [f"Not screened, since the scans show no region of theirs: {listed(absent)}."] if absent else []
+    for note in notes:
+        progress.note(note)
     training, validation = _split(bench.cohort, bench.settings.seed)
     stems = Stems()
     trials = [
         bench.train(output / "networks" / f"{stems.of(name)}.safetensors", regions, training).trial(name, validation)
-        for name, regions in zip(names, groups, strict=True)
+        for name, regions in groups.items()
     ]
     about = circumstances(bench, {"Training": training, "Validation": validation})
+    about = replace(about, notes=(*notes, *about.notes))
     return _outcome(trials, about, partial(documents.screening, trials, about), output / "screening")
 
 
