@@ -181,3 +181,23 @@ def test_impact_counts_cases_as_on_paper():
         ("undetermined", "undetermined"): 1,
     }
     assert (found.accuracy.old, found.accuracy.new) == (Accuracy(3, 1, 2, 2, 1), Accuracy(3, 2, 2, 1, 1))
+
+
+@pytest.mark.parametrize("unit", ["", " in mm"])
+def test_a_rule_that_makes_a_measurement_of_a_gap_code_changes_behaviour(unit):
+    old, new = (
+        decision((test, "low"), (None, "high"), head=f"{HEAD}input x{unit}\n")
+        for test in ("x is below 0", "x is below 0 or x is -999")
+    )
+    difference = compare(old, new)
+    (way,) = difference.ways
+    assert (way.shift, cells(way.witness)) == (Shift("result", "undetermined", "low"), {"x": -999})
+    assert "numbers taken for a gap changed from (-9999, -999) to (-9999)" in [one.text for one in difference.edits]
+
+
+def test_figures_are_stale_only_if_they_stay_while_an_outcome_changes():
+    text = f'{SCREEN}validation "A cohort"\n  figure "Sensitivity" 80 %\n'
+    assert [one.method for one in edit("6200", "6400", text).stale_validations] == ["A cohort"]
+    assert not edit("above 0.1", "above 0.2", text).stale_validations
+    measured = RuleSet.parse(text.replace("6200", "6400").replace("80 %", "85 %"))
+    assert not compare(RuleSet.parse(text), measured).stale_validations

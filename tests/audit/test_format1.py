@@ -46,3 +46,14 @@ def test_the_signed_files_install_and_the_key_opens(plainrule):
     assert states(plainrule) == [("1.0.0", "Test approver", True), ("1.1.0", "Test approver", False)]
     signer = releases.unlock(FILES / "test-only-author.key", lambda: "only for a test")
     assert signer.public.encoded() == (FILES / "author.pub").read_bytes()
+
+
+def test_what_was_found_of_a_source_still_holds(plainrule):
+    def told(site, volume):
+        given = "--site", site, "--set", f"volume={volume}"
+        plainrule("report", FILES / "screened.rules", *given, "-o", site, "--format", "txt")
+        return " ".join(page(f"{site}/*").split())
+
+    shutil.copy(FILES / "sources.sqlite3", data_folder())
+    assert "stopped as drift on 2026-01-01" in told("North", 7000)
+    assert "Checked on 20 of this site's healthy controls on 2026-01-01" in told("South", 2000)

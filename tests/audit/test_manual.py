@@ -1,6 +1,7 @@
 """The pages on audit. The reader of pages has no shell, so their variables are set here."""
 
 from plainrule.workflows import log
+from plainrule.workflows.recall import recall
 from tests.docs.pages import ROOT
 from tests.docs.runner import Reader
 
@@ -28,3 +29,9 @@ def test_the_page_on_the_log_ends_in_a_signed_correction(plainrule, system):
 def test_the_page_on_checking_writes_an_audit_report(plainrule, system, tmp_path):
     Reader(plainrule, system).follow(manual("checking.md"), "checking.md")
     assert (tmp_path / "audit.pdf").read_bytes().startswith(b"%PDF")
+
+
+def test_the_auditors_guide_ends_in_a_recall_of_the_one_patient_who_changes(plainrule, system, monkeypatch):
+    monkeypatch.setenv("PLAINRULE_PASSPHRASE", "only for a trial")
+    Reader(plainrule, system).follow(manual("auditor.md"), "auditor.md")
+    assert {one.report.case_id for one in recall("screen@1.0.0") if one.shifts} == {"0002"}

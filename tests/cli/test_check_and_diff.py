@@ -30,7 +30,8 @@ def run(tmp_path, monkeypatch):
 def test_advice_passes_unless_strict_and_written_examples_answer_it(run):
     result = run("check", "old.rules")
     assert (result.exit_code, "no example fires" in result.stderr) == (0, True)
-    assert run("check", "--strict", "old.rules").exit_code == 1
+    result = run("check", "--strict", "old.rules")
+    assert (result.exit_code, "bars a release: no example fires" in result.stderr) == (1, True)
     assert run("check", "--strict", "old.rules", "--write-examples", "tested.rules").exit_code == 0
     assert run("diff", "old.rules", "tested.rules").exit_code == 0
 

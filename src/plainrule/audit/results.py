@@ -6,6 +6,7 @@ from enum import StrEnum
 
 from plainrule.engine import Case, RuleSet
 from plainrule.rules.problems import Problem
+from plainrule.rules.syntax import Validation
 
 SECONDS = 20.0
 """How long a check or a diff may search, unless told otherwise."""
@@ -163,6 +164,10 @@ class Impact:
     unreadable: tuple[str, ...] = ()
     """Why some cases could not be compared."""
     accuracy: AccuracyChange | None = None
+    stopped: tuple[str, ...] = ()
+    """The ids of logged cases that were stopped as drift. They are not compared, and not counted in `cases`."""
+    source: str = ""
+    """Where the cases came from, in words."""
 
 
 class Verdict(StrEnum):
@@ -194,3 +199,12 @@ class Difference:
     def equivalent(self) -> bool:
         """Whether the behaviour is proved to be the same."""
         return self.verdict is Verdict.EQUIVALENT
+
+    @property
+    def stale_validations(self) -> tuple[Validation, ...]:
+        """Figures that the new version repeats, although it gives some case another outcome."""
+        decisions = {block.name for block in self.new.decisions}
+        if not any(way.shift.subject in decisions for way in self.ways):
+            return ()
+        before = self.old.file.all(Validation)
+        return tuple(one for one in self.new.file.all(Validation) if one.figures and one in before)

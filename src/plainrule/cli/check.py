@@ -54,7 +54,7 @@ def check(rules: tuple[str, ...], strict: bool, output: Path | None, seconds: in
             click.echo(json.dumps({"file": name, **review_as_dict(review)}))
         else:
             if review.remarks:
-                complain(review_details(review) + "\n")
+                complain(review_details(review, strict) + "\n")
             say(f"{name}: {review_summary(review, strict)}")
     raise SystemExit(int(failed))
 

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import json
-from collections import Counter
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import asdict, fields
 from datetime import datetime
@@ -19,7 +18,7 @@ from plainrule.cli.terminal import Terminal
 if TYPE_CHECKING:
     from plainrule.audit.log.verify import Verified
 
-_MOST_SHOWN = 100
+_MOST_SHOWN, _MOST_NAMED = 100, 20
 _DAY = click.DateTime(["%Y-%m-%d"])
 _store = click.option("--store", type=options.PATH, metavar="FILE", help="Read a backup, not this machine's log.")
 _table = click.option("-o", "--output", type=options.PATH, metavar="FILE", help="Write a .csv or .tsv table.")
@@ -111,16 +110,18 @@ def recall(rules: str, successor: str | None, output: Path | None, as_json: bool
     """
     from plainrule.workflows import recall as workflow
 
-    effects = Counter[str]()
+    cases: dict[str, list[str]] = {effect: [] for effect in workflow.EFFECTS}
 
     def rows() -> Iterator[dict[str, str]]:
         for recalled in workflow.recall(rules, successor, store):
-            effects[recalled.effect] += 1
+            cases[recalled.effect].append(recalled.report.case_id)
             yield recalled.summary()
 
     _give(rows(), workflow.COLUMNS, _recall_line, output, as_json, store)
-    for effect, count in effects.most_common():
-        say(f"{effect}: {count:,}", err=as_json)
+    for effect, ids in cases.items():
+        if ids:
+            named = effect == workflow.OUTCOME_CHANGES and len(ids) <= _MOST_NAMED
+            say(f"{effect}: {len(ids):,}" + f" ({', '.join(ids)})" * named, err=as_json)
 
 
 @log.command(epilog="Example: plainrule log backup /media/stick/log-2027-01.sqlite3")
@@ -164,7 +165,10 @@ def _report_line(row: dict[str, Any]) -> str:
 
 
 def _recall_line(row: dict[str, Any]) -> str:
-    return _report_line(row) + (f"\n  under {row['successor']}: {row['changes']}" if row["changes"] else "")
+    from plainrule.workflows.recall import NOT_COMPARED
+
+    lead = NOT_COMPARED if row["effect"] == NOT_COMPARED else f"under {row['successor']}"
+    return _report_line(row) + (f"\n  {lead}: {row['changes']}" if row["changes"] else "")
 
 
 def _usage_line(row: dict[str, Any]) -> str:

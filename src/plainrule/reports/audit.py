@@ -21,6 +21,7 @@ from plainrule.reports.document import (
     Tone,
     Verdict,
 )
+from plainrule.rules.problems import listed
 from plainrule.rules.syntax import UNDETERMINED
 
 MAX_ROWS = 500
@@ -44,7 +45,6 @@ def audit_report(difference: results.Difference, created: datetime) -> Document:
         Section("What was edited", list(_edits(difference.edits))),
         Section("How results can change", list(_ways(difference.ways))),
         Section("Effect on the cohort", list(_impact(difference.impact)) if difference.impact else []),
-        Section("Scope", [Paragraph(_SCOPE, small=True)]),
     ]
     versions = f"{old.name} {old.version} against {new.name} {new.version}"
     footer = f"Old SHA-256 {old.sha256[:16]} · New SHA-256 {new.sha256[:16]}"
@@ -55,13 +55,18 @@ def audit_report(difference: results.Difference, created: datetime) -> Document:
 def _opening(difference: results.Difference, created: datetime) -> Iterator[Block]:
     facts = []
     for side, rules in (("Old", difference.old), ("New", difference.new)):
-        facts += [Fact(side, f"{rules.name} {rules.version}", strong=True), Fact("SHA-256", rules.sha256, span=2)]
-    yield Facts([*facts, Fact("Report made", f"{created:%Y-%m-%d %H:%M %Z}")], columns=3)
+        facts += [Fact(side, f"{rules.name} {rules.version}", strong=True), Fact("SHA-256", rules.sha256, span=3)]
+    facts.append(Fact("Report made", f"{created:%Y-%m-%d %H:%M %Z}"))
+    facts += [Fact("Cases from", difference.impact.source, span=3)] if difference.impact else []
+    yield Facts(facts, columns=4)
     headline, text = words.conclusion(difference)
     cohort = f" {words.impact_summary(difference.impact)}" if difference.impact else ""
-    yield Verdict(headline, text + cohort, _TONES[difference.verdict], "Conclusion", difference.verdict.capitalize())
+    yield Verdict(headline, text + cohort, _TONES[difference.verdict], "Conclusion")
     if difference.unproved:
         yield Notice(f"Neither shown nor ruled out ({len(difference.unproved):,})", difference.unproved[:20])
+    if difference.stale_validations:
+        yield Notice(words.STALE, [validation.method for validation in difference.stale_validations])
+    yield Paragraph(_SCOPE, small=True)
 
 
 def _table(columns: Sequence[Column], rows: Sequence[Row]) -> Iterator[Block]:
@@ -99,6 +104,8 @@ def _impact(impact: results.Impact) -> Iterator[Block]:
         shifts = ((case.id, shift) for case in words.gravest_first(impact) for shift in case.shifts)
         rows = [Row([case, shift.subject, *words.value_texts(shift)]) for case, shift in shifts]
         yield from _table([Column("Case"), Column("Result", width=1.5), Column("Old"), Column("New")], rows)
+    if impact.stopped:
+        yield Notice(f"Stopped as drift, and so not compared ({len(impact.stopped):,})", [listed(impact.stopped[:50])])
     if impact.unreadable:
         yield Notice(f"Not read, and so not compared ({len(impact.unreadable):,})", impact.unreadable[:20])
 

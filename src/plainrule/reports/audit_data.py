@@ -36,6 +36,7 @@ def difference_as_dict(difference: Difference) -> Data:
         "edits": [asdict(edit) for edit in difference.edits],
         "ways": [asdict(way.shift) | _witness(way.witness) for way in difference.ways],
         "not_proved": list(difference.unproved),
+        "stale_validations": [validation.method for validation in difference.stale_validations],
         "cohort": difference.impact and impact_as_dict(difference.impact),
     }
 
@@ -50,6 +51,7 @@ def impact_as_dict(impact: Impact) -> Data:
             for decision, table in impact.outcomes.items()
         },
         "unreadable": list(impact.unreadable),
+        "stopped_as_drift": list(impact.stopped),
         "accuracy": accuracy and asdict(accuracy) | {"old": _accuracy(accuracy.old), "new": _accuracy(accuracy.new)},
     }
 

@@ -27,10 +27,11 @@ _TOLD_TOGETHER = {
     Concern.UNUSED_INPUT: "unused input:",
 }
 HEADINGS = {
-    Effect.INTERFACE: "Changes to what is read or given out",
+    Effect.INTERFACE: "Changes to what is read, screened or given out",
     Effect.LOGIC: "Changes to the logic",
     Effect.WORDING: "Changes to the wording",
 }
+STALE = "Validation figures that were not measured again, although outcomes change"
 
 
 def counted(count: int, thing: str) -> str:
@@ -39,37 +40,43 @@ def counted(count: int, thing: str) -> str:
 
 def review_summary(review: Review, strict: bool) -> str:
     unproved = sum(remark.concern is Concern.NOT_PROVED for remark in review.remarks)
-    advice = len(review.remarks) - len(review.faults) - unproved
+    barring = sum(_bars(remark.concern, strict) for remark in review.remarks) - unproved * strict
+    advice = len(review.remarks) - len(review.faults) - unproved - barring
     if not review.passed:
         parts = [f"failed, {counted(len(review.faults), 'fault')}"]
     else:
         verdict = "not ready for release" if strict and not review.clean else "no fault found" if unproved else "ok"
         parts = [f"{verdict}, {counted(review.examples, 'example')} passed"]
     parts += [f"{unproved:,} not proved"] if unproved else []
+    parts += [f"{counted(barring, 'point')} to mend first"] if barring else []
     return ", ".join(parts + ([f"{counted(advice, 'point')} of advice"] if advice else []))
 
 
-def review_details(review: Review) -> str:
+def _bars(concern: Concern, strict: bool) -> bool:
+    return strict and concern.bars_release and not concern.is_fault
+
+
+def review_details(review: Review, strict: bool) -> str:
     parts = []
     for concern, group in groupby(review.remarks, lambda remark: remark.concern):
-        remarks = list(group)
+        remarks, level = list(group), "bars a release" if _bars(concern, strict) else "advice"
         if concern in _TOLD_TOGETHER:
             names = ", ".join(_at_most([f"`{remark.subject}`" for remark in remarks], _SHOWN_NAMES))
-            start = f"{review.rules.checked.location}: advice: {_TOLD_TOGETHER[concern]}"
+            start = f"{review.rules.checked.location}: {level}: {_TOLD_TOGETHER[concern]}"
             parts.append(f"{start} {names}\n  help: {remarks[0].problem.help}")
             continue
         shown = _SHOWN_FAULTS if concern.is_fault else _SHOWN_ADVICE
-        parts += [_remark(remark, review) for remark in remarks[:shown]]
+        parts += [_remark(remark, review, level) for remark in remarks[:shown]]
         if len(remarks) > shown:
             parts.append(f"and {len(remarks) - shown:,} more of the kind `{concern}`; --json lists them")
     return "\n\n".join(parts)
 
 
-def _remark(remark: Remark, review: Review) -> str:
+def _remark(remark: Remark, review: Review, level: str) -> str:
     checked, problem = review.rules.checked, remark.problem
     text = problem.describe(checked.written, checked.location)
     if not remark.concern.is_fault:
-        text = text.replace(problem.message, f"advice: {problem.message}", 1)
+        text = text.replace(problem.message, f"{level}: {problem.message}", 1)
     return f"{text}\n  case: {remark.witness.text}" if remark.witness else text
 
 
@@ -82,7 +89,7 @@ def conclusion(difference: Difference) -> tuple[str, str]:
         return "Same behaviour", proved if difference.edits else "The two files have the same content."
     if difference.ways:
         return "Behaviour changed", f"Results can change in {counted(len(difference.ways), 'way')}."
-    return "Behaviour changed", "The two versions do not read the same inputs or give out the same results."
+    return "Behaviour changed", "The two versions differ in what they read, screen or give out."
 
 
 def value_texts(shift: Shift) -> tuple[str, str]:
@@ -111,6 +118,8 @@ def impact_summary(impact: Impact) -> str:
     text = f"The outcome changes for {outcomes:,} of {counted(impact.cases, 'case')}."
     if others := len(impact.changed) - outcomes:
         text += f" For {others:,} more, only a finding or a value changes."
+    if impact.stopped:
+        text += f" Not compared: {len(impact.stopped):,} stopped as drift."
     return text + (f" {len(impact.unreadable):,} could not be read." if impact.unreadable else "")
 
 
@@ -144,6 +153,7 @@ def difference_text(difference: Difference) -> str:
     ways = [f"{shift_text(way.shift)}\n    case: {way.witness.text}" for way in difference.ways]
     parts += _listing("How results can change", ways)
     parts += _listing("Neither shown nor ruled out", difference.unproved)
+    parts += _listing(STALE, [validation.method for validation in difference.stale_validations])
     parts += impact_text(difference.impact) if difference.impact else ()
     return "\n\n".join([*parts, "{}. {}".format(*conclusion(difference))])
 

@@ -11,6 +11,7 @@ from plainrule.audit.diff import Labels, compare, impact
 from plainrule.audit.log.search import Query
 from plainrule.audit.results import SECONDS, Difference, Impact
 from plainrule.engine import Case, RuleSet
+from plainrule.engine.case import Screening
 from plainrule.errors import PlainruleError, UsageError
 from plainrule.rules import syntax as s
 from plainrule.rules.names import spelling_key
@@ -50,17 +51,26 @@ def on_cohort(
     progress: Progress = SILENT,
 ) -> Difference:
     """The same difference, with its impact on the cases in these inputs."""
+    from plainrule.models.cohort.description import is_site
+    from plainrule.models.reference.observing import is_covariate
     from plainrule.workflows.inputs import gather
 
     old, new, labels = difference.old, difference.new, None
+
+    def wanted(header: str) -> bool:
+        screens = old.file.reference or new.file.reference
+        return old.reads(header) or new.reads(header) or bool(screens and (is_site(header) or is_covariate(header)))
+
     if truth:
         batch, failures, labels = _labelled(difference, inputs, selection, truth, progress)
     else:
-        gathered = gather(inputs, selection, lambda header: old.reads(header) or new.reads(header), progress)
+        gathered = gather(inputs, selection, wanted, progress)
         batch, failures = gathered.batch, gathered.failures
-    found = impact(old, new, progress.over(batch, len(batch), "cases"), labels)
+    screenings = zip(_screenings(old, "old", batch, progress), _screenings(new, "new", batch, progress), strict=True)
+    found = impact(old, new, progress.over(batch, len(batch), "cases"), labels, screenings)
     _warn_if_blind(found, progress)
-    return replace(difference, impact=replace(found, unreadable=(*failures, *found.unreadable)))
+    source = listed(Path(one).name or str(one) for one in inputs)
+    return replace(difference, impact=replace(found, unreadable=(*failures, *found.unreadable), source=source))
 
 
 def on_log(
@@ -86,11 +96,11 @@ def on_log(
         cases, again = tee(cases)
         labels = replace(labels, truths=(by_id.get(case.id) for case in again))
     found = impact(old, new, cases, labels)
-    if not found.cases and not found.unreadable:
+    if not (found.cases or found.unreadable or found.stopped):
         raise PlainruleError(f"the log has no report under {old.name}; give the cases with --cohort")
     if added := [f"`{name}`" for name in new.plan.inputs if name not in old.plan.inputs]:
         progress.note(f"the log holds only what each report read, so it may lack {listed(added)}")
-    return replace(difference, impact=replace(found, unreadable=(*failures, *found.unreadable)))
+    return replace(difference, impact=replace(found, unreadable=(*failures, *found.unreadable), source="the log"))
 
 
 def write_report(difference: Difference, path: Path) -> None:
@@ -105,6 +115,19 @@ def write_report(difference: Difference, path: Path) -> None:
         write_whole(path, render_pdf(document))
     else:
         write_whole(path, render_html(document))
+
+
+def _screenings(rules: RuleSet, side: str, batch: "Batch", progress: Progress) -> list[Screening | None]:
+    """For each case, the stop that `decide` would put on this batch. Nothing is recalled or remembered."""
+    from plainrule.workflows.screening import comparison, judged, stopping
+
+    found: list[Screening | None] = [None] * len(batch)
+    for source in judged(rules, batch) if rules.file.reference else ():
+        if stopping(source.shifts) and (reason := comparison(rules, source)):
+            progress.note(f"the {side} version stops {source.cases.sum():,} cases as drift: {reason}")
+            for position in source.cases.nonzero()[0].tolist():
+                found[position] = Screening(reason)
+    return found
 
 
 def _logged_cases(*names: str) -> Iterator[Case]:

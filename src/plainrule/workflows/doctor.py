@@ -58,6 +58,11 @@ def examine() -> Iterator[Check]:
             _releases,
             f"move {shelf_path()} away, then trust the keys and install every release and withdrawal notice again",
         ),
+        "sources": (
+            _sources,
+            "put the latest backup of that file in its place. If there is none, move it away and check each rule set "
+            "on healthy controls again: sources that were stopped as drift are then forgotten",
+        ),
         "rules": (
             _installed_examples,
             "mend any failure above first. If this remains, make no reports with that rule set, and tell its authors",
@@ -155,6 +160,16 @@ def _log() -> str:
     verified = verify()
     _insist(verified.problems)
     return f"{verified.entries:,} entries are intact; the last hash is {verified.last}" if verified.entries else "empty"
+
+
+def _sources() -> str:
+    from plainrule.rules.source import built_in
+    from plainrule.workflows.rulesets import load
+    from plainrule.workflows.sources import recalled
+
+    for path in built_in().values():
+        recalled(load(path))
+    return "what was found of drift and of healthy controls can be read"
 
 
 def _releases() -> str:

@@ -14,26 +14,34 @@ from plainrule.workflows import log
 from plainrule.workflows.rulesets import load, own_shelf, standing_of
 
 COLUMNS = (*log.COLUMNS, "successor", "effect", "changes")
+EFFECTS = OUTCOME_CHANGES, NOT_COMPARED, LESSER_CHANGE, NO_CHANGE = (
+    "outcome changes",
+    "not compared",
+    "finding or value changes",
+    "no change",
+)
+"""The gravest first."""
 
 
 @dataclass(frozen=True, slots=True)
 class Recalled:
     report: Logged
     successor: RuleSet | None
-    shifts: tuple[Shift, ...] | None
-    """None if there is no successor, it cannot read the case, or the case's source was found unfit."""
+    shifts: tuple[Shift, ...] = ()
+    obstacle: str = ""
+    """Why it could not be compared, if so."""
 
     @property
     def effect(self) -> str:
-        if self.shifts is None:
-            return "not compared"
+        if self.obstacle:
+            return NOT_COMPARED
         if any(shift.subject in self.report.outcomes for shift in self.shifts):
-            return "outcome changes"
-        return "finding or value changes" if self.shifts else "no change"
+            return OUTCOME_CHANGES
+        return LESSER_CHANGE if self.shifts else NO_CHANGE
 
     def summary(self) -> dict[str, str]:
         successor = Edition.of(self.successor).label if self.successor else ""
-        changes = "; ".join(map(shift_text, self.shifts or ()))
+        changes = self.obstacle or "; ".join(map(shift_text, self.shifts))
         return log.summary(self.report) | {"successor": successor, "effect": self.effect, "changes": changes}
 
 
@@ -62,11 +70,11 @@ def _successor(edition: Edition) -> RuleSet | None:
 
 
 def _compared(report: Logged, successor: RuleSet | None) -> Recalled:
-    case = report.case
-    # A verdict against the source was reached under the old rules, and says nothing of how it fits their successor.
-    if case.screening and case.screening.stopped:
-        return Recalled(report, successor, None)
-    found = successor and impact(report.edition.rules, successor, [case])
-    if not found or found.unreadable:
-        return Recalled(report, successor, None)
+    if not successor:
+        return Recalled(report, None, obstacle=f"no later version of {report.edition.name} is in force here")
+    found = impact(report.edition.rules, successor, [report.case])
+    if found.stopped:
+        return Recalled(report, successor, obstacle="it was stopped as drift, so its whole batch needs deciding again")
+    if found.unreadable:
+        return Recalled(report, successor, obstacle=found.unreadable[0])
     return Recalled(report, successor, found.changed[0].shifts if found.changed else ())

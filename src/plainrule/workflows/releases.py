@@ -1,6 +1,6 @@
 """Making keys, releases and withdrawal notices, and taking them in at a clinic."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from datetime import date
 from pathlib import Path
@@ -126,9 +126,27 @@ def install(file: Path | bytes) -> Installed:
     signed = Signed.verified(data, place)
     with own_shelf(write=True) as shelf:
         edition = installing.install(signed, shelf, place)
-        return Installed(
-            edition, shelf.standing(edition.rules, logged_editions), isinstance(signed.content, Withdrawal)
-        )
+        is_notice = isinstance(signed.content, Withdrawal)
+        if not is_notice:
+            _inherit_stops(edition.rules, shelf.editions(edition.name))
+        return Installed(edition, shelf.standing(edition.rules, logged_editions), is_notice)
+
+
+def _inherit_stops(rules: RuleSet, versions: Sequence[Edition]) -> None:
+    """A source that was stopped as drift stays stopped under a version that holds it against the same reference."""
+    if not rules.file.reference:
+        return
+    from plainrule.models.reference.drift import watched
+    from plainrule.workflows.sources import recalled, remember
+
+    def screened_on(one: RuleSet) -> object:
+        return [(stick.name, stick.summaries) for stick in watched(one)]
+
+    own = {finding.origin for finding in recalled(rules) if finding.kind == "drift"}
+    for other in (edition.rules for edition in versions if screened_on(edition.rules) == screened_on(rules)):
+        for finding in recalled(other):
+            if finding.kind == "drift" and finding.origin not in own:
+                remember(rules, finding)
 
 
 def _released(rules: str | Path | RuleSet) -> RuleSet:

@@ -8,6 +8,7 @@ from plainrule import RuleSet, load
 from plainrule.reports.exports import rules_as_json
 from plainrule.rules.operators import OPERATORS, RELATIONS
 from tests.generated import Author, some_cases
+from tests.support import rules
 
 
 class Reader:
@@ -84,3 +85,8 @@ def test_the_json_carries_ranges_tools_and_the_text_that_was_hashed():
     stated = {"name": "left_hippocampus", "unit": "mm3", "plausible": [500, 8000], "measured_with": "FreeSurfer"}
     assert stated.items() <= plan["inputs"][1].items()
     assert RuleSet.parse(plan["text"]).sha256 == plan["ruleset"]["sha256"]
+
+
+def test_the_json_names_the_gap_codes_of_an_input_with_no_range():
+    plan = json.loads(rules_as_json(rules("input a\ninput b, plausible 0 to 9\ndefine c as a + b")))
+    assert [one["implausible"] for one in plan["inputs"]] == [[-9999, -999], []]

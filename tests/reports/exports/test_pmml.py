@@ -108,6 +108,15 @@ def test_a_gap_never_falls_through_to_the_last_rule(other_engine):
     assert [result["d"] for result in other_engine(rule_set, cases)] == [*["undetermined"] * 5, "well"]
 
 
+def test_a_gap_code_is_unknown_unless_a_rule_tests_for_it_or_its_unit_may_have_it(other_engine):
+    inputs = "input a\ninput b\ninput c in HU\n"
+    blocks = "".join(f"decide d{name}\nrule r when {name} is below 0 then low\n" for name in "abc")
+    rule_set = rules(f"{inputs}{blocks}decide coded\nrule r when b is -999 or a is missing then gap")
+    cases = [dict.fromkeys("abc", value) for value in around(-999.0, -9999.0)]
+    assert_agree(other_engine, rule_set, cases)
+    assert [other_engine(rule_set, cases)[1][f"d{name}"] for name in "abc"] == ["undetermined", "low", "low"]
+
+
 def test_a_long_chain_and_a_long_score_make_a_shallow_document(other_engine):
     chain = "".join(f"rule r{n} when a is below {n} then o{n % 3}\n" for n in range(300))
     score = "".join(f"rule r{n} when a is above {n} adds 0.1\n" for n in range(300))

@@ -13,18 +13,20 @@ from plainrule.audit.diff.pairing import paired_rules
 from plainrule.audit.diff.sentences import changed, condition_changes, formula_changes, moved, reworded
 from plainrule.audit.results import Edit, Effect
 from plainrule.engine import RuleSet
+from plainrule.engine.intake import gap_codes
 from plainrule.rules import syntax as s
 from plainrule.rules.phrases import condition_text, leaf_text, number_text
 from plainrule.rules.units import unit_named
 from plainrule.rules.writer import statement_text
 
 INTERFACE, LOGIC, WORDING = Effect.INTERFACE, Effect.LOGIC, Effect.WORDING
+_IF_ADDED_OR_REMOVED = dict.fromkeys(("value", "norm", "input", "reference"), INTERFACE) | {"require": LOGIC}
 
 
 def edits_between(old: RuleSet, new: RuleSet) -> Iterator[Edit]:
     if old == new:
         return
-    edits = [*_header(old.file, new.file), *_tools(old, new)]
+    edits = [*_header(old.file, new.file), *_tools(old, new), *_gap_codes(old, new)]
     before, after = _by_name(old.file), _by_name(new.file)
     for key in {**after, **before}:
         one, other = before.get(key), after.get(key)
@@ -33,7 +35,7 @@ def edits_between(old: RuleSet, new: RuleSet) -> Iterator[Edit]:
             found = list(_statement(subject, one, other, old, new))
             edits += found or _edits(WORDING, subject, ["written differently"] if one != other else [])
         elif statement := one or other:
-            effect = {"value": INTERFACE, "norm": INTERFACE, "input": INTERFACE, "require": LOGIC}.get(key[0], WORDING)
+            effect = _IF_ADDED_OR_REMOVED.get(key[0], WORDING)
             test = f": when `{condition_text(statement.when)}`" if isinstance(statement, s.Require) else ""
             edits.append(Edit(effect, _subject(statement), ("added" if other else "removed") + test))
     yield from edits or [Edit(WORDING, "file", "statements or examples rearranged")]
@@ -101,6 +103,14 @@ def _tools(old: RuleSet, new: RuleSet) -> Iterator[Edit]:
         yield Edit(INTERFACE, subject, f"measuring tool changed from {before or s.ANY_TOOL} to {after or s.ANY_TOOL}")
 
 
+def _gap_codes(old: RuleSet, new: RuleSet) -> Iterator[Edit]:
+    """A rule that tests for -999 makes a measurement of it, for every other rule too."""
+    for name, declared in new.plan.inputs.items():
+        if name in old.plan.inputs and not (declared.plausible or old.plan.inputs[name].plausible):
+            before, after = (_or_none(map(number_text, sorted(gap_codes(name, one.plan)))) for one in (old, new))
+            yield from _edits(INTERFACE, f"input {name}", changed("numbers taken for a gap", before, after))
+
+
 def _statement(subject: str, one: s.Statement, other: s.Statement, old: RuleSet, new: RuleSet) -> Iterator[Edit]:
     if isinstance(other, s.Input):
         yield from _edits(INTERFACE, subject, _input(old.plan.inputs[other.name], new.plan.inputs[other.name]))
@@ -117,6 +127,9 @@ def _statement(subject: str, one: s.Statement, other: s.Statement, old: RuleSet,
         yield from _edits(WORDING, subject, ["uncertainty changed"] * (one.uncertainty != other.uncertainty))
     elif isinstance(one, s.Source) and isinstance(other, s.Source):
         yield from _edits(WORDING, subject, reworded("citation", one.citation, other.citation))
+    elif isinstance(one, s.Reference) and isinstance(other, s.Reference):
+        yield from _edits(INTERFACE, subject, _reference(one, other))
+        yield from _edits(WORDING, subject, reworded("description", one.description, other.description))
     elif one != other:
         yield Edit(WORDING, subject, "changed")
     yield from _edits(WORDING, subject, _wording(one, other))
@@ -196,6 +209,12 @@ def _norm(old: s.Norm, new: s.Norm) -> Iterator[str]:
         [own for own in before if own not in after], [own for own in after if own not in before]
     ):
         yield f"`{one}` became `{other}`" if one and other else f"`{one}` removed" if one else f"`{other}` added"
+
+
+def _reference(old: s.Reference, new: s.Reference) -> Iterator[str]:
+    for field, what in (("groups", "size or tone"), ("summaries", "summary"), ("trends", "trend")):
+        for name in sorted({part.name for part in set(getattr(old, field)) ^ set(getattr(new, field))}):
+            yield f"{what} of `{name}` changed, which can change the batches that are stopped as drift"
 
 
 def _outcomes(subject: str, old: s.Block, new: s.Block) -> Iterator[Edit]:

@@ -1,13 +1,14 @@
 """Runs two rule sets over real cases, from a cohort or from the log, and counts what changes."""
 
 from collections import Counter
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from itertools import repeat
 
 from plainrule.audit.diff.outputs import Decided, shared_outputs
 from plainrule.audit.results import Accuracy, AccuracyChange, ChangedCase, Impact
 from plainrule.engine import Case, RuleSet
+from plainrule.engine.case import Screening
 from plainrule.engine.intake import ClashError
 from plainrule.rules.syntax import UNDETERMINED
 
@@ -23,15 +24,29 @@ class Labels:
     """For each case in turn, whether it is positive, or None if it has no label."""
 
 
-def impact(old: RuleSet, new: RuleSet, cases: Iterable[Case], labels: Labels | None = None) -> Impact:
-    """The cases are taken once, one at a time, and only those that change are remembered. Ids may repeat."""
+def impact(
+    old: RuleSet,
+    new: RuleSet,
+    cases: Iterable[Case],
+    labels: Labels | None = None,
+    screenings: Iterable[Sequence[Screening | None]] | None = None,
+) -> Impact:
+    """The cases are taken once, one at a time, and only those that change are remembered. Ids may repeat.
+
+    `screenings` gives, for each case in turn, the old and the new version's verdict on its source. A case that comes
+    already stopped is not compared: that verdict was reached under one version, and says nothing of the other.
+    """
     outputs = shared_outputs(old, new)
     tables = {output.subject: Counter[tuple[str, str]]() for output in outputs if isinstance(output.new, Decided)}
     calls = Counter[tuple[bool, str]](), Counter[tuple[bool, str]]()
-    count, changed, unreadable = 0, [], []
-    for case, truth in zip(cases, labels.truths if labels else repeat(None), strict=bool(labels)):
+    count, changed, unreadable, stopped = 0, [], [], []
+    labelled = zip(cases, labels.truths if labels else repeat(None), strict=bool(labels))
+    for (case, truth), (before, after) in zip(labelled, screenings or repeat((None, None)), strict=bool(screenings)):
+        if case.screening and case.screening.stopped:
+            stopped.append(case.id)
+            continue
         try:
-            traces = old.evaluate(case), new.evaluate(case)
+            traces = old.evaluate(case._replace(screening=before)), new.evaluate(case._replace(screening=after))
         except ClashError as clash:
             unreadable.append(str(clash))
             continue
@@ -46,7 +61,7 @@ def impact(old: RuleSet, new: RuleSet, cases: Iterable[Case], labels: Labels | N
     accuracy = None
     if labels:
         accuracy = AccuracyChange(labels.decision, labels.outcomes, *(_accuracy(tally, labels) for tally in calls))
-    return Impact(count, tuple(changed), tables, tuple(unreadable), accuracy)
+    return Impact(count, tuple(changed), tables, tuple(unreadable), accuracy, tuple(stopped))
 
 
 def _accuracy(calls: Counter[tuple[bool, str]], labels: Labels) -> Accuracy:

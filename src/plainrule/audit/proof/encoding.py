@@ -7,6 +7,7 @@ from plainrule.audit.proof.arithmetic import Arithmetic
 from plainrule.audit.proof.doubles import LARGEST, after, literal
 from plainrule.audit.proof.quantities import Quantity, constant
 from plainrule.audit.proof.theory import FALSE, TRUE, Claim, Theory, negation
+from plainrule.engine.intake import gap_codes
 from plainrule.engine.plan import Plan
 from plainrule.rules import syntax as s
 
@@ -153,7 +154,11 @@ class Encoding:
             self.categories[declared.name] = {category: within(at, at + 1) for category, at in positions.items()}
         else:
             low, high = plausible_range(declared)
-            self.numbers[declared.name] = Quantity(cell.value, within(low, after(high)), low, high)
+            gaps = [within(code, after(code)) for code in sorted(gap_codes(declared.name, self.plan))]
+            # A number that comes to a gap code only by the conversion of its unit is a measurement.
+            converted = theory.variable("Bool", "converted", declared.name) if gaps and declared.unit else FALSE
+            known = theory.both(within(low, after(high)), theory.either(converted, negation(theory.any(gaps))))
+            self.numbers[declared.name] = Quantity(cell.value, known, low, high)
 
     def _define(self, define: s.Define) -> None:
         options, passed = [], TRUE

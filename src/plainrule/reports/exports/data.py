@@ -4,6 +4,8 @@ import json
 from typing import Any, assert_never
 
 from plainrule.engine import RuleSet
+from plainrule.engine.intake import gap_codes
+from plainrule.engine.plan import Plan
 from plainrule.rules import syntax as s
 from plainrule.rules.checker import Step
 
@@ -22,7 +24,7 @@ def rules_as_json(rules: RuleSet) -> bytes:
         "cautions": header.cautions,
         "limits": header.limits,
         "sources": {source.name: source.citation for source in rules.file.all(s.Source)},
-        "inputs": [_input(declared, plan.tools.get(name)) for name, declared in plan.inputs.items()],
+        "inputs": [_input(declared, plan) for declared in plan.inputs.values()],
         "steps": [_step(step, rules) for step in plan.steps.values()],
         "requirements": [
             {"name": item.name, "when": _term(item.when), "say": item.say, "withholds": sorted(gate.withholds)}
@@ -34,13 +36,15 @@ def rules_as_json(rules: RuleSet) -> bytes:
     return json.dumps(data, indent=2, ensure_ascii=False, allow_nan=False).encode() + b"\n"
 
 
-def _input(declared: s.Input, tool: s.Tool | None) -> Data:
+def _input(declared: s.Input, plan: Plan) -> Data:
+    tool = plan.tools.get(declared.name)
     return {
         "name": declared.name,
         "label": declared.label,
         "unit": declared.unit,
         "categories": declared.categories or None,
         "plausible": declared.plausible and [end.value for end in declared.plausible],
+        "implausible": sorted(gap_codes(declared.name, plan)),
         "codes": dict(declared.codes),
         "measured_with": tool and str(tool),
     }

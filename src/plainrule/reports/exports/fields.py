@@ -8,6 +8,7 @@ from collections.abc import Iterable, Iterator, Sequence
 from typing import NamedTuple, assert_never
 
 from plainrule.engine.cells import BLANKS, CellReader, Status, read_number
+from plainrule.engine.intake import gap_codes
 from plainrule.engine.plan import Plan
 from plainrule.errors import PlainruleError
 from plainrule.reports.exports.functions import TRUE, UNKNOWN, call, is_true, may_be_true, truth_of
@@ -85,7 +86,9 @@ class Fields:
         coded = [call(s.Relation.EQUAL, name, code.value) for code in codes if code.status is Status.GIVEN]
         absent = self._add(f"absent({name})", _joined("max", [truth_of(("isMissing", name)), *coded]))
         ends = call(s.Relation.AT_LEAST, name, reader.low), call(s.Relation.AT_MOST, name, reader.high)
-        self._add(f"value({name})", ("if", is_true(("min", ("-", TRUE, absent), *ends)), name))
+        gaps = [call(s.Relation.EQUAL, name, code) for code in sorted(gap_codes(name, self._plan))]
+        usable = ("-", TRUE, _joined("max", [absent, *gaps]))
+        self._add(f"value({name})", ("if", is_true(("min", usable, *ends)), name))
 
     def _category(self, declared: s.Input) -> None:
         name, reader = declared.name, CellReader(declared)
