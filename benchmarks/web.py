@@ -1,4 +1,4 @@
-"""The clinic's app, as its own process over loopback: from form to report, and searches of a large log."""
+"""The clinic's app, as its own process over loopback: from form to report, and searches of a large log. Needs Linux."""
 
 import os
 import re
@@ -9,6 +9,7 @@ import tempfile
 import time
 from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager
+from pathlib import Path
 from urllib.parse import urlencode
 from urllib.request import HTTPCookieProcessor, ProxyHandler, build_opener
 
@@ -31,7 +32,8 @@ CENTILES = {"sex": "female", "intracranial": 1500000} | {
 
 
 class Visitor:
-    def __init__(self, address: str) -> None:
+    def __init__(self, address: str, server: int) -> None:
+        self._usage = Path(f"/proc/{server}/stat")
         self._opener = build_opener(ProxyHandler({}), HTTPCookieProcessor())
         self._origin, self.path = address.partition("/?")[0], ""
         self._opener.open(address).close()
@@ -44,25 +46,33 @@ class Visitor:
             self.path = response.url.removeprefix(self._origin)
             return response.read()
 
+    def cpu_ms(self) -> float:
+        """What the app has used so far, which a busy machine hardly changes."""
+        user, system = self._usage.read_text().rpartition(")")[2].split()[11:13]
+        return 1000 * (int(user) + int(system)) / os.sysconf("SC_CLK_TCK")
+
 
 @contextmanager
 def serving() -> Iterator[Visitor]:
     with subprocess.Popen(command("serve", "--no-browser"), stdout=subprocess.PIPE, text=True) as process:
         try:
-            yield Visitor(process.stdout.readline().split()[-1])
+            yield Visitor(process.stdout.readline().split()[-1], process.pid)
         finally:
             process.terminate()
 
 
-def measure(job: str, action: Callable[[], object], rounds: int, target_ms: int | None = None) -> None:
-    times = []
+def measure(
+    visitor: Visitor, job: str, action: Callable[[], object], rounds: int, target_ms: int | None = None
+) -> None:
+    times, used = [], visitor.cpu_ms()
     for _ in range(rounds):
         start = time.perf_counter()
         action()
         times.append(1000 * (time.perf_counter() - start))
     median = statistics.median(times)
     verdict = f" (target {target_ms} ms, {'met' if median < target_ms else 'MISSED'})" if target_ms else ""
-    print(f"{job}: median {median:.0f} ms, first {times[0]:.0f}, slowest {max(times):.0f}{verdict}", flush=True)
+    spread = f"first {times[0]:.0f}, slowest {max(times):.0f}, mean CPU {(visitor.cpu_ms() - used) / rounds:.0f}"
+    print(f"{job}: median {median:.0f} ms, {spread}{verdict}", flush=True)
 
 
 def reports(visitor: Visitor, rows: Iterator[dict[str, object]]) -> None:
@@ -73,8 +83,8 @@ def reports(visitor: Visitor, rows: Iterator[dict[str, object]]) -> None:
         assert b'class="verdict' in page
 
     for rules in (RULES, "dementia-volumetry"):
-        measure(f"form to logged report, {rules}", lambda rules=rules: report(rules), 30, TARGET_MS)
-        measure("its PDF", lambda path=visitor.path: visitor.open(f"{path}/report.pdf"), 10)
+        measure(visitor, f"form to logged report, {rules}", lambda rules=rules: report(rules), 30, TARGET_MS)
+        measure(visitor, "its PDF", lambda path=visitor.path: visitor.open(f"{path}/report.pdf"), 10)
 
 
 def main(logged: int) -> None:
@@ -84,7 +94,7 @@ def main(logged: int) -> None:
     with serving() as visitor:
         reports(visitor, rows)
         for job, form in SEARCHES.items():
-            measure(f"search for {job}", lambda form=form: visitor.open("/reports", form), 5)
+            measure(visitor, f"search for {job}", lambda form=form: visitor.open("/reports", form), 5)
 
 
 if __name__ == "__main__":

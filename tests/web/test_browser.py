@@ -157,7 +157,7 @@ def test_every_page_fits_a_narrow_window_and_labels_its_fields(visit, served):
     page.get_by_role("button", name="Make the report").click()
     page.wait_for_selector(".verdict")
     forms = [f"/new/dementia-volumetry/{way}" for way in ("typed", "freesurfer", "spreadsheet")]
-    paths = ["/", *forms, "/reports", "/rules", "/rules/dementia-volumetry"]
+    paths = ["/", *forms, "/reports", "/rules", "/rules/dementia-volumetry", "/rules/alzheimer-mtl/patients"]
     for address in [page.url, f"{page.url}/override", f"{page.url}/amend", *(served.origin + own for own in paths)]:
         page.goto(address)
         assert page.evaluate("document.documentElement.scrollWidth") == 390, address

@@ -186,7 +186,7 @@ def test_a_batch_is_screened_for_drift(nurse, data):
 
 
 def test_a_batch_that_stops_says_so(nurse, monkeypatch):
-    monkeypatch.setattr("plainrule.web.worklist.summarised", None)
+    monkeypatch.setattr("plainrule.web.worklist.urgency", None)
     page = nurse.batch("alzheimer-mtl", upload("list.csv", SPREADSHEET), tool="FreeSurfer")
     assert "stopped early" in words(page)
 
@@ -204,7 +204,9 @@ def test_a_release_is_installed_used_and_withdrawn(nurse):
     form = filled_in(nurse.get("/new/small/typed")) | {"patient_id": "S-1", "input-volume": "5900"}
     assert "Atrophy" in words(nurse.post("/new/small/typed", form))
     assert "1 made" in words(nurse.get("/rules/small"))
-    assert "Withdrawn" in words(install(Path(audit.releases.withdraw(rules, "The cutoff is wrong", audit.AUTHOR))))
+    assert "no longer applied" in words(
+        install(Path(audit.releases.withdraw(rules, "The cutoff is wrong", audit.AUTHOR)))
+    )
     assert "The cutoff is wrong" in words(nurse.post("/new/small/typed", form | {"patient_id": "S-2"}))
     assert len(list(log.search())) == 1
 

@@ -1,4 +1,5 @@
 import json
+import re
 from pathlib import Path
 
 import pytest
@@ -124,3 +125,36 @@ def test_looking_again_logs_nothing_but_shows_a_withdrawal(nurse):
 
 def test_a_segmentation_found_wrong_is_a_caution(nurse):
     assert "recorded as “failed”" in words(nurse.get(nurse.report(segmentation_checked="failed")))
+
+
+def test_a_withdrawal_leads_to_its_patients_with_those_first_whose_outcome_changes(nurse):
+    old = audit.rules()
+    audit.install(old, audit.rules("1.1.0", 6400))
+    receipts = audit.reported(old) | audit.reported(audit.derived(old, "north"), {"e": 6100})
+    notice = Path(audit.releases.withdraw(old, "The cutoff is wrong", audit.AUTHOR))
+    page = nurse.send("/rules", {"release": upload(notice.name, notice.read_bytes())})
+    assert re.findall(r'href="/reports/(\w+)"', page.text) == [receipts[case] for case in "bedca"]
+    assert "Outcome changes 1 Not compared 1 No change 3" in words(page)
+    assert "Under version 1.1.0: Atrophy." in words(page)
+    assert words(nurse.get("/reports")).count("Rules withdrawn") == 5
+
+
+def test_a_report_under_withdrawn_rules_offers_a_sign_off_only_once_overridden(nurse):
+    audit.install(audit.rules())
+    receipt = audit.reported("small", {"a": 5900})["a"]
+    audit.withdraw(audit.rules())
+    assert 'id="clinician"' not in nurse.get(f"/reports/{receipt}").text
+    review.override(receipt, "Duty radiologist", "no_atrophy", "Read by eye")
+    assert "Signed by Duty radiologist" in words(nurse.send(f"/reports/{receipt}", BY))
+
+
+def test_next_patient_goes_through_the_worklist_in_its_order(nurse):
+    worklist = nurse.batch("alzheimer-mtl", upload("list.csv", SPREADSHEET), tool="FreeSurfer 7.4")
+    listed = re.findall(r'href="(/reports/\w+)"', worklist.text)
+    following = [re.findall(r'href="([^"]+)">Next patient', nurse.get(address).text) for address in listed]
+    assert following == [[listed[1]], [listed[2]], []]
+
+
+def test_an_adapted_rule_set_is_offered_first_and_not_under_its_parents_title(nurse):
+    audit.install(audit.rules(name="north", header='origin method "adapt"\norigin site "North"'))
+    assert re.findall("<h2>(.*?)</h2>", nurse.get("/").text)[0] == "Synthetic screen, adapted to North"

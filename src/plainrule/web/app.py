@@ -6,7 +6,7 @@ from datetime import datetime
 from flask import Flask, render_template, request
 from flask.typing import ResponseReturnValue
 from jinja2 import StrictUndefined
-from werkzeug.exceptions import HTTPException, RequestEntityTooLarge
+from werkzeug.exceptions import HTTPException, NotFound, RequestEntityTooLarge
 
 from plainrule.errors import PlainruleError
 from plainrule.reports.pictures import data_url
@@ -15,7 +15,7 @@ from plainrule.web import api
 from plainrule.web.desk import Desk, label_of
 from plainrule.web.faults import log_fault
 from plainrule.web.gate import API, MOST_UPLOAD_MEGABYTES, Gate, guarded
-from plainrule.web.pages import amending, assets, finding, making, reviewing, rulesets
+from plainrule.web.pages import amending, assets, finding, making, recalling, reviewing, rulesets
 from plainrule.web.wording import plainly, title_of
 
 _HEADINGS = {403: "This page is closed", 404: "Not found", 413: "Too large", 500: "Something went wrong"}
@@ -38,7 +38,7 @@ def create_app(desk: Desk, gate: Gate) -> Flask:
     app.before_request(gate.check)
     app.after_request(guarded)
     app.register_error_handler(Exception, _explained)
-    for part in (api, amending, assets, finding, making, reviewing, rulesets):
+    for part in (api, amending, assets, finding, making, recalling, reviewing, rulesets):
         app.register_blueprint(part.routes)
     return app
 
@@ -51,6 +51,8 @@ def _explained(error: Exception) -> ResponseReturnValue:
     match error:
         case RequestEntityTooLarge():
             status, message = 413, f"The most that can be sent at once is {MOST_UPLOAD_MEGABYTES} MB. Nothing was read."
+        case NotFound(description=NotFound.description):
+            status, message = 404, "There is nothing at this address."
         case HTTPException():
             status, message = error.code or 500, error.description or ""
         case PlainruleError():

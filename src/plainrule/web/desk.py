@@ -80,7 +80,9 @@ def only_case(cases: Admitted) -> Case:
 
 
 def newest_versions() -> list[tuple[RuleSet, Standing]]:
-    return list({rules.name: (rules, standing) for rules, standing in available()}.values())
+    """What the clinic installed comes before what is built in, and what is withdrawn comes last."""
+    newest = {rules.name: (rules, standing) for rules, standing in available()}
+    return sorted(newest.values(), key=lambda one: (bool(one[1].withdrawn), not one[1].released))
 
 
 def installed(label: str) -> tuple[RuleSet, Standing]:

@@ -4,7 +4,7 @@ from io import BytesIO
 
 from flask import Response, abort, send_file
 
-from plainrule.audit.log.search import Logged
+from plainrule.audit.log.search import Logged, State
 from plainrule.errors import PlainruleError
 from plainrule.web.desk import desk, version_of
 from plainrule.workflows import log
@@ -37,3 +37,11 @@ def download(receipt: str, format: str) -> Response:
     report = issued.report
     name = f"{Stems().of(report.patient.get('patient_id', report.case_id))}~{version_of(report)[:12]}.{format}"
     return send_file(BytesIO(issued.documents[format]), MEDIA_TYPES[format], as_attachment=True, download_name=name)
+
+
+def report_in_force(receipt: str) -> Logged:
+    """A corrected report takes the place of the one that it replaced."""
+    logged = logged_report(receipt)
+    while logged.state is State.REPLACED:
+        logged = logged_report(logged.notes[-1].other)
+    return logged

@@ -18,6 +18,7 @@ _IN_OTHER_WORDS = {
     r"name the patient's column with --id": "give both spreadsheets the same column of ids",
     r"then run `plainrule trust FILE.pub`": f"and ask {_ADMINISTRATOR} to trust it",
     r"run `plainrule log verify`": f"tell {_ADMINISTRATOR}",
+    r"^the file: (?=is|has)": "the file ",
     r"--previous:": "the earlier visit:",
     r"--set\b(?!:)": "the form",
     r"^--[\w-]+: ": "",
@@ -47,4 +48,6 @@ def _as_sentence(line: str) -> str:
 
 
 def title_of(rules: RuleSet) -> str:
-    return rules.file.header.title or capitalised(rules.name.replace("-", " "))
+    """An adapted rule set has its parent's title, and must not be taken for it."""
+    title, made = rules.file.header.title or capitalised(rules.name.replace("-", " ")), dict(rules.file.header.origin)
+    return f"{title}, adapted to {made['site']}" if made.get("method") == "adapt" and "site" in made else title

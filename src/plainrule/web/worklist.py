@@ -2,13 +2,14 @@
 
 from collections.abc import Iterable
 from datetime import datetime
+from itertools import dropwhile
 from threading import Thread
 
 from plainrule.audit.log.search import Logged
 from plainrule.engine import RuleSet
 from plainrule.errors import PlainruleError
 from plainrule.web.faults import log_fault
-from plainrule.web.summary import summarised
+from plainrule.web.summary import urgency
 from plainrule.workflows import log
 from plainrule.workflows.issuing import Made
 from plainrule.workflows.output import now
@@ -34,14 +35,14 @@ class Worklist:
         """Undetermined cases first, then abnormal ones."""
         return [receipt for _, receipt in sorted(self.reports, key=lambda report: report[0])]
 
-    def holds(self, logged: Logged) -> bool:
-        """The report itself, or the one that it corrects."""
-        receipts = {logged.receipt, *(note.other for note in logged.notes)}
-        return any(receipt in receipts for _, receipt in self.reports)
+    def onward_from(self, logged: Logged) -> list[str]:
+        """The receipts from that of this report, or of the one that it corrects. Empty if it is not listed here."""
+        own = {logged.receipt, *(note.other for note in logged.notes)}
+        return list(dropwhile(lambda receipt: receipt not in own, self.receipts()))
 
     @property
     def undetermined(self) -> int:
-        return sum(urgency == 0 for urgency, _ in self.reports)
+        return sum(rank == 0 for rank, _ in self.reports)
 
     def _run(self, made: Iterable[Made | str]) -> None:
         try:
@@ -49,7 +50,7 @@ class Worklist:
                 if isinstance(result, str):
                     self.failures.append(result)
                 else:
-                    self.reports.append((summarised(log.find(result.receipt)).urgency, result.receipt))
+                    self.reports.append((urgency(log.find(result.receipt)), result.receipt))
         except PlainruleError as error:
             self.stopped = str(error)
         except Exception as error:  # No request is there to answer, so the worklist itself has to say it.

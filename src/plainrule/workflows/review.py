@@ -49,11 +49,15 @@ def sign_off(receipt: str, clinician: str, *, operator: str | None = None) -> Lo
             return logged
         if logged.state is State.NOT_ISSUED:
             raise PlainruleError("no document of this report was ever made; read it first, with `plainrule log show`")
-        # Withdrawn rules are signed for only where a clinician has put their own outcome for each of them.
-        overridden = overrides(logged.notes).keys()
-        if not overridden or overridden != logged.outcomes.keys():
+        if not is_wholly_overridden(logged):
             in_force(logged.edition.rules)
         return _add(log, logged, note, operator)
+
+
+def is_wholly_overridden(logged: Logged) -> bool:
+    """Whether each outcome is a clinician's own. Only then is a report under withdrawn rules signed for."""
+    overridden = overrides(logged.notes).keys()
+    return bool(overridden) and overridden == logged.outcomes.keys()
 
 
 def override(

@@ -6,6 +6,7 @@ from dataclasses import asdict, replace
 from flask import Blueprint
 from flask.typing import ResponseReturnValue
 
+from plainrule.audit.provenance import overrides
 from plainrule.cases.details import details_of
 from plainrule.engine import Trace
 from plainrule.engine.cells import cell_text
@@ -38,9 +39,10 @@ def amend(receipt: str) -> ResponseReturnValue:
     rules, given = trace.rules, _as_it_stands(trace)
     fields = [*patient_fields(rules), *measurement_fields(rules), tool_field(rules), *segmentation_fields(rules)]
     remark = Field("remark", "Remark or reason", "lines", hint="Printed at the top of the report", required=True)
+    hint = _CORRECTING + " The override is then dropped." * bool(overrides(logged.notes))
     form = Form(
         Group("", [remark, CLINICIAN]),
-        Group("Correct the details or values", [_able_to_hold(own, given) for own in fields], _CORRECTING),
+        Group("Correct the details or values", [_able_to_hold(own, given) for own in fields], hint),
         given=given,
     )
     values, tool = _corrections(trace, form, given) if form.is_ready else ({}, None)

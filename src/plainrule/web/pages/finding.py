@@ -12,10 +12,10 @@ from plainrule.audit.log.search import EVERYTHING, Logged, Query, State
 from plainrule.errors import PlainruleError
 from plainrule.home import data_folder
 from plainrule.web.desk import desk, label_of
-from plainrule.web.downloads import logged_report
+from plainrule.web.downloads import report_in_force
 from plainrule.web.fields import Field, date_in
 from plainrule.web.forms import Form, Group
-from plainrule.web.summary import summarised
+from plainrule.web.summary import summaries
 from plainrule.workflows import log
 from plainrule.workflows.rulesets import available
 
@@ -43,7 +43,7 @@ def search() -> ResponseReturnValue:
     page = render_template(
         "search.html",
         form=form,
-        rows=list(map(summarised, found[:_ROWS])),
+        rows=summaries(found[:_ROWS]),
         older=older,
         newest=before and url_for(".search", search=key or None),
         folder=data_folder(),
@@ -89,16 +89,8 @@ def worklist(key: str) -> str:
     return render_template(
         "worklist.html",
         batch=batch,
-        rows=[summarised(_in_force(receipt)) for receipt in receipts[start : start + 2 * _ROWS]],
+        rows=summaries(map(report_in_force, receipts[start : start + 2 * _ROWS])),
         start=start,
         previous=start and url_for(".worklist", key=key, start=max(0, start - 2 * _ROWS)),
         following=start + 2 * _ROWS < len(receipts) and url_for(".worklist", key=key, start=start + 2 * _ROWS),
     )
-
-
-def _in_force(receipt: str) -> Logged:
-    """A corrected report takes the place of the one that it replaced."""
-    logged = logged_report(receipt)
-    while logged.state is State.REPLACED:
-        logged = logged_report(logged.notes[-1].other)
-    return logged

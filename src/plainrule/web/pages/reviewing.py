@@ -9,13 +9,14 @@ from plainrule.errors import PlainruleError
 from plainrule.reports.patient.prose import outcome_label
 from plainrule.rules.syntax import UNDETERMINED
 from plainrule.web.desk import desk, version_of
-from plainrule.web.downloads import download, logged_report
+from plainrule.web.downloads import download, logged_report, report_in_force
 from plainrule.web.fields import Field
 from plainrule.web.forms import Form, Group
 from plainrule.web.memory import once
 from plainrule.web.sheet import Sheet
-from plainrule.web.summary import summarised
+from plainrule.web.summary import summaries
 from plainrule.workflows import review
+from plainrule.workflows.rulesets import standing_of
 
 routes = Blueprint("reviewing", __name__, url_prefix="/reports/<receipt>")
 
@@ -32,6 +33,8 @@ def report(receipt: str) -> ResponseReturnValue:
             refuse_unseen_change(logged)
             return back_to(review.sign_off(logged.receipt, form.typed["clinician"], operator=desk().operator))
     logged, html = desk().page(logged)
+    lists = ((key, onward) for key, own in desk().worklists.newest_first() if (onward := own.onward_from(logged)))
+    worklist, onward = next(lists, ("", []))
     page = render_template(
         "report.html",
         logged=logged,
@@ -39,7 +42,9 @@ def report(receipt: str) -> ResponseReturnValue:
         sheet=Sheet.of(html),
         form=form,
         notes=desk().notes.get(logged.receipt),
-        worklist=next((key for key, own in desk().worklists.newest_first() if own.holds(logged)), None),
+        worklist=worklist,
+        following=onward[1:] and report_in_force(onward[1]).receipt,
+        unsignable=standing_of(logged.edition.rules).withdrawn and not review.is_wholly_overridden(logged),
     )
     return page, form.status
 
@@ -85,4 +90,4 @@ def back_to(logged: Logged) -> ResponseReturnValue:
 
 
 def act_page(template: str, logged: Logged, form: Form) -> ResponseReturnValue:
-    return render_template(template, summary=summarised(logged), seen=version_of(logged), form=form), form.status
+    return render_template(template, rows=summaries([logged]), seen=version_of(logged), form=form), form.status
