@@ -49,7 +49,11 @@ def review_cohort(
     met = tuple(_contradiction(text, cohort, finder, own) for text, own in zip(contradictions, remarks, strict=True))
     cautions = [
         *cohort.failures,
-        *(note.replace("--where", f"Contradiction {at}") for at, own in enumerate(remarks, 1) for note in own.notes),
+        *(
+            note.replace("--where", f"Contradiction {at}").replace("are left out", "are not listed.")
+            for at, own in enumerate(remarks, 1)
+            for note in own.notes
+        ),
         *(_label_cautions(cohort, question, headers) if target else ()),
     ]
     found = replace(found, contradictions=met, cautions=tuple(cautions))
@@ -74,7 +78,7 @@ def _contradiction(text: str, cohort: Cohort, finder: Finder, remarks: Remarks) 
 def _label_cautions(cohort: Cohort, question: Question, headers: Sequence[str]) -> Iterator[str]:
     found = labelled(cohort, question)
     study = found.study.only(own for own in headers if own not in found.set_aside)
-    yield from found.notes
+    yield from (note.replace("Left out,", "Not searched for leaks,") for note in found.notes)
     if strong := [f"`{own.header}` ({own.auc:.2f})" for own in strong_columns(study)]:
         yield f"With an AUC of {STRONG_AUC} or more alone, these may give the label away: {some(strong, _SHOWN)}."
     yield from uneven_gaps(study)

@@ -46,7 +46,7 @@ def comparison_document(comparison: Comparison, review: Review, created: datetim
         d.Section("Held-out performance", list(_performance(comparison))),
         d.Section(f"Differences in {measure}", list(_differences(comparison))),
         d.Section("ROC and learning curves", list(_curves(comparison))),
-        d.Section("Confusion matrices", list(_confusions(comparison))),
+        d.Section("Confusion matrices", list(_confusions(comparison)), starts_page=True),
         parts.method_section([*review.notes, *_method()]),
     ]
     return d.Document("Comparison of models", created, sections, "What readability costs", footer=parts.FOR_RESEARCH)

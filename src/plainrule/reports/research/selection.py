@@ -12,7 +12,7 @@ from plainrule.reports.research import parts
 from plainrule.reports.research.parts import MEASURES, counted, figure_cell
 
 _SHOWN_FEATURES = 24
-_LETTERS_ON_A_LINE = 80
+_LETTERS_ON_A_LINE = 44
 _UNSTABLE = 0.4
 _REUSE = (
     "These columns were chosen on all of these people, so any validation of them on the same people comes out too "
