@@ -32,8 +32,8 @@ _NODES_PER_WEIGHT = 4
 class Formula(Classifier):
     """A regressor if the target holds more than two numbers and `positive` is not given, and otherwise a classifier.
 
-    The search stops after `evaluations` (by default a million) or, instead, after `seconds`. Only the first gives the
-    same file each time, whatever `n_jobs`. `max_nodes` counts the numbers, names and operations of the formula.
+    The search stops after `evaluations` (by default two million) or, instead, after `seconds`. Only the first gives
+    the same file each time, whatever `n_jobs`. `max_nodes` counts the numbers, names and operations of the formula.
     """
 
     estimates_numbers = True
