@@ -31,7 +31,8 @@ def read_database(address: Address, asked_id: str | None) -> list[Grid]:
             place = address.place(table.fullname)
             _check_id(table, tables, asked_id, place)
             # Untyped columns give what is stored: SQLite keeps any value in any column, and to any precision.
-            query = sa.select(*(sa.column(own.name) for own in table.columns)).select_from(table)
+            columns: list[sa.ColumnClause[Any]] = [sa.column(own.name) for own in table.columns]
+            query = sa.select(*columns).select_from(table)
             result = connection.execute(query.order_by(*table.primary_key), execution_options=_STREAMED)
             grids.append(_grid(result, place))
         return grids
