@@ -200,3 +200,35 @@ def test_sqlite_s_one_table_needs_no_name_and_its_cells_may_be_of_any_type(tmp_p
 
 def test_a_file_that_is_no_database_is_named(tmp_path):
     assert "is not a database" in refusal(f"sqlite:///{saved(tmp_path, 'id,age' * 99)}")
+
+
+@pytest.mark.parametrize("before", [[], ["decide"], ["demo"], ["decide", "alzheimer-mtl", "--jobs"]])
+def test_an_address_in_the_wrong_place_is_quoted_without_its_password(before, plainrule):
+    address = f"mysql://anna:{PASSWORD}@127.0.0.1/clinic?password={TYPED}"
+    assert is_secret_kept(plainrule(*before, address, code=1 if before == ["decide"] else 2).output)
+
+
+def test_a_query_may_be_longer_than_a_file_name(database, plainrule, tmp_path):
+    address = f"{database.url}#SELECT id, age FROM people WHERE age > 70{' AND age > 0' * 30}"
+    for _ in ("new", "existing"):
+        plainrule("decide", saved(tmp_path, RULES, "ages.rules"), address, "-o", "results.csv")
+    assert pd.read_csv(tmp_path / "results.csv")["twice"].tolist() == [144]
+
+
+@pytest.mark.parametrize("database", [databases.postgresql], indirect=True)
+def test_a_card_names_the_database_and_no_password(database, plainrule, tmp_path):
+    query = "SELECT n AS id, 50 + n AS age, n > 15 AS ill FROM generate_series(1, 30) AS n"
+    address = f"{database.url.replace(f':{TYPED}', '')}?password={TYPED}#{query}"
+    rules = saved(
+        tmp_path, f"{RULES}decide old\nrule high\nwhen age is above 60\nthen ill\notherwise low\nthen well\n", "a.rules"
+    )
+    asked = ["--target", "ill", "--outcome", "ill", "-o", "card.json"]
+    text = plainrule("validate", rules, address, *asked).output + (tmp_path / "card.json").read_text()
+    assert "30 cases of postgres" in text
+    assert is_secret_kept(text)
+
+
+def test_a_sqlite_file_is_not_overwritten_by_the_results(plainrule, tmp_path):
+    saved(tmp_path, "kept", "clinic.csv")
+    plainrule("decide", "alzheimer-mtl", "sqlite:///clinic.csv#people", "-o", "clinic.csv", code=2)
+    assert (tmp_path / "clinic.csv").read_text() == "kept"

@@ -36,6 +36,7 @@ PAGES = {
     "docs/compiling.md": {},
     "docs/exporting.md": {},
     "docs/formulas.md": {"children.csv": _children},
+    "docs/databases.md": {"oasis1.csv": "oasis/oasis1.csv"},
     "docs/inputs.md": {},
     "docs/language.md": {},
     "docs/learning.md": COHORT,

@@ -2,6 +2,7 @@ import numpy as np
 import pandas as pd
 import pytest
 from sklearn.discriminant_analysis import LinearDiscriminantAnalysis
+from sklearn.metrics import roc_auc_score
 
 from plainrule.models.comparison.contest import compare, readable_learners
 from plainrule.models.scoring.blackboxes import BLACK_BOXES, BlackBox
@@ -67,3 +68,10 @@ def test_a_learner_that_cannot_learn_is_named_and_the_rest_go_on():
     frame = pd.DataFrame({"colour": np.random.default_rng(0).choice(["red", "blue", "grey"], 60)})
     found, models = compared(study_of(frame, np.arange(60) % 2), ["bernoulli"], ["likelihood"])
     assert (list(models), list(found.failures)) == (["bernoulli"], ["likelihood"])
+
+
+def test_naive_bayes_ranks_cases_that_it_is_too_sure_of():
+    frame, labels = planted(200, 1, 1, shift=1)
+    copies = pd.concat([frame["x0"].rename(f"x{at}") for at in range(300)], axis=1)
+    _, standings = compared(study_of(copies, labels), ["bayes"])
+    assert standings["bayes"].figures["auc"].value == pytest.approx(roc_auc_score(labels, -frame["x0"]), abs=0.02)

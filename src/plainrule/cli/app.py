@@ -8,6 +8,7 @@ from typing import Any
 
 import click
 
+from plainrule.cases.addresses import without_passwords
 from plainrule.errors import PlainruleError, UsageError
 
 # Each command is an attribute of a module here, which imports its workflow only when it runs.
@@ -69,7 +70,11 @@ class _App(click.Group):
         try:
             return super().invoke(ctx)
         except UsageError as error:
-            raise click.UsageError(str(error)) from None
+            raise click.UsageError(without_passwords(str(error))) from None
+        except click.UsageError as error:
+            if (safe := without_passwords(error.format_message())) != error.format_message():
+                raise click.UsageError(safe, error.ctx) from None
+            raise
         except PlainruleError as error:
             complain(error)
         except OSError as error:
@@ -83,7 +88,7 @@ def complain(error: Exception | str) -> None:
     """Tell the user what could not be done."""
     if isinstance(error, OSError) and error.strerror:
         error = f"{error.filename2 or error.filename or 'output'}: {error.strerror}"
-    say(str(error), err=True)
+    say(without_passwords(str(error)), err=True)
 
 
 def say(text: str, err: bool = False) -> None:

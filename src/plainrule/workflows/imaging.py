@@ -8,6 +8,7 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import TYPE_CHECKING
 
+from plainrule.cases.addresses import is_address
 from plainrule.cases.freesurfer import subjects_in
 from plainrule.cases.scans import KINDS, Kind, conventional_files, is_anatomy, is_image, named_kind, plain_files
 from plainrule.engine import RuleSet
@@ -58,7 +59,9 @@ def sort_inputs(rules: RuleSet, inputs: Sequence[str | Path]) -> Sorted:
     reads_others = not kinds or any(tool not in ours for tool in rules.plan.tools.values())
     for given in inputs:
         path = Path(given)
-        if path.is_dir():
+        if is_address(given):
+            found.tables.append(given)
+        elif path.is_dir():
             is_subjects = reads_others and _holds_subjects(path)
             held = [] if is_subjects and not kinds else _kinds_in(path, kinds, rules)
             for kind in held:

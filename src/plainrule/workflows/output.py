@@ -9,6 +9,7 @@ from datetime import UTC, datetime
 from pathlib import Path
 from typing import BinaryIO
 
+from plainrule.cases.addresses import file_behind
 from plainrule.errors import PlainruleError, UsageError
 
 
@@ -41,7 +42,9 @@ def write_whole(path: Path, content: str | bytes) -> None:
 
 
 def refuse_to_overwrite(output: Path, *inputs: str | Path) -> None:
-    if output.exists() and any(Path(source).exists() and output.samefile(source) for source in inputs):
+    if output.exists() and any(
+        Path(source).exists() and output.samefile(source) for source in map(file_behind, inputs)
+    ):
         raise UsageError(f"{output} is also an input, and would be lost; write to another file")
 
 

@@ -26,7 +26,10 @@ _MOST_ROWS_OF_A_KERNEL = 2000
 def refit(estimator: BaseEstimator, split: Split) -> Floats:
     """The long way, for any classifier. The highest score of a row is its answer."""
     fitted = estimator.fit(split.training, split.labels)
-    if hasattr(fitted, "predict_proba"):
+    if hasattr(fitted, "predict_joint_log_proba"):
+        # On many columns the probabilities of naive Bayes round to 0 and 1, and then rank no cases.
+        given = np.nan_to_num(fitted.predict_log_proba(split.held_out), neginf=LOWEST_SCORE)
+    elif hasattr(fitted, "predict_proba"):
         given = np.nan_to_num(fitted.predict_proba(split.held_out))
     elif hasattr(fitted, "decision_function"):
         given = fitted.decision_function(split.held_out)

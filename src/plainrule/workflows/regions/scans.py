@@ -8,6 +8,7 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 
+from plainrule.cases.addresses import file_behind
 from plainrule.cases.images.canvas import Canvas
 from plainrule.cases.images.grid import Array
 from plainrule.cases.linkage import Remarks, link, rows_of
@@ -33,7 +34,7 @@ class Material:
     """The files of a study. `test` holds scans from another scanner, whose diagnoses are in `labels` too."""
 
     scans: Sequence[Path]
-    labels: Sequence[Path]
+    labels: Sequence[str | Path]
     question: Question
     atlas: str | Path
     names: Path | None = None
@@ -90,7 +91,7 @@ def read_scans(material: Material, canvas: Canvas, progress: Progress) -> ScanCo
         )
     if not table.finder.id_headers:
         raise PlainruleError(
-            f"{material.labels[0]}: has no id column, so its rows cannot be matched to scans\n"
+            f"{file_behind(material.labels[0])}: has no id column, so its rows cannot be matched to scans\n"
             "  help: name the column that holds the scans' names with --id"
         )
     notes = [*table.notes]
