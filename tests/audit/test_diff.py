@@ -201,3 +201,12 @@ def test_figures_are_stale_only_if_they_stay_while_an_outcome_changes():
     assert not edit("above 0.1", "above 0.2", text).stale_validations
     measured = RuleSet.parse(text.replace("6200", "6400").replace("80 %", "85 %"))
     assert not compare(RuleSet.parse(text), measured).stale_validations
+
+
+@pytest.mark.parametrize(
+    ("say", "stale"),
+    [("It is above 0.1.", 1), ("Above 0.10", 1), ("It is above 0.15.", 0), ("See 10.1", 0), ("They differ.", 0)],
+)
+def test_a_sentence_that_quotes_a_moved_cutoff_is_found(say, stale):
+    found = edit("asymmetry is above 0.1", "asymmetry is above 0.15", SCREEN.replace("The sides differ.", say))
+    assert found.stale_texts == ("rule notes.lopsided still says 0.1, which its condition no longer has",) * stale

@@ -252,3 +252,13 @@ def test_a_notice_needs_a_key_that_is_still_trusted(plainrule):
     plainrule("trust", "--remove", "Test author")
     assert "not trusted" in plainrule("install", releases.withdraw("small", "Wrong", AUTHOR), code=1).stderr
     assert len(reported("small")) == 4
+
+
+def test_a_moved_cutoff_is_not_released_until_its_sentence_is_corrected():
+    def saying(quoted, *arguments):
+        return RuleSet.parse(clinic.text(*arguments).replace("then atrophy", f'then atrophy say "Under {quoted} mm3."'))
+
+    clinic.install(saying(6200))
+    with pytest.raises(PlainruleError, match=r"impression\.low still says 6200"):
+        clinic.released(saying(6200, "1.1.0", 6400))
+    assert clinic.released(saying(6400, "1.1.0", 6400)).exists()

@@ -186,6 +186,8 @@ class Difference:
     ways: tuple[Way, ...]
     unproved: tuple[str, ...]
     """Changes of result that could be neither ruled out nor shown."""
+    stale_texts: tuple[str, ...] = ()
+    """Sentences that quote a cutoff which has moved."""
     impact: Impact | None = None
 
     @property

@@ -64,8 +64,7 @@ def _opening(difference: results.Difference, created: datetime) -> Iterator[Bloc
     yield Verdict(headline, text + cohort, _TONES[difference.verdict], "Conclusion")
     if difference.unproved:
         yield Notice(f"Neither shown nor ruled out ({len(difference.unproved):,})", difference.unproved[:20])
-    if difference.stale_validations:
-        yield Notice(words.STALE, [validation.method for validation in difference.stale_validations])
+    yield from (Notice(heading, lines[:20]) for heading, lines in words.left_behind(difference).items())
     yield Paragraph(_SCOPE, small=True)
 
 

@@ -36,6 +36,7 @@ def difference_as_dict(difference: Difference) -> Data:
         "edits": [asdict(edit) for edit in difference.edits],
         "ways": [asdict(way.shift) | _witness(way.witness) for way in difference.ways],
         "not_proved": list(difference.unproved),
+        "stale_texts": list(difference.stale_texts),
         "stale_validations": [validation.method for validation in difference.stale_validations],
         "cohort": difference.impact and impact_as_dict(difference.impact),
     }

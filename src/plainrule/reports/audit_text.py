@@ -31,7 +31,6 @@ HEADINGS = {
     Effect.LOGIC: "Changes to the logic",
     Effect.WORDING: "Changes to the wording",
 }
-STALE = "Validation figures that were not measured again, although outcomes change"
 
 
 def counted(count: int, thing: str) -> str:
@@ -90,6 +89,16 @@ def conclusion(difference: Difference) -> tuple[str, str]:
     if difference.ways:
         return "Behaviour changed", f"Results can change in {counted(len(difference.ways), 'way')}."
     return "Behaviour changed", "The two versions differ in what they read, screen or give out."
+
+
+def left_behind(difference: Difference) -> dict[str, Sequence[str]]:
+    """What the new version still says of the old one's logic, by heading."""
+    methods = [validation.method for validation in difference.stale_validations]
+    found: dict[str, Sequence[str]] = {
+        "Sentences that quote an old cutoff": difference.stale_texts,
+        "Validation figures that were not measured again, although outcomes change": methods,
+    }
+    return {heading: lines for heading, lines in found.items() if lines}
 
 
 def value_texts(shift: Shift) -> tuple[str, str]:
@@ -153,7 +162,8 @@ def difference_text(difference: Difference) -> str:
     ways = [f"{shift_text(way.shift)}\n    case: {way.witness.text}" for way in difference.ways]
     parts += _listing("How results can change", ways)
     parts += _listing("Neither shown nor ruled out", difference.unproved)
-    parts += _listing(STALE, [validation.method for validation in difference.stale_validations])
+    for heading, lines in left_behind(difference).items():
+        parts += _listing(heading, lines)
     parts += impact_text(difference.impact) if difference.impact else ()
     return "\n\n".join([*parts, "{}. {}".format(*conclusion(difference))])
 

@@ -6,6 +6,7 @@ from typing import NamedTuple
 
 from plainrule.audit.diff.edits import edits_between
 from plainrule.audit.diff.outputs import Output, States, shared_outputs
+from plainrule.audit.diff.stale import stale_texts
 from plainrule.audit.proof.prover import Prover
 from plainrule.audit.proof.quantities import Quantity
 from plainrule.audit.proof.space import Point, Traces
@@ -45,7 +46,7 @@ def compare(old: RuleSet, new: RuleSet, seconds: float = SECONDS) -> Difference:
             ways.append(Way(shift, witness))
         elif found is Undecided.NOT_PROVED:
             unproved.append(f"{question.output.subject} from {question.old} to {question.new}")
-    return Difference(old, new, edits, tuple(ways), tuple(unproved))
+    return Difference(old, new, edits, tuple(ways), tuple(unproved), tuple(stale_texts(old.file, new.file)))
 
 
 def _align(prover: Prover) -> None:

@@ -53,6 +53,12 @@ def judge_version(
     difference = compare(last.rules, rules, seconds)
     if _is_patch(rules, last) and not difference.equivalent:
         raise _not_a_patch(rules, last, difference.verdict)
+    if difference.stale_texts:
+        lines = [
+            f"{Edition.of(rules).label} would print a cutoff of {last.label}:",
+            *difference.stale_texts[:_MOST_SHOWN],
+        ]
+        raise PlainruleError("\n  ".join([*lines, "help: correct or reword each `say` line"]))
     return difference
 
 
