@@ -3,12 +3,14 @@ import pandas as pd
 import pytest
 
 from plainrule import PlainruleError
+from plainrule.cases.images.pet import TOOL
 from plainrule.models.cohort.codes import missing_codes
 from plainrule.models.cohort.columns import read_column
 from plainrule.models.cohort.description import Description
 from plainrule.models.cohort.leaks import strong_columns
 from plainrule.models.cohort.study import Study
 from plainrule.models.cohort.target import read_target
+from plainrule.rules.syntax import Tool
 
 
 def read(header, cells, **said):
@@ -85,3 +87,9 @@ def test_perfect_separation_counts_only_beyond_chance(rows, stops, values):
     target = read_target("dx", np.arange(rows) % 2, [], Description())
     study = Study.of(pd.DataFrame({"rating": (values * 10)[:rows]}), target, np.arange(rows), {})
     assert any(found.separates for found in strong_columns(study)) is stops
+
+
+def test_labels_are_fit_to_read():
+    assert [own.phrase for own in read_target("dx", ["ad", "control"], [], Description()).classes] == ["control", "AD"]
+    assert Description(tool=Tool(TOOL)).label_for("voxels_Angular_L") == "Hypometabolic voxels in left angular"
+    assert Description().label_for("mean_radius") == "Mean radius"

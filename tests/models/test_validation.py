@@ -12,6 +12,7 @@ from plainrule.models.validation import intervals
 from plainrule.models.validation.answers import Answers
 from plainrule.models.validation.assessment import assess, figures, net_benefit
 from plainrule.models.validation.folds import cross_validate, deal, held_out_answers, run_fold
+from plainrule.reports.card.performance import verdict
 from tests.models.cohorts import memory_clinic
 
 
@@ -93,3 +94,16 @@ def test_many_columns_of_noise_are_found_to_be_chance(learner):
     held_out = deal(study, 4, seed=0)
     answers = held_out_answers(list(cross_validate(learner, study, held_out, jobs=1)), study.target)
     assert assess("", study, answers, held_out, {}).is_no_better_than_chance
+
+
+def test_a_model_that_ranks_well_is_told_when_sex_alone_is_right_more_often():
+    # 80 of 100 boys and 20 of 100 girls are ill. The model ranks perfectly, but calls only 30 of the 100 patients.
+    boy, ill = np.arange(200) < 100, np.repeat([1, 0, 1, 0], [80, 20, 20, 80])
+    study = study_of(pd.DataFrame({"noise": np.random.default_rng(0).normal(size=200)}), ill)
+    called = ill * (np.arange(200) < 30)
+    answers = Answers(called, np.column_stack([1 - ill, ill]).astype(float), np.full(200, ""), are_probabilities=False)
+    found = assess("", study, answers, deal(study, 5, seed=0), {"Sex": {"male": boy, "female": ~boy}})
+    sex = found.baselines[-1]
+    assert (sex.name, sex.accuracy.value, sex.auc.value, sex.beaten) == ("sex alone", 0.8, pytest.approx(0.8), True)
+    assert found.outdone == ["It is right less often (65.0%) than sex alone, which has 80.0%."]
+    assert verdict(found).headline == "Better than chance, but not clearly better than every baseline"

@@ -6,6 +6,7 @@ import subprocess
 import sys
 import time
 from functools import partial
+from importlib import import_module
 from pathlib import Path
 
 import numpy as np
@@ -67,7 +68,7 @@ def test_tasks_run_in_the_workers_and_come_back_in_order(cluster):
 @pytest.mark.parametrize(
     ("command", "tasks"),
     [
-        ("learn score cohort.csv --target dementia --folds 3 --card json -o {}/score.rules", 3),
+        ("learn likelihood cohort.csv --target dementia --folds 3 --card json -o {}/learned.rules", 3),
         (
             "select cohort.csv --target dementia --folds 2 --repeats 1 --population 4 --generations 2 -o {}/c.json",
             3,
@@ -107,6 +108,14 @@ def test_a_worker_with_another_version_is_refused(cluster, monkeypatch):
         list(run_all([os.getpid], None))
 
 
+def test_code_that_a_worker_lacks_is_named_and_does_not_end_it(cluster, tmp_path, monkeypatch):
+    (tmp_path / "only_here.py").write_text("def task(): ...")
+    monkeypatch.syspath_prepend(tmp_path)
+    with api.cluster(cluster.address), pytest.raises(api.PlainruleError, match="a worker lacks `only_here`"):
+        list(run_all([import_module("only_here").task], None))
+    assert all(worker.poll() is None for worker in cluster.workers)
+
+
 def test_reports_outlive_a_killed_worker_and_only_the_caller_logs_them(plainrule, cluster, monkeypatch):
     monkeypatch.setenv("SOURCE_DATE_EPOCH", "1800000000")
     saved(people(48), "clinic.csv")
@@ -138,7 +147,7 @@ def test_a_lost_scheduler_ends_the_job(tmp_path):
     try:
         own.add_workers(1)
         with api.cluster(own.address):
-            results = run_all([os.getpid, partial(time.sleep, 60), partial(time.sleep, 60)], None)
+            results = run_all([os.getpid, partial(time.sleep, 60)], None)
             next(results)
             own.close()
             with pytest.raises(api.PlainruleError, match="the scheduler was lost"):

@@ -3,7 +3,7 @@
 import signal
 import warnings
 from collections.abc import Callable, Generator, Iterable, Iterator, Mapping, Sequence
-from contextlib import chdir, contextmanager
+from contextlib import ExitStack, chdir, contextmanager, nullcontext
 from contextvars import ContextVar
 from functools import partial
 from importlib.util import find_spec
@@ -11,7 +11,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING, TypeVar
 
 from plainrule.errors import PlainruleError
-from plainrule.parallel.interrupts import ignoring_interrupts
+from plainrule.parallel.interrupts import starting_deaf_workers
 
 if TYPE_CHECKING:
     from plainrule.parallel.scheduler import Scheduler
@@ -55,15 +55,18 @@ def run_all(tasks: Sequence[Callable[[], _T]], jobs: int | None) -> Iterator[_T]
     # Ctrl-C reaches every process of the terminal. The workers ignore it, and are ended by this one.
     deaf = {"initializer": signal.signal, "initargs": (signal.SIGINT, signal.SIG_IGN)}
     parallel = Parallel(min(jobs or cpu_count(), len(tasks)) or 1, scheduler, "generator", **deaf)
-    with ignoring_interrupts():
-        results: Generator[_T] = parallel(delayed(task)() for task in tasks)
-    try:
-        # `yield from` would close the results itself, and joblib then warns of the tasks that it cancels.
+    with ExitStack() as ending:
+        with nullcontext() if scheduler else starting_deaf_workers():
+            results = parallel(delayed(task)() for task in tasks)
+            ending.callback(_cancel, results)
+        # `yield from` would close the results itself, and not quietly.
         for result in results:  # noqa: UP028
             yield result
-    finally:
-        with warnings.catch_warnings(action="ignore"):
-            results.close()
+
+
+def _cancel(results: Generator[object, None, None]) -> None:
+    with warnings.catch_warnings(action="ignore"):
+        results.close()
 
 
 def with_files(task: Callable[[], _T], files: Iterable[Path]) -> Callable[[], _T]:

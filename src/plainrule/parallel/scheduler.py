@@ -4,14 +4,18 @@ joblib has one of its own, which is not used for two reasons. It leaves large ar
 lost with it, and it waits for ever for a task that the cluster has given up.
 """
 
+import pickle
 from collections.abc import Callable, Iterator
 from concurrent.futures import CancelledError
 from contextlib import contextmanager, suppress
+from dataclasses import dataclass
 from functools import cache
 from importlib.metadata import version
 from threading import Lock
 from typing import Any
+from uuid import uuid4
 
+import cloudpickle
 import dask
 from distributed import Client, Future, KilledWorker
 from joblib import ParallelBackendBase
@@ -41,7 +45,7 @@ class Scheduler(ParallelBackendBase):  # type: ignore[misc]
 
     def submit(self, func: Callable[[], Any], callback: Callable[[Future | Exception], None]) -> Future | None:
         try:
-            future = self._client.submit(_on_worker, func, _version("plainrule"), pure=False)
+            future = self._client.submit(pickle.loads, pickle.dumps(_Errand(func)), key=f"plainrule-{uuid4().hex}")
         except Exception as error:  # Raised in joblib's callback thread, it would never reach the caller.
             callback(error)
             return None
@@ -112,11 +116,21 @@ def _client(address: str) -> Client:
         raise UsageError(f"`{address}` cannot be used as a scheduler's address ({error}); {wanted}") from error
 
 
-def _on_worker(tasks: Callable[[], Any], callers_version: str) -> Any:
+@dataclass(frozen=True, slots=True)
+class _Errand:
+    """Runs its tasks on being unpickled. Dask then sees only bytes: a worker that cannot import a task's code dies."""
+
+    tasks: Callable[[], Any]
+
+    def __reduce__(self) -> tuple[Callable[[bytes, str], Any], tuple[bytes, str]]:
+        return _on_worker, (cloudpickle.dumps(self.tasks), _version("plainrule"))
+
+
+def _on_worker(tasks: bytes, callers_version: str) -> Any:
     if (own := _version("plainrule")) != callers_version:
         raise PlainruleError(
             f"a worker of the cluster has plainrule {own}, and this is {callers_version}\n"
             "  help: install the same version everywhere, and start the workers again"
         )
     with _one_at_a_time:
-        return tasks()
+        return pickle.loads(tasks)()

@@ -4,6 +4,7 @@ from collections.abc import Iterator
 from dataclasses import replace
 from pathlib import Path
 
+from plainrule.cases.addresses import short_name
 from plainrule.engine import RuleSet
 from plainrule.engine.batch import Batch
 from plainrule.errors import UsageError
@@ -28,6 +29,10 @@ from plainrule.workflows.screening import comparison, judged, stopping
 from plainrule.workflows.selection import AS_GIVEN, Selection
 
 _BASELINE_FOLDS = 5
+_NO_DRIFT = (
+    "No drift was found against the rule set's reference. That check uses no labels, so it misses a shift that looks "
+    "like disease; if the specificity has fallen, see `plainrule adapt`."
+)
 
 
 def validate(
@@ -48,7 +53,7 @@ def validate(
     review = review_of(study, (*cohort.notes, *notes), [*drifts, *_cautions(rules, cohort.study)])
     enough = study.target.counts.min() >= LEAST_PEOPLE_PER_CLASS
     held_out, strata = deal(study, _BASELINE_FOLDS, seed=0) if enough else [], strata_of(cohort.study)
-    how = f"The rule set as written, on {len(study):,} cases of {listed(Path(own).name for own in inputs[:3])}"
+    how = f"The rule set as written, on {len(study):,} cases of {listed(map(short_name, inputs[:3]))}"
     if value:
         estimates = Estimates.of(rules, batch, value, _factor(rules, value, study.target)).rows(cohort.kept)
         findings = Findings(review, None, regression=assess_estimates(how, study, estimates, held_out, strata))
@@ -84,7 +89,7 @@ def _against_reference(rules: RuleSet, batch: Batch) -> tuple[list[str], list[st
         for source in judged(rules, batch)
         if (said := comparison(rules, source))
     ]
-    return [] if cautions else ["No drift was found against the rule set's reference."], cautions
+    return [] if cautions else [_NO_DRIFT], cautions
 
 
 def _value(rules: RuleSet, outcome: str | None) -> str | None:

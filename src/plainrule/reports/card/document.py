@@ -39,11 +39,11 @@ def rule_sheet(rules: RuleSet, withdrawal: str | None, created: datetime) -> d.D
     cautions = [*filter(None, [withdrawal]), *header.cautions, *header.limits]
     opening: list[d.Block] = [d.Paragraph(header.use, lead="Use:")] if header.use else []
     opening += [d.Notice("Cautions and limits", _unquoted(cautions))] if cautions else []
-    figures = list(_stated_figures(rules))
+    figures = list(_stated_figures(rules)) or [d.Paragraph("The file does not say how often it is right.")]
     sections = [
         d.Section("", opening),
         d.Section("The rules", [logic_table(rules)]),
-        *([d.Section("Stated performance", figures)] if figures else ()),
+        d.Section("Stated performance", figures),
         d.Section("The file", [d.Code(rules.text)]),
     ]
     return _document("Rule set", rules, sections, created)
