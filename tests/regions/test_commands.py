@@ -110,7 +110,7 @@ def test_a_damaged_run_is_named(run, plainrule, name):
 
 
 def test_the_planted_region_ranks_first_and_learn_takes_the_group(run, study, plainrule):
-    plainrule("regions", "explain", run, "--top", 1)
+    assert "artefact" not in plainrule("regions", "explain", run, "--top", 1).output
     assert pd.read_csv(run / "regions.csv")["region"][0] == PLANTED
     plainrule("regions", "measure", study / "other", "--atlas", study / "atlas.nii", "-o", "means.csv")
     # `learn` would take a column that parts the classes perfectly for a leak.
@@ -118,6 +118,16 @@ def test_the_planted_region_ranks_first_and_learn_takes_the_group(run, study, pl
     options = "--use", "top", "--region-groups", run / "top.txt", "--folds", 0, "--card", "none"
     plainrule("learn", "likelihood", "means.csv", "labels.csv", "--target", "diagnosis", *options, "-o", "a.rules")
     assert Path("a.rules").read_text().casefold().count("input mean_hippocampus_l") == 1
+
+
+def test_regions_that_fail_on_the_other_scanner_are_ranked_with_a_warning(run, study, plainrule):
+    table = pd.read_csv(study / "labels.csv")
+    table.loc[48:, "diagnosis"] = ["patient", "control"] * 12
+    table.to_csv("swapped.csv", index=False)
+    scans, _, _, *rest = arguments(study)
+    plainrule("regions", "train", scans, "--labels", "swapped.csv", *rest, "--test", study / "other", "-o", run)
+    assert "may only hold an artefact" in plainrule("regions", "explain", run).output
+    assert "may only hold an artefact" in (run / "explanation.html").read_text()
 
 
 def test_a_scans_map_lies_on_its_own_grid_even_if_that_is_mirrored(run, study, plainrule):

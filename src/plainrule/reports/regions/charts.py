@@ -26,6 +26,7 @@ FAINTEST = 0.4
 # The axis that a plane cuts, its name, and the sides on the left and the right of the page.
 _PLANES = ((2, "Axial", "RL"), (1, "Coronal", "RL"), (0, "Sagittal", "AP"))
 _WHITE: dict[str, Any] = {"color": "white", "fontsize": 8, "parse_math": False}
+_PLATE = {"color": "black", "pad": 1}  # A side's letter must show on bright tissue too.
 
 
 @dataclass(frozen=True, eq=False)
@@ -51,7 +52,7 @@ def loss_chart(trials: Sequence[Trial]) -> str:
         for own, colour, dashes in zip(trials, cycle(_COLOURS), cycle(_DASHES)):
             epochs = range(1, len(own.losses) + 1)
             axes.plot(epochs, own.losses, dashes, color=colour, linewidth=1.1, label=printable(own.name[:20]))
-        axes.set(xlabel="Epoch", ylabel="Training loss, of that of guessing", ylim=(0, 1.6), yticks=[0, 0.5, 1])
+        axes.set(xlabel="Epoch", ylabel="Training loss (guessing is 100%)", ylim=(0, 1.6), yticks=[0, 0.5, 1])
         axes.xaxis.set_major_locator(MaxNLocator(5, integer=True, min_n_ticks=1))
         axes.yaxis.set_major_formatter(PercentFormatter(1))
         axes.legend(loc="upper right", ncols=3, borderaxespad=0, labelspacing=0.2, columnspacing=0.8)
@@ -70,7 +71,7 @@ def overlay_picture(overlay: Overlay) -> bytes:
             _plane(axes, overlay, name, across, heat)
             axes.set_title(printable(f"{view}: {name}"), pad=2, **_WHITE)
             for position, side in zip((0.02, 0.95), sides, strict=True):
-                axes.text(position, 0.5, side, transform=axes.transAxes, **_WHITE)
+                axes.text(position, 0.5, side, transform=axes.transAxes, bbox=_PLATE, **_WHITE)
     scale = figure.colorbar(heat, ax=rows, shrink=0.6, aspect=30, pad=0.01)
     scale.set_label("Weight, with 1 for the peak of the patients' map", **_WHITE)
     scale.ax.tick_params(colors="white", labelsize=8)

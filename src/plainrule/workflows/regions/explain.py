@@ -34,6 +34,7 @@ _PICTURE_MM = 2.0
 _PICTURED_SCANS = 10
 _PICTURED_REGIONS = 3
 _NOT_CONVERGED = "The network did not converge, so its map says nothing of the illness. No group file was written."
+_NOT_PASSED = "The network did not beat chance on the other scanner, so these regions may only hold an artefact."
 _NOTES = (
     "The map is of the training scans, so the held-out people and the other scanner had no part in choosing regions.",
     "It shows what the network uses. That may be an artefact of the scanner, and need not be all that differs.",
@@ -94,13 +95,13 @@ def explain(folder: Path, scans: Sequence[Path] = (), top: int = TOP_REGIONS, pr
         replace(heat, values=pyramid.map_of(canvas.volume(path))).write(stem, [path])
     facts = ("Run", str(folder)), ("Scans", f"{ill.sum():,} of patients, {(~ill).sum():,} of controls")
     about = Circumstances((*facts, ("Privileged regions", str(len(run.pinet.note.regions)))), _NOTES)
-    warnings = [] if record.converged else [_NOT_CONVERGED]
+    warnings = [] if record.passed else [_NOT_PASSED if record.converged else _NOT_CONVERGED]
     lines = [f"{rank:>3}  {own.weight:.2f}  {own.region}" for rank, own in enumerate(ranking, 1) if own.chosen]
     written = (
         "explanation.html, map.nii.gz, map.png, regions.csv" + ", top.txt" * record.converged + ", maps" * bool(scans)
     )
     outcome = Outcome(
-        {"converged": record.converged, "regions": list(map(asdict, ranking))},
+        {"converged": record.converged, "passed": record.passed, "regions": list(map(asdict, ranking))},
         [*warnings, *lines, f"Wrote in {folder}: {written}"],
         partial(explanation, ranking, picture, about, warnings),
     )

@@ -29,6 +29,8 @@ class Record(BaseModel, frozen=True):
     regions: tuple[str, ...]
     """Those that the scans show."""
     converged: bool
+    passed: bool
+    """Whether it also beat chance on the other scanner, if there was one."""
     training: tuple[Member, ...]
     validation: tuple[Member, ...]
     pretraining: tuple[Member, ...]

@@ -56,6 +56,7 @@ def train(
         atlas_identity=cohort.canvas.atlas.identity,
         regions=tuple(cohort.seen),
         converged=trials[0].converges,
+        passed=trials[0].passes,
         training=_members(cohort, training),
         validation=_members(cohort, validation),
         pretraining=(*parent.record.pretraining, *parent.record.training) if parent else (),
