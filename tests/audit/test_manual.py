@@ -1,11 +1,9 @@
-"""The pages on audit. The reader of pages has no shell, so their variables are set here."""
+"""The pages on audit, and where each ends."""
 
 from plainrule.workflows import log
 from plainrule.workflows.recall import recall
 from tests.docs.pages import ROOT
 from tests.docs.runner import Reader
-
-LATEST = "RECEIPT=$(plainrule log list --limit 1 | cut -c1-12)\n"
 
 
 def manual(name):
@@ -19,10 +17,7 @@ def test_the_page_on_releases_ends_in_a_withdrawal(plainrule, system, monkeypatc
 
 
 def test_the_page_on_the_log_ends_in_a_signed_correction(plainrule, system):
-    reader, (before, after) = Reader(plainrule, system), manual("log.md").split(f"```sh\n{LATEST}")
-    reader.follow(before, "log.md")
-    receipt = plainrule("log", "list", "--limit", 1).stdout[:12]
-    reader.follow(f"```sh\n{after}".replace("$RECEIPT", receipt), "log.md")
+    Reader(plainrule, system).follow(manual("log.md"), "log.md")
     assert [one.state for one in log.search()] == ["signed", "replaced"]
 
 

@@ -104,3 +104,12 @@ def test_a_mistake_adds_nothing(plainrule, receipt, arguments, code, told):
 @pytest.mark.parametrize(("given", "told"), [("abc", "at least the first 12"), ("0" * 12, "no report in this log")])
 def test_a_wrong_receipt_is_named(plainrule, receipt, given, told):
     assert told in plainrule("log", "show", given, code=1).stderr
+
+
+def test_a_report_is_named_by_its_file_unless_that_was_changed(plainrule):
+    for case in ("a", "b"):
+        plainrule("report", "alzheimer-mtl", "--set", f"id={case}", "--set", "age=70", "--format", "txt", "-o", "out")
+    plainrule("log", "sign", "out/a.txt", *BY, "--format", "txt")
+    Path("out/b.txt").write_text(Path("out/b.txt").read_text() + " ")
+    assert "was changed" in plainrule("log", "sign", "out/b.txt", *BY, code=1).output
+    assert {one.case_id: one.state for one in log.search()} == {"a": "signed", "b": "unsigned"}

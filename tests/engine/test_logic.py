@@ -194,7 +194,7 @@ def test_a_table_has_the_documented_columns_and_keeps_its_index():
         *("hippocampi", "asymmetry", "ratio", "notes", "impression_reason", "ruleset", "ruleset_sha256"),
     ]
     assert results.loc[42].tolist()[:5] == ["0007", "no_atrophy", "preserved", "", 7300]
-    assert SCREEN.evaluate_table(frame[:0]).shape == (0, 9)
+    assert SCREEN.evaluate_table(frame[:0]).shape == (0, 11)
 
 
 def test_pandas_own_gaps_are_missing():

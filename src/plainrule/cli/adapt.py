@@ -51,7 +51,8 @@ def adapt(
             share = f", of which {own.applied / own.found:.0%} is corrected" if output and own.found else ""
             say(f"{found.rules.labels.name(own.name)} {in_words(own, found.rules)}{share}")
         for name in found.unmeasured:
-            say(f"{found.rules.labels.name(name)} is not corrected: the controls or the rule set's reference lack it")
+            why = "too few controls have it, or the rule set does not record its values in healthy people"
+            say(f"{found.rules.labels.name(name)} is not corrected: {why}")
         say(f"With {found.controls} controls, each is uncertain by up to {found.doubt_sds:.1f} SD. {verdict}")
     if differences:
         raise SystemExit(1)

@@ -24,19 +24,22 @@ _store = click.option("--store", type=options.PATH, metavar="FILE", help="Read a
 _table = click.option("-o", "--output", type=options.PATH, metavar="FILE", help="Write a .csv or .tsv table.")
 
 
-@click.group(commands=[review.show, review.sign, review.override, review.amend])
+@click.group(
+    commands=[review.show, review.sign, review.override, review.amend],
+    epilog="Example: plainrule log list --state unsigned",
+)
 def log() -> None:
     """Search, sign and check the record of who was told what."""
 
 
 @log.command("list", epilog="Example: plainrule log list --since 2027-01-01 --state unsigned")
 @click.argument("words", nargs=-1)
-@click.option("--rules", metavar="NAME[@VERSION]")
-@click.option("--since", type=_DAY, metavar="YYYY-MM-DD")
-@click.option("--until", type=_DAY, metavar="YYYY-MM-DD")
+@click.option("--rules", metavar="NAME[@VERSION]", help="Only reports under this rule set.")
+@click.option("--since", type=_DAY, metavar="YYYY-MM-DD", help="The first day.")
+@click.option("--until", type=_DAY, metavar="YYYY-MM-DD", help="The last day.")
 @click.option("--outcome", default="", metavar="OUTCOME", help="As it stands after any override.")
 @click.option("--state", "states", multiple=True, type=click.Choice(["unsigned", "signed", "replaced", "not issued"]))
-@click.option("--operator", default="", metavar="NAME")
+@click.option("--operator", default="", metavar="NAME", help="Only reports that this operator made.")
 @click.option("--limit", type=click.IntRange(1, 10**9), metavar="N", help="Only the newest N.")
 @click.option("--by-rule", is_flag=True, help="Count how often each rule fired and was overridden.")
 @_table

@@ -17,11 +17,12 @@ _by = click.option("--by", "clinician", required=True, metavar="NAME", help="The
 def _reissuing(act: Callable[..., str]) -> options.Command:
     """A command that does something to a report, which gives its receipt, and then writes the report's documents."""
 
-    @click.argument("receipt")
+    @click.argument("report", metavar="RECEIPT|FILE")
     @click.option("-o", "--output", type=options.PATH, default=".", metavar="DIR", help="For the new documents.")
     @issuing
     @wraps(act)
     def command(
+        report: str,
         output: Path,
         formats: list[str],
         letterhead: Path | None,
@@ -31,15 +32,17 @@ def _reissuing(act: Callable[..., str]) -> options.Command:
         **own: Any,
     ) -> None:
         from plainrule.workflows.documents import Style
+        from plainrule.workflows.log import receipt_of
         from plainrule.workflows.review import issue
 
         style = Style.chosen(formats, letterhead, template, pdf_engine, dicom_source)
+        receipt = receipt_of(Path(report)) if Path(report).suffix else report
         output.mkdir(parents=True, exist_ok=True)
-        issued = issue(act(**own), style, operator=own["operator"])
-        report = issued.report
-        outcomes = "; ".join(f"{name} is {outcome}" for name, outcome in report.outcomes.items())
-        say(f"{report.case_id}: {outcomes} ({report.state})\n  receipt {report.receipt}")
-        for note in report.notes:
+        issued = issue(act(receipt=receipt, **own), style, operator=own["operator"])
+        logged = issued.report
+        outcomes = "; ".join(f"{name} is {outcome}" for name, outcome in logged.outcomes.items())
+        say(f"{logged.case_id}: {outcomes} ({logged.state})\n  receipt {logged.receipt}")
+        for note in logged.notes:
             say(f"  {note.act} by {note.by}, {note.time}{note.text and ': '}{note.text}")
         say(f"  wrote {', '.join(map(str, issued.write(output)))}")
 
@@ -66,7 +69,7 @@ def sign(**given: Any) -> str:
 @click.command(epilog='Example: plainrule log override 3fa9c1d27b40 --to undetermined --reason "Motion" --by NAME')
 @click.option("--to", "outcome", required=True, metavar="OUTCOME", help="One of the rule set's, or undetermined.")
 @click.option("--decision", metavar="NAME", help="Needed only where the rule set makes several.")
-@click.option("--reason", required=True, metavar="TEXT")
+@click.option("--reason", required=True, metavar="TEXT", help="Printed beside the outcome.")
 @_by
 @_reissuing
 def override(**given: Any) -> str:

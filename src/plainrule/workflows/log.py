@@ -61,12 +61,26 @@ def hashes_named(label: str, store: Path | None = None) -> list[str]:
 def verify(
     receipts: Sequence[str] = (), documents: Sequence[Path] = (), store: Path | None = None
 ) -> verifying.Verified:
-    digests = {}
-    for path in documents:
-        with path.open("rb") as file:
-            digests[str(path)] = hashlib.file_digest(file, "sha256").hexdigest()
+    digests = {str(path): _digest(path) for path in documents}
     with reading(store) as log:
         return verifying.verify(log, receipts, digests)
+
+
+def receipt_of(document: Path) -> str:
+    """The receipt of the report that this very file was issued for."""
+    digest = _digest(document)
+    with reading(None) as log:
+        receipts = verifying.receipts_of(log, digest)
+    if not receipts:
+        raise PlainruleError(f"{document} was changed, or is not from this log; give the receipt that is printed on it")
+    if len(receipts) > 1:
+        raise PlainruleError(f"{document} was issued for several reports; give the receipt of one")
+    return receipts[0]
+
+
+def _digest(document: Path) -> str:
+    with document.open("rb") as file:
+        return hashlib.file_digest(file, "sha256").hexdigest()
 
 
 def replay(store: Path | None = None, progress: Progress = SILENT) -> replaying.Replayed:

@@ -31,11 +31,10 @@ def verify(log: sqlite3.Connection, receipts: Sequence[str] = (), documents: Map
         for receipt in receipts
         if not with_receipt(log, receipt)
     ]
-    query = "SELECT 1 FROM entries WHERE kind = ? AND instr(content, ?) LIMIT 1"
     problems += [
         f"{name} is not among the documents of this log: it was changed, or its entry is gone"
         for name, digest in documents.items()
-        if not log.execute(query, [DOCUMENTS, digest]).fetchall()
+        if not receipts_of(log, digest)
     ]
     # Searches go through the indexes, so a false index could hide a patient whose entry is intact.
     faults = log.execute("PRAGMA integrity_check(5)").fetchall()
@@ -45,6 +44,12 @@ def verify(log: sqlite3.Connection, receipts: Sequence[str] = (), documents: Map
         problems += islice(_breaks(entry, number, last), max(0, _MOST_PROBLEMS - len(problems)))
         count, number, last = count + 1, entry.number, entry.hash
     return Verified(count, last, tuple(problems))
+
+
+def receipts_of(log: sqlite3.Connection, digest: str) -> list[str]:
+    """The decisions for which a document with this SHA-256 was issued."""
+    query = "SELECT hash FROM entries WHERE number IN (SELECT about FROM entries WHERE kind = ? AND instr(content, ?))"
+    return [receipt for (receipt,) in log.execute(query, [DOCUMENTS, digest])]
 
 
 def back_up(log: sqlite3.Connection, destination: Path) -> Verified:

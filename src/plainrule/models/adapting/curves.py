@@ -69,4 +69,4 @@ def _fitted(
         shifts += covariance @ (scaled.T @ z - shift_prior @ shifts)
         step = np.linalg.solve(2 * own.T @ own + width_prior, own.T @ (z * z - 1) - width_prior @ log_widths)
         log_widths += step.clip(-0.5, 0.5)
-    return shifts, covariance, log_widths
+    return shifts, covariance.astype(np.float64), log_widths

@@ -50,7 +50,8 @@ class Norms(TransformerMixin, BaseEstimator):  # type: ignore[misc]
     def fit(self, X: pd.DataFrame, y: None = None, descriptions: Mapping[str, Description] | None = None) -> Self:
         if not isinstance(X, pd.DataFrame):
             raise PlainruleError("X must be a data frame, since age, sex and head size are found by their names")
-        read = {str(own): read_column(str(own), X[own], (descriptions or {}).get(own, Description())) for own in X}
+        described = descriptions or {}
+        read = {str(own): read_column(str(own), X[own], described.get(str(own), Description())) for own in X}
         covariates = _covariates(read, X)
         measures = list(_measures(read, [self.of] if isinstance(self.of, str) else self.of))
         columns = tuple(replace(own, declared=with_range(own)) for own in (*covariates.values(), *measures))

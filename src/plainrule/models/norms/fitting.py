@@ -207,4 +207,4 @@ def _robust_line(design: Numbers, values: Numbers) -> tuple[Numbers, float]:
         coefficients = np.linalg.lstsq(design.T @ (design * weights[:, None]), design.T @ (weights * values))[0]
         distances = np.abs(values - design @ coefficients)
         weights = 1 / np.maximum(distances, 0.1)
-    return coefficients, max(1.4826 * float(np.median(distances)), 1e-3)
+    return coefficients.astype(np.float64), max(1.4826 * float(np.median(distances)), 1e-3)

@@ -38,7 +38,7 @@ class Covariates:
     def known(self) -> np.typing.NDArray[np.bool_]:
         columns = [own.values for own in (self.age, self.sex) if own]
         columns += [np.where(self.size.values > 0, self.size.values, np.nan)] if self.size else []
-        return ~np.isnan(np.sum(columns, axis=0))
+        return np.asarray(~np.isnan(np.sum(columns, axis=0)))
 
 
 def is_continuous(values: Numbers) -> bool:
@@ -56,7 +56,8 @@ def fit_norm(name: str, unit: str | None, values: Numbers, by: Covariates) -> tu
             f"and a norm needs at least {FEWEST_CONTROLS}"
         )
     ages, usual = by.age.values[rows], significant(np.median(by.size.values[rows]), 2) if by.size else 1.0
-    sexes, sizes = by.sex and by.sex.values[rows], by.size and np.log(by.size.values[rows] / usual)
+    sexes = by.sex.values[rows] if by.sex else None
+    sizes = np.log(by.size.values[rows] / usual) if by.size else None
     curves = fit_curves(Controls(values[rows], ages, sexes, sizes), *_ages_seen(ages))
     relative = curves.skew is not None
     precision = float((curves.spreads.min() * (curves.medians.min() if relative else 1)) / 50)
@@ -106,8 +107,8 @@ def requirements(by: Covariates) -> Iterator[s.Require]:
     yield s.Require("ages_seen", between(age, youngest, oldest), say=say)
     if by.sex and not np.ptp(by.sex.values[rows]):
         only = by.sex.declared.categories[int(by.sex.values[rows][0])]
-        when = s.Membership(s.Name(by.sex.declared.name), (only,))
-        yield s.Require("sex_seen", when, say=f"Every control was {literal(only)}.")
+        same = s.Membership(s.Name(by.sex.declared.name), (only,))
+        yield s.Require("sex_seen", same, say=f"Every control was {literal(only)}.")
     if by.size:
         low, high = np.quantile(by.size.values[rows], [0.002, 0.998])
         when = between(by.size.declared, significant(low / _SIZE_MARGIN, 2), significant(high * _SIZE_MARGIN, 2))

@@ -22,7 +22,7 @@ def with_study(rules: RuleSet, study: Study) -> RuleSet:
         tones = (s.Tone.NORMAL, s.Tone.ABNORMAL) if target.illness_known else (None,) * len(target.classes)
         members = zip(target.classes, tones, (target.codes == code for code in range(len(target.classes))), strict=True)
         groups = {s.Group(own.outcome, int(rows.sum()), tone): rows for own, tone, rows in members if rows.any()}
-    read = study.frame[list(filter(rules.reads, study.frame.columns))]
+    read = study.frame[[own for own in study.frame.columns if rules.reads(own)]]
     others = (
         {} if study.covariates is None else {own: study.covariates[own].to_numpy() for own in study.covariates.columns}
     )

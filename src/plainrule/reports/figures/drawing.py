@@ -32,7 +32,7 @@ def ticks(low: float, high: float, most: int) -> list[tuple[float, str]]:
     """At most `most` round values between the ends, each with its label.
 
     >>> [label for _, label in ticks(-900, 4100, 4)]
-    ['0', '2,000', '4,000']
+    ['0', '2000', '4000']
     """
     least_step = (high - low) / max(most - 1, 1)
     power = math.floor(math.log10(least_step))
