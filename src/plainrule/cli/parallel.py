@@ -3,9 +3,11 @@
 from collections.abc import Callable
 from contextlib import ExitStack
 from functools import wraps
-from typing import Any
+from typing import Any, TypeVar, cast
 
 import click
+
+_Command = TypeVar("_Command", bound=Callable[..., Any])
 
 _JOBS = click.option("--jobs", type=click.IntRange(min=1), metavar="N", help="Processes to use. [default: all cores]")
 _SCHEDULER = click.option(
@@ -13,7 +15,7 @@ _SCHEDULER = click.option(
 )
 
 
-def jobs(command: Callable[..., Any]) -> Callable[..., Any]:
+def jobs(command: _Command, /) -> _Command:
     """Adds --jobs, which the command is given, and --scheduler, on whose cluster it is run."""
 
     @wraps(command)
@@ -23,7 +25,7 @@ def jobs(command: Callable[..., Any]) -> Callable[..., Any]:
                 _join(scheduler, stack)
             return command(*positional, **arguments)
 
-    return _JOBS(_SCHEDULER(placed))
+    return cast(_Command, _JOBS(_SCHEDULER(placed)))
 
 
 def _join(address: str, stack: ExitStack) -> None:

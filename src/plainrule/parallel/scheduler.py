@@ -4,6 +4,10 @@ joblib has one of its own, which is not used for two reasons. It leaves large ar
 lost with it, and it waits for ever for a task that the cluster has given up.
 """
 
+# mypy: disable-error-code="no-untyped-call"
+
+from __future__ import annotations
+
 import pickle
 from collections.abc import Callable, Iterator
 from concurrent.futures import CancelledError
@@ -15,7 +19,7 @@ from threading import Lock
 from typing import Any
 from uuid import uuid4
 
-import cloudpickle
+import cloudpickle  # type: ignore[import-untyped]
 import dask
 from distributed import Client, Future, KilledWorker
 from joblib import ParallelBackendBase
@@ -36,14 +40,16 @@ class Scheduler(ParallelBackendBase):  # type: ignore[misc]
     def __init__(self, client: Client, address: str) -> None:
         super().__init__(nesting_level=0)
         self._client, self._address = client, address
-        self._running = set[Future]()
+        self._running: set[Future[Any]] = set()
 
     def effective_n_jobs(self, n_jobs: int | None) -> int:
         """Never 1, for which joblib would run the tasks here."""
         with self._explained():
             return max(2, len(self._client.nthreads()))
 
-    def submit(self, func: Callable[[], Any], callback: Callable[[Future | Exception], None]) -> Future | None:
+    def submit(
+        self, func: Callable[[], Any], callback: Callable[[Future[Any] | Exception], None]
+    ) -> Future[Any] | None:
         try:
             future = self._client.submit(pickle.loads, pickle.dumps(_Errand(func)), key=f"plainrule-{uuid4().hex}")
         except Exception as error:  # Raised in joblib's callback thread, it would never reach the caller.
@@ -53,7 +59,7 @@ class Scheduler(ParallelBackendBase):  # type: ignore[misc]
         future.add_done_callback(callback)
         return future
 
-    def retrieve_result_callback(self, out: Future | Exception) -> Any:
+    def retrieve_result_callback(self, out: Future[Any] | Exception) -> Any:
         with self._explained():
             if isinstance(out, Exception):
                 raise out

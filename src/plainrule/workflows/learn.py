@@ -85,7 +85,9 @@ def learn(
     return ModelCard(RuleSet.written(with_validation(file, findings.validation)), findings, parent)
 
 
-def card_paths(output: Path, formats: Sequence[str], inputs: Inputs, parent: str | Path | None) -> dict[str, Path]:
+def card_paths(
+    output: Path, formats: Sequence[str], inputs: Inputs, parent: str | Path | RuleSet | None
+) -> dict[str, Path]:
     """Where the cards go, beside the rule file. Raises if anything given would be lost."""
     if unknown := set(formats) - {*CARD_FORMATS, "none"}:
         raise UsageError(f"--card: there is no format `{min(unknown)}`; choose from {', '.join(CARD_FORMATS)} and none")
@@ -93,7 +95,7 @@ def card_paths(output: Path, formats: Sequence[str], inputs: Inputs, parent: str
         raise UsageError(f"{output} is a folder; name a file, such as {output / 'model.rules'}")
     paths = {form: output.with_suffix(f".card.{form}") for form in formats if form != "none"}
     for path in (output, *paths.values()):
-        refuse_to_overwrite(path, *inputs, *([parent] if parent else []))
+        refuse_to_overwrite(path, *inputs, *([parent] if isinstance(parent, str | Path) else []))
     return paths
 
 

@@ -94,7 +94,7 @@ class Method:
     reference: Reference | None = None
     settings: PetSettings = images.PET_SETTINGS["calibrated"]
 
-    def measurer(self, paths: Iterable[Path]) -> partial[Measurement]:
+    def measurer(self, paths: Iterable[Path]) -> Callable[[Path], Measurement]:
         """What is wrong with the atlas is said here, once, and not again for each file."""
         atlas, naming = self.atlas, self.names or self.atlas
         if self.kind == "volumes" or (self.kind == "bold" and not any(map(is_image, paths))):
@@ -152,7 +152,8 @@ def measure(
 def measure_scans(scans: Sequence[Scan], method: Method, jobs: int | None, progress: Progress) -> Measured:
     paths = [scan.path for scan in scans]
     measurer = method.measurer(paths)
-    lists = [Path(own) for own in measurer.keywords.values() if isinstance(own, str | Path) and Path(own).is_file()]
+    settled = measurer.keywords.values() if isinstance(measurer, partial) else (method.atlas, method.names)
+    lists = [Path(own) for own in settled if isinstance(own, str | Path) and Path(own).is_file()]
     is_large = sum(path.stat().st_size for path in paths if path.is_file()) > _BYTES_WORTH_WORKERS
     tasks = [with_files(partial(_attempt, measurer, path), [path, *lists]) for path in paths]
     results = run_all(tasks, jobs if jobs or is_large else 1)
