@@ -12,6 +12,8 @@ import sys
 import time
 from collections.abc import Callable
 from dataclasses import dataclass
+from functools import partial
+from pathlib import Path
 from resource import RUSAGE_CHILDREN, getrusage
 from tempfile import TemporaryDirectory
 from typing import Any
@@ -173,16 +175,23 @@ def recovery() -> None:
 
 def start_up() -> None:
     script = (
-        "from plainrule.models.gomea import search; search([[n] for n in range(20)], range(20), ['x'], evaluations=1)"
+        "from plainrule.models.gomea import search; search([[n] for n in range(20)], range(20), ['x'], evaluations=1);"
+        "import time; print(time.process_time())"
     )
+    command = [Path(sys.executable).with_name("plainrule"), "learn", "formula", "table.csv", "--target", "y"]
+    command += ["--evaluations", "1", "--folds", "0", "--jobs", "1"]
     with TemporaryDirectory() as folder:
+        pd.DataFrame({"x": np.sin(range(20)), "y": np.cos(range(20))}).to_csv(Path(folder, "table.csv"), index=False)
         # An installed package has its bytecode, which a development environment may be set never to keep.
         environment = os.environ | {"PYTHONDONTWRITEBYTECODE": "", "PYTHONPYCACHEPREFIX": folder}
-        for _ in range(2):
+        run = partial(subprocess.run, check=True, capture_output=True, cwd=folder, env=environment)
+        for name in ("first.rules", "second.rules"):
             before = sum(getrusage(RUSAGE_CHILDREN)[:2])
-            subprocess.run([sys.executable, "-c", script], check=True, env=environment)
-    seconds = sum(getrusage(RUSAGE_CHILDREN)[:2]) - before
-    print(f"A second process imports and does the smallest search in {seconds:.2f} s")
+            run([*command, "-o", name])
+        seconds = sum(getrusage(RUSAGE_CHILDREN)[:2]) - before
+        searched = float(run([sys.executable, "-c", script]).stdout)
+    print(f"A second process has imported and done the smallest search after {searched:.2f} s")
+    print(f"The smallest `learn formula`, with its card, takes {seconds:.2f} s the second time")
 
 
 if __name__ == "__main__":

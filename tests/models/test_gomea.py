@@ -222,6 +222,18 @@ def test_held_out_people_are_whole_and_take_no_part_in_the_search():
     assert shifted.front[-1].training_error == result.front[-1].training_error
 
 
+@pytest.mark.parametrize(("people", "held_out"), [(30, 10), (80, 20), (300, 60), (800, 100), (3000, 300)])
+def test_a_larger_cohort_holds_out_a_smaller_share(people, held_out):
+    sample = Sample.checked(normal(people), noise(people), NAMES, None, binary=False)
+    assert list(map(len, sample.split(np.random.default_rng(0)))) == [people - held_out, held_out]
+
+
+def test_a_large_noisy_table_seldom_gets_a_column_that_it_does_not_need():
+    X, names = normal(2000, 8), list("abcdefgh")
+    chosen = [quick(X, X[:, 0] + 0.5 * X[:, 1] + noise(2000, seed), names).chosen for seed in range(1, 6)]
+    assert sum(set(names_in(each.expression)) == {"a", "b"} for each in chosen) >= 3
+
+
 def test_held_out_residuals_have_the_spread_of_the_noise():
     X = normal(2000)
     assert quick(X, X[:, 0] * X[:, 1] + 0.5 * noise(2000)).held_out_residuals.std() == pytest.approx(0.5, rel=0.1)

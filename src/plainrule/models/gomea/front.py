@@ -18,7 +18,7 @@ from plainrule.rules.syntax import Chain, Expression, Number
 
 # A longer formula is on the front only if it has this much less error than the shorter ones.
 _WORTHWHILE = 0.002
-_TRAINING_VOTES = 2
+_LEAST_TRAINING_VOTES = 2
 _NO_ERROR = 1e-8
 _WIDEST_RANGE = 10
 
@@ -79,19 +79,21 @@ def undominated(candidates: list[Candidate]) -> tuple[Candidate, ...]:
     return tuple(front)
 
 
-def choose(front: tuple[Candidate, ...], searched: Sample) -> Candidate:
+def choose(front: tuple[Candidate, ...], searched: Sample, held_out: Sample) -> Candidate:
     """The formula that should do best on new cases, by its held-out error and its training error together.
 
     A few dozen held-out rows often favour a worse formula by luck. The training error is steadier, once it is charged
-    for each node as the choice of one symbol among all. A term's `+` and `*` are no choice.
+    for each node as the choice of one symbol among all. A term's `+` and `*` are no choice. A searched person
+    has half the say of one held out.
     """
     charge = math.log(FIRST_COLUMN + len(searched.names)) / searched.people
+    votes = max(_LEAST_TRAINING_VOTES, searched.people / held_out.people / 2)
     floor = _NO_ERROR * front[0].training_error + math.ulp(0)
 
     def expected_log_error(each: Candidate) -> float:
         terms = len(each.expression.steps) if isinstance(each.expression, Chain) else 0
         charged = math.log(each.training_error + floor) + charge * (each.nodes - 2 * terms)
-        return math.log(each.held_out_error + floor) + _TRAINING_VOTES * charged
+        return math.log(each.held_out_error + floor) + votes * charged
 
     return min(front, key=expected_log_error)
 

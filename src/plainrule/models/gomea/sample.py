@@ -13,9 +13,9 @@ from plainrule.models.gomea.compiling import Floats, Integers
 
 _LEAST_PEOPLE = 5
 _LEAST_PEOPLE_PER_CLASS = 2
-_HELD_OUT_SHARE = 0.2
-# A small cohort gives up to a third of its people to reach this many: a 95% interval needs 19 residuals.
-_WANTED_HELD_OUT = 20
+# Each is a share of the people and the most that it may come to. The one that holds out most people counts.
+# A 95% interval needs 19 residuals, and past 100 a person is of more use to the search.
+_HELD_OUT = ((1 / 3, 20), (1 / 5, 100), (1 / 10, np.inf))
 _REFERENCE_COLUMNS = 40
 _PROBES = 4096
 
@@ -77,7 +77,7 @@ class Sample:
         has_positive = np.bincount(self.person, self.y * self.binary) > 0
         has_negative = np.bincount(self.person, (1 - self.y) * self.binary) > 0
         kinds = has_positive + 2 * has_negative
-        share = max(_HELD_OUT_SHARE, min(1 / 3, _WANTED_HELD_OUT / len(kinds)))
+        share = max(min(part, most / len(kinds)) for part, most in _HELD_OUT)
         held_out = np.zeros(len(kinds), bool)
         for kind in np.unique(kinds):
             people = random.permutation(np.flatnonzero(kinds == kind))

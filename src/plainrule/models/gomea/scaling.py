@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from plainrule.models.gomea.compiling import Singles, kernel, vectorised
+from plainrule.models.gomea.compiling import Floats, Integers, Singles, kernel, outlined, vectorised
 from plainrule.models.gomea.workspace import NODES_JUDGED, RESIDUAL, SIZE, TARGET, Workspace
 
 # A term that the earlier ones explain this well gets no weight: it would need huge weights that cancel.
@@ -46,10 +46,9 @@ def correlate(work: Workspace, slot: int, squares: float, count: int) -> None:
             gram[slot, other] = gram[other, slot] = product
 
 
-@kernel
-def solve(work: Workspace, count: int) -> float:
+@outlined
+def solve(gram: Floats, slots: Integers, count: int, equations: Floats, solution: Floats) -> float:
     """Regress the target on the first `count` slots in use. Gives the share of its variance that is left."""
-    gram, equations, slots, solution = work.gram, work.equations, work.slots, work.solution
     for row in range(count):
         for column in range(row, count):
             equations[row, column] = gram[slots[row], slots[column]]
@@ -88,7 +87,7 @@ def judge(work: Workspace) -> bool:
     surcharge = 1.0
     for term in range(work.terms):
         surcharge *= work.surcharges[work.slots[term]]
-    error = surcharge * max(solve(work, work.terms), _NO_ERROR)
+    error = surcharge * max(solve(work.gram, work.slots, work.terms, work.equations, work.solution), _NO_ERROR)
     if not (error < record or error * work.charges[size] <= work.cost[0]):
         return False
     # The search would learn to exploit the rounding in the normal equations, so a winner is checked on the cases.

@@ -74,7 +74,7 @@ def search(
         if (candidate := finished(draft, training, held_out, whole)) and is_tame(candidate.expression, whole, probes)
     }
     front = undominated(list(draft_of))
-    chosen = choose(front, searched)
+    chosen = choose(front, searched, held_out)
     values = values_of(draft_of[chosen], held_out)
     residuals = held_out.y - (expit(values) if binary else values)
     return SearchResult(front, chosen, held_out_rows, values, residuals, *found.effort)

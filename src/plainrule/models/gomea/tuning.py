@@ -18,7 +18,7 @@ def tune(work: Workspace) -> bool:
     count = _differentiate(work, 10 ** (-2.7 * uniform(work.state)))
     if count == work.terms:
         return False
-    solve(work, count)
+    solve(work.gram, work.slots, count, work.equations, work.solution)
     changed = 0
     for unknown in range(work.terms, count):
         term, position = divmod(work.order[unknown - work.terms], work.symbols.shape[1])

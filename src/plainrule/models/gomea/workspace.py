@@ -22,8 +22,10 @@ MOST_TUNED = 8
 _VECTOR = 32
 # The share of its error that a node must save to stay, and what it must save on top once the formula is too long.
 _CHARGE_PER_NODE, _CHARGE_PER_EXTRA_NODE = 0.008, 0.015
+# A node can fit less of the noise of more cases, so the first charge halves over this range of their number.
+_CHEAPER_NODES_FROM, _CHEAPER_NODES_TO = 500, 1000
 TERM_REBATE = math.exp(-3.75 * _CHARGE_PER_NODE)
-"""Makes `+ weight * column` nearly free. One of a few columns fits noise far less well than one of countless shapes."""
+"""Favours `+ weight * column`. One of a few columns fits noise far less well than one of countless shapes."""
 CHARGE_PER_CONCENTRATION = 0.5
 """A term that varies on few cases, such as the `exp` of a column's tail, goes wild on the next case further out."""
 
@@ -90,6 +92,7 @@ class Workspace(NamedTuple):
         # The cells that fill the last vector repeat real cases, and weigh nothing.
         table[FIRST_COLUMN:first_output] = X[np.arange(table.shape[1]) % len(X)].T
         sizes = np.arange(max(terms * (positions + TERM_NODES) + 1, max_nodes) + 1)
+        charge = _CHARGE_PER_NODE * _CHEAPER_NODES_FROM / np.clip(len(X), _CHEAPER_NODES_FROM, _CHEAPER_NODES_TO)
         return cls(
             table=table,
             first_output=first_output,
@@ -106,7 +109,7 @@ class Workspace(NamedTuple):
             solution=np.zeros(unknowns),
             weights=np.zeros(terms),
             cost=np.zeros(1),
-            charges=np.exp(_CHARGE_PER_NODE * sizes + _CHARGE_PER_EXTRA_NODE * np.maximum(sizes - max_nodes, 0)),
+            charges=np.exp(charge * sizes + _CHARGE_PER_EXTRA_NODE * np.maximum(sizes - max_nodes, 0)),
             surcharges=np.ones(2 * terms),
             tally=np.zeros(4, np.int64),
             order=np.zeros(max(2 * positions, MOST_TUNED), np.int64),
