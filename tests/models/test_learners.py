@@ -25,7 +25,7 @@ LEFT, RIGHT = "Left-Hippocampus (mm3)", "Right-Hippocampus (mm3)"
 X, Y = memory_clinic()
 NEW, NEW_Y = memory_clinic(400, seed=1)
 
-BUDGETS = {"formula": {"evaluations": 20_000}}
+BUDGETS = {"formula": {"evaluations": 20_000}, "stack": {"max_measurements": 3}}
 LEARNERS = {name: partial(own.load(), **BUDGETS.get(name, {})) for name, own in FAMILIES.items()}
 PLAIN = {name: own for name, own in LEARNERS.items() if FAMILIES[name].competes}
 

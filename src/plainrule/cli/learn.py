@@ -68,6 +68,10 @@ def _option(setting: Setting) -> _Option:
         return click.option(f"--{flag}", type=click.FloatRange(0, min_open=True), metavar="S", help=setting.help)
     if setting.kind == "count":
         return click.option(f"--{flag}", type=click.IntRange(min=1), metavar="N", help=setting.help)
+    if setting.kind == "choice":
+        return click.option(f"--{flag}", type=click.Choice(setting.choices), help=setting.help)
+    if setting.kind == "text file":
+        return click.option(f"--{flag}", type=options.PATH, metavar="FILE", help=setting.help)
     return click.option(f"--{flag}", multiple=True, metavar="NAMES", help=setting.help)
 
 
@@ -76,14 +80,18 @@ def _command(family: Family) -> click.Command:
         cohort: tuple[Path, ...], output: Path, card: str, as_json: bool, selection: Selection, **rest: Any
     ) -> None:
         from plainrule.cli.terminal import Terminal
+        from plainrule.rules.source import decode
         from plainrule.workflows import learn as job
         from plainrule.workflows.learn_cohort import Question
 
         question = Question(**{own.name: rest.pop(own.name) for own in fields(Question)})
         revision = job.Revision(**{own.name: rest.pop(own.name) for own in fields(job.Revision)})
         folds, seed, jobs = (rest.pop(name) for name in ("folds", "seed", "jobs"))
+        files = {own.name: rest[own.name] for own in family.settings if own.kind == "text file" and rest[own.name]}
+        rest |= {name: decode(path.read_bytes(), path) for name, path in files.items()}
         method = job.Method(family.name, {key: own for key, own in rest.items() if own is not None}, folds, seed, jobs)
-        cards = job.card_paths(output, [form.strip().lower() for form in card.split(",")], cohort, revision.parent)
+        formats = [form.strip().lower() for form in card.split(",")]
+        cards = job.card_paths(output, formats, [*cohort, *files.values()], revision.parent)
         learned = job.learn(cohort, question, method, revision, selection, Terminal())
         job.save_with_cards(learned, output, cards)
         print_card(learned, [output, *cards.values()], as_json)

@@ -12,9 +12,21 @@ if TYPE_CHECKING:
     from plainrule.models.learners.formula import Formula
     from plainrule.models.learners.likelihood import LikelihoodRatio
     from plainrule.models.learners.score import Score
+    from plainrule.models.learners.stack import Stack
     from plainrule.models.norms.estimator import Norms
 
-__all__ = ["Auto", "DecisionChain", "Description", "Formula", "LikelihoodRatio", "Norms", "Score", "compile", "nearest"]
+__all__ = [
+    "Auto",
+    "DecisionChain",
+    "Description",
+    "Formula",
+    "LikelihoodRatio",
+    "Norms",
+    "Score",
+    "Stack",
+    "compile",
+    "nearest",
+]
 
 _HOMES = {
     "Auto": "learners.auto",
@@ -24,6 +36,7 @@ _HOMES = {
     "LikelihoodRatio": "learners.likelihood",
     "Norms": "norms.estimator",
     "Score": "learners.score",
+    "Stack": "learners.stack",
     "compile": "compiling",
     "nearest": "formulas.retrieval",
 }

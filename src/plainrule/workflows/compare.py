@@ -8,7 +8,6 @@ from plainrule.errors import UsageError
 from plainrule.models.cohort.study import Study
 from plainrule.models.comparison import contest
 from plainrule.models.comparison.trials import Model
-from plainrule.models.scoring.blackboxes import BLACK_BOXES
 from plainrule.models.scoring.resampling import Resampling
 from plainrule.reports.research.comparison import comparison_document, summary
 from plainrule.rules.problems import listed
@@ -56,7 +55,8 @@ def compare(
 
 def _models(study: Study, field: Field, seed: int) -> list[Model]:
     readable = contest.readable_learners(study, seed, field.allow_gaps, field.impute)
-    offered: dict[str, Model] = {**BLACK_BOXES, **{own.name: own for own in readable}}
+    offered: dict[str, Model] = {own.name: own for own in contest.black_boxes(study)}
+    offered |= {own.name: own for own in readable}
     names = [name for text in field.models for part in text.split(",") if (name := part.strip().lower())]
     if unknown := [name for name in names if name not in offered]:
         raise UsageError(f"--models: `{unknown[0]}` is no model for these classes; choose from {listed(offered)}")

@@ -13,12 +13,12 @@ from plainrule.models.cohort.columns import Floats
 from plainrule.models.cohort.study import Integers, Study
 from plainrule.models.comparison.results import Comparison, Difference, Standing
 from plainrule.models.comparison.trials import Arena, Model, Readable, Trial
-from plainrule.models.learners.base import Classifier
 from plainrule.models.learners.families import FAMILIES
 from plainrule.models.preparation.coding import one_hot
 from plainrule.models.scoring import measures
-from plainrule.models.scoring.blackboxes import BlackBox
+from plainrule.models.scoring.blackboxes import BLACK_BOXES, BlackBox
 from plainrule.models.scoring.resampling import Resampling, Watch, holm, people_behind, people_by_class, unwatched
+from plainrule.models.stack.reference import RBF_STACK
 from plainrule.models.validation.results import Curve
 
 _BEST = BlackBox("best_black_box", "Best black box", None)
@@ -38,14 +38,16 @@ class _Round:
 
 def readable_learners(study: Study, seed: int = 0, allow_gaps: bool = False, impute: bool = False) -> list[Readable]:
     """Every family of learners that can classify this study, on the budget that `auto` gives it."""
-    kinds = {name: family.load() for name, family in FAMILIES.items()}
     return [
-        Readable(
-            name, f"learn {name}", kind(**FAMILIES[name].in_auto, random_state=seed, allow_gaps=allow_gaps), impute
-        )
-        for name, kind in kinds.items()
-        if issubclass(kind, Classifier) and (study.target.binary or kind.several_classes)
+        Readable(name, f"learn {name}", own.load()(**own.in_auto, random_state=seed, allow_gaps=allow_gaps), impute)
+        for name, own in FAMILIES.items()
+        if own.suits(len(study.target.classes))
     ]
+
+
+def black_boxes(study: Study) -> list[BlackBox]:
+    """The usual classifiers and, where there are pairs of classes to stack, the paper's stack."""
+    return [*BLACK_BOXES.values(), *[RBF_STACK] * (not study.target.binary)]
 
 
 def compare(

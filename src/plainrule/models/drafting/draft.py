@@ -63,6 +63,7 @@ class Draft:
     contenders: tuple[Contender, ...] = ()
     front: tuple[FrontPoint, ...] = ()
     limits: tuple[str, ...] = ()
+    cautions: tuple[str, ...] = ()
 
 
 def rule_file(draft: Draft, study: Study, settings: Mapping[str, object]) -> s.RuleFile:
@@ -72,7 +73,7 @@ def rule_file(draft: Draft, study: Study, settings: Mapping[str, object]) -> s.R
     purpose = _estimating(target.quantity) if target.quantity else _classifying(target)
     header = replace(
         purpose,
-        cautions=("For research use only. This rule set has not been clinically validated.", *_emptiness(draft)),
+        cautions=("For research use only. This rule set has not been clinically validated.", *_cautions(draft)),
         limits=(*_ages(study), *draft.limits),
         origin=(
             *{"method": draft.method, "settings": stated, "target": target.header}.items(),
@@ -192,8 +193,9 @@ def _tool_of(declared: s.Input, header: s.Header) -> s.Tool | None:
     return tool_needed(replace(declared, tool=None), replace(header, tool=declared.tool))
 
 
-def _emptiness(draft: Draft) -> list[str]:
-    return [] if draft.inputs.columns else ["No measurement helped, so this rule set gives everyone the same answer."]
+def _cautions(draft: Draft) -> Sequence[str]:
+    empty = ["No measurement helped, so this rule set gives everyone the same answer."]
+    return draft.cautions if draft.inputs.columns else empty
 
 
 def _ages(study: Study) -> Iterable[str]:

@@ -45,11 +45,10 @@ class Auto(Classifier):
         )
 
     def _rivals(self, study: Study) -> dict[str, Classifier]:
-        estimators = {name: family.load() for name, family in FAMILIES.items() if family.competes}
         return {
-            name: estimator(**self.get_params(), **FAMILIES[name].in_auto)
-            for name, estimator in estimators.items()
-            if study.target.binary or estimator.several_classes
+            name: family.load()(**self.get_params(), **family.in_auto)
+            for name, family in FAMILIES.items()
+            if family.competes and family.suits(len(study.target.classes))
         }
 
 

@@ -8,14 +8,18 @@ from typing import TYPE_CHECKING, Any, Literal
 if TYPE_CHECKING:
     from plainrule.models.learners.base import Classifier
 
+COMBINERS = {"grammar": "grammatical evolution", "bayes": "a Bayesian network for each class", "vote": "plain voting"}
+LAYERS = {"svm": "linear SVM", "score": "score"}
+
 
 @dataclass(frozen=True, slots=True)
 class Setting:
     """A parameter of an estimator, offered as an option of its command."""
 
     name: str
-    kind: Literal["count", "seconds", "switch", "columns"]
+    kind: Literal["count", "seconds", "switch", "columns", "choice", "text file"]
     help: str
+    choices: tuple[str, ...] = ()
 
 
 @dataclass(frozen=True, slots=True)
@@ -34,10 +38,15 @@ class Family:
     """The parameters that `auto` gives it, since it is fitted there six times over."""
     target: str = "dementia"
     """The target in its example."""
+    fewest_classes: int = 2
+    """With fewer, it adds nothing to the other families, and `auto` and `compare` leave it out."""
 
     def load(self) -> "type[Classifier]":
         estimator: type[Classifier] = getattr(import_module("plainrule.models"), self.estimator)
         return estimator
+
+    def suits(self, classes: int) -> bool:
+        return classes >= self.fewest_classes and (classes == 2 or self.load().several_classes)
 
 
 _FAMILIES = (
@@ -78,6 +87,26 @@ _FAMILIES = (
         ),
         in_auto={"evaluations": 100_000, "n_jobs": 1},
         target="liver_position",
+    ),
+    Family(
+        "stack",
+        "Stack",
+        "A differential diagnosis of three or more classes, from a small model for each pair.",
+        "--combine bayes",
+        (
+            Setting("combine", "choice", "How the pairs give one answer. [default: grammar]", tuple(COMBINERS)),
+            Setting("layer", "choice", "Each pair's model. [default: svm]", tuple(LAYERS)),
+            Setting("max_measurements", "count", "The most columns that each pair may use. [default: 5]"),
+            Setting("evolve_features", "switch", "Choose each pair's columns by NSGA-II. [default: by elimination]"),
+            Setting("balance", "switch", "Let a rare class count as much as a common one. [default: balance]"),
+            Setting("covariates", "columns", "Give these, such as age and sex, to the grammar and not to the pairs."),
+            Setting("grammar", "text file", "Your own grammar, in BNF. [default: the paper's]"),
+            Setting("population", "count", "Of the grammar's formulas. [default: 100]"),
+            Setting("generations", "count", "Of the grammar's formulas. [default: 30]"),
+        ),
+        in_auto={"population": 30, "generations": 10},
+        target="diagnosis",
+        fewest_classes=3,
     ),
     Family(
         "auto",

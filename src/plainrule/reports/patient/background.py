@@ -7,6 +7,7 @@ from pathlib import PureWindowsPath
 from plainrule.engine import Trace
 from plainrule.engine.explanation import State
 from plainrule.reports.document import Block, Bullets, Column, Paragraph, Row, Section, Table
+from plainrule.reports.patient.differential import standings_in
 from plainrule.reports.patient.equations import equations, needs_typesetting
 from plainrule.reports.patient.norms import norm_workings
 from plainrule.reports.patient.particulars import Particulars
@@ -19,11 +20,14 @@ _NOT_FILES = {"--set": "Entered directly", "given": "Entered directly"}
 
 
 def workings(trace: Trace, particulars: Particulars) -> Section:
-    explanation = trace.explanation
+    explanation, is_differential = trace.explanation, bool(standings_in(trace.rules))
     rows, formulas, results = [], {}, {}
     for name, entry in explanation.formulas.items():
         # Norms have a table of their own, and a score is added up among the rules that fired.
         if name in trace.rules.plan.norms or (isinstance(trace.rules.plan.steps[name], s.Block) and entry.worked):
+            continue
+        # A differential looks up dozens of chances, and each is printed again in the product that it enters.
+        if is_differential and isinstance(entry.formula, s.Number):
             continue
         if entry.worked or (entry.value is None and not trace.is_withheld(name)):
             # The error of a ratio or a probability is lopsided, so it is shown only as it bears on a cutoff.

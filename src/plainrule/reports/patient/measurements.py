@@ -10,6 +10,7 @@ from plainrule.engine.explanation import State
 from plainrule.engine.wording import short_number, with_unit
 from plainrule.reports.document import Bullets, Cell, Column, Row, Table
 from plainrule.reports.patient import centiles
+from plainrule.reports.patient.differential import standings_in
 from plainrule.reports.typesetting import with_minus
 from plainrule.rules import syntax as s
 
@@ -127,7 +128,9 @@ def _shown(trace: Trace) -> list[str]:
     rules = trace.rules
     counts = {block.name for block in rules.file.all(s.Block) if block.kind is s.Kind.FINDINGS}
     hidden = {*counts, *rules.plan.norms, *(name for name in _IN_THE_HEADER if _is_given(trace, name))}
-    return [name for name in (*rules.plan.inputs, *rules.computed) if name not in hidden]
+    # What a differential computes is in its own table, and among the calculations.
+    computed = () if standings_in(rules) else rules.computed
+    return [name for name in (*rules.plan.inputs, *computed) if name not in hidden]
 
 
 def _beside_centiles(trace: Trace) -> list[str]:

@@ -6,7 +6,7 @@ from dataclasses import replace
 from plainrule.engine import Trace
 from plainrule.engine.wording import spoken
 from plainrule.reports.document import Block, Columns, Document, Fact, Facts, Heading, Pane, Section
-from plainrule.reports.patient import background, centiles, conclusions, followup, provenance, reasoning
+from plainrule.reports.patient import background, centiles, conclusions, differential, followup, provenance, reasoning
 from plainrule.reports.patient.cautions import cautions
 from plainrule.reports.patient.measurements import flagged_names, measurement_list, measurement_table
 from plainrule.reports.patient.particulars import Particulars
@@ -38,6 +38,7 @@ def _to_paste(trace: Trace, particulars: Particulars) -> list[Section]:
     given = Facts([fact for fact in _patient(trace, particulars) if fact.value])
     return [
         *_opening(trace, particulars, given, side_by_side=False),
+        *differential.in_brief(trace),
         Section("Measurements", [measured] if measured.items else []),
         *followup.details(trace, brief=True),
         reasoning.rules_in_brief(trace),
@@ -49,17 +50,19 @@ def _in_full(trace: Trace, particulars: Particulars, images: Sequence[Section]) 
     table = measurement_table(trace)
     curves = list(centiles.charts(trace, flagged_names(trace)))
     measured = [Section("" if curves else "Measurements", [table] if table.rows else [])]
+    ranked = differential.sections(trace)
     if curves:
         body = [*measured, *curves, *followup.details(trace), *ratios(trace), *images]
     else:
         measured += followup.details(trace)
-        pictured = [*ratios(trace), *scores(trace), *images]
+        pictured = [*ratios(trace), *([] if differential.standings_in(trace.rules) else scores(trace)), *images]
         body = measured + pictured if len(table.rows) <= _ROWS_ABOVE_A_PICTURE else pictured + measured
     facts = Facts([replace(fact, value=fact.value or "–") for fact in _patient(trace, particulars)])
     # Curves and slices fill page one or run over it, and a break after them would leave a page all but empty.
-    is_full = bool(curves) or any(section.blocks for section in images)
+    is_full = bool(curves or ranked) or any(section.blocks for section in images)
     return [
         *_opening(trace, particulars, facts, side_by_side=bool(curves)),
+        *ranked,
         *body,
         replace(reasoning.fired(trace), starts_page=not is_full),
         reasoning.requirements(trace),

@@ -1,0 +1,135 @@
+"""A grammar in Backus-Naur form, and grammatical evolution's mapping from codons to a derivation."""
+
+import re
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from dataclasses import dataclass
+from typing import Self
+
+from plainrule.errors import PlainruleError
+from plainrule.rules.problems import suggest
+
+_SYMBOL = re.compile(r"(<[\w-]+>)")
+_RULE_START = re.compile(r"(<[\w-]+>)\s*::=")
+_MOST_SYMBOLS = 300
+"""In the smallest derivation of any one symbol."""
+
+Alternative = tuple[str, ...]
+"""Text and symbols by turns, so that the symbols are at the odd positions."""
+
+
+@dataclass(frozen=True, slots=True, eq=False)
+class Derivation:
+    symbol: str
+    alternative: Alternative
+    children: tuple["Derivation", ...]
+    text: str
+    depth: int
+
+    @classmethod
+    def of(cls, symbol: str, alternative: Alternative, children: Iterable["Derivation"]) -> Self:
+        own, parts = tuple(children), list(alternative)
+        parts[1::2] = [child.text for child in own]
+        return cls(symbol, alternative, own, "".join(parts), 1 + max((child.depth for child in own), default=0))
+
+    def subtrees(self, path: tuple[int, ...] = ()) -> Iterator[tuple[tuple[int, ...], "Derivation"]]:
+        yield path, self
+        for at, child in enumerate(self.children):
+            yield from child.subtrees((*path, at))
+
+    def grafted(self, path: Sequence[int], graft: "Derivation") -> "Derivation":
+        if not path:
+            return graft
+        children = (own.grafted(path[1:], graft) if at == path[0] else own for at, own in enumerate(self.children))
+        return Derivation.of(self.symbol, self.alternative, children)
+
+
+class Grammar:
+    """The first rule is the start. `<pair>` and `<covariate>` stand for any such input, unless they have rules."""
+
+    def __init__(self, text: str, pairs: int, covariates: int = 0) -> None:
+        self.inputs = tuple(f"x{at}" for at in range(pairs + covariates))
+        written = _rules(text)
+        given = {"<pair>": self.inputs[:pairs], "<covariate>": self.inputs[pairs:]}
+        self.start = next(iter(written))
+        self.rules = {name: tuple((own,) for own in names) for name, names in given.items() if names} | written
+        self._smallest = _smallest_alternatives(self.rules)
+
+    def derive(self, symbol: str, codons: Iterator[int], depth: int, ending: int = 0) -> Derivation:
+        """Each choice is the next codon modulo the number of alternatives, leftmost symbol first.
+
+        Where the codons or the depth run out, `ending` chooses in the same way among those that end soonest.
+
+        >>> Grammar("<e> ::= <e> + <e> | <pair>", 3).derive("<e>", iter([4, 7, 5, 3, 9]), 10).text
+        'x2 + x0'
+        """
+        alternatives, codon = self.rules[symbol], ending
+        if len(alternatives) > 1 and depth > 0 and (found := next(codons, None)) is not None:
+            codon = found
+        else:
+            alternatives = self._smallest[symbol]
+        chosen = alternatives[codon % len(alternatives)]
+        return Derivation.of(symbol, chosen, (self.derive(own, codons, depth - 1, ending) for own in chosen[1::2]))
+
+
+def paper_grammar(pairs: int, covariates: int = 0) -> str:
+    """Figure 5 of García-Gutiérrez and others (2022), for any number of inputs. Its rules keep their printed order."""
+    own = [f"<v{at}>" for at in range(pairs)]
+    rules = [
+        f"<start> ::= {' <op> '.join(own)}",
+        *(
+            f"<v{at}> ::= x{at} | <v{at}> <op> <v> | x{at} | <f>(x{at}) | x{at} | power(x{at}, <e>) | x{at} "
+            f"| <g>(x{at}, <list>)"
+            for at in range(pairs)
+        ),
+        "<op> ::= + | - | * | /",
+        f"<v> ::= {' | '.join([*own, *(f'x{pairs + at}' for at in range(covariates))])}",
+        "<list> ::= <pair> | <pair>, <list>",
+        "<f> ::= log | sqrt | exp | sin | cos | reciprocal",
+        "<g> ::= mean | std | min | max",
+        "<e> ::= <constant> | <sign>(<v>) | <f>(<v>)",
+        '<sign> ::= - | ""',
+        "<constant> ::= <sign><digits>.<digits>",
+        "<digits> ::= <digits><digit> | <digit>",
+        f"<digit> ::= {' | '.join('0123456789')}",
+    ]
+    return "\n".join(rules)
+
+
+def in_one_line(text: str) -> str:
+    """The grammar without its comments, as a rule file records it. It reads the same."""
+    return " ".join(re.sub("#.*", "", text).split())
+
+
+def _rules(text: str) -> dict[str, tuple[Alternative, ...]]:
+    opening, *parts = _RULE_START.split(in_one_line(text))
+    if opening or not parts:
+        found = f"starts with `{opening.strip()[:40]}`" if opening else "is empty"
+        raise PlainruleError(f"the grammar {found}; start with a rule such as `<e> ::= <pair> | <e> * <e>`")
+    rules: dict[str, tuple[Alternative, ...]] = {}
+    for symbol, body in zip(parts[::2], parts[1::2], strict=True):
+        choices = [own.strip() for own in body.split("|")]
+        if symbol in rules:
+            raise PlainruleError(f"the grammar defines {symbol} twice; join the alternatives with `|`")
+        if "" in choices:
+            raise PlainruleError(f'the grammar gives {symbol} an empty alternative; remove it, or write it as ""')
+        rules[symbol] = tuple(tuple(_SYMBOL.split(own.replace('"', ""))) for own in choices)
+    return rules
+
+
+def _smallest_alternatives(rules: Mapping[str, Sequence[Alternative]]) -> dict[str, tuple[Alternative, ...]]:
+    for symbol, used in ((name, part) for name in rules for own in rules[name] for part in own[1::2]):
+        if used not in rules:
+            remedy = "name some with --covariates" if used == "<covariate>" else suggest(used, rules, "add its rule")
+            raise PlainruleError(f"the grammar's {symbol} uses {used}, which is not defined; {remedy}")
+    sizes = dict.fromkeys(rules, _MOST_SYMBOLS)
+
+    def size(alternative: Alternative) -> int:
+        return 1 + sum(sizes[own] for own in alternative[1::2])
+
+    while (smaller := {symbol: min(sizes[symbol], *map(size, rules[symbol])) for symbol in rules}) != sizes:
+        sizes = smaller
+    if endless := [symbol for symbol in rules if sizes[symbol] == _MOST_SYMBOLS]:
+        raise PlainruleError(
+            f"the grammar's {endless[-1]} does not end within {_MOST_SYMBOLS} symbols; give it a plainer alternative"
+        )
+    return {symbol: tuple(own for own in rules[symbol] if size(own) == sizes[symbol]) for symbol in rules}
