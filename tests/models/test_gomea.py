@@ -244,6 +244,17 @@ def test_little_is_made_of_pure_noise():
     assert np.median([each.nodes for each in chosen]) == 1
 
 
+def test_a_formula_for_fifteen_cases_does_not_thread_through_their_noise():
+    tables = [normal(15, 4, seed) for seed in range(5)]
+    chosen = [quick(table[:, :3], table[:, 0] + 0.5 * table[:, 3]).chosen for table in tables]
+    assert np.median([each.nodes for each in chosen]) <= 9
+
+
+def test_an_exact_law_is_still_found_from_twenty_cases():
+    X, new, law = normal(20), normal(50, seed=5), parsed("3 + 2 * a * b - 0.5 * c")
+    assert values(quick(X, values(law, X)).chosen.expression, new) == pytest.approx(values(law, new), abs=1e-4)
+
+
 def test_six_weak_linear_effects_all_find_room():
     X, names = normal(2000, 6), list("abcdef")
     truth = X @ [0.5, -0.4, 0.3, -0.25, 0.2, 0.15]

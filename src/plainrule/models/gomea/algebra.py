@@ -26,7 +26,7 @@ def simplified(expression: Expression) -> Expression:
 
     sympy takes each function for an unknown one, so it cannot cancel a guard, and numbers are exact decimals to it.
     """
-    with distribute(False):  # type: ignore[no-untyped-call]
+    with distribute(False):  # type: ignore[no-untyped-call,unused-ignore]
         collected = _to_sympy(expression)
         forms = [_from_sympy(collected), _from_sympy(_spread(collected)), expression]
     return min(forms, key=count_nodes)

@@ -90,7 +90,7 @@ class Program:
     def __call__(self, numbers: Floats | None = None) -> Floats:
         """The value on each case, with the expression's own numbers or with others in their place."""
         _run(self._steps, self.numbers if numbers is None else numbers, self._table)
-        return self._table[-1].astype(np.float64)
+        return np.array(self._table[-1], np.float64)
 
 
 _NAME, _NUMBER, _STEP = range(3)

@@ -92,7 +92,11 @@ def choose(front: tuple[Candidate, ...], searched: Sample, held_out: Sample) -> 
 
     def expected_log_error(each: Candidate) -> float:
         terms = len(each.expression.steps) if isinstance(each.expression, Chain) else 0
-        charged = math.log(each.training_error + floor) + charge * (each.nodes - 2 * terms)
+        choices, believed = each.nodes - 2 * terms, each.training_error
+        if 2 * choices > searched.people:
+            # So many choices can pass through every case, and no charge makes up for an error of nearly nothing.
+            believed = max(believed, each.held_out_error / 2)
+        charged = math.log(believed + floor) + charge * choices
         return math.log(each.held_out_error + floor) + votes * charged
 
     return min(front, key=expected_log_error)

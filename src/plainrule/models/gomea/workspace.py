@@ -46,8 +46,8 @@ class Elites(NamedTuple):
     def absorb(self, other: Self) -> None:
         """Take over the other's better formulas. A tie goes to the one already here."""
         better = other.errors < self.errors
-        for ours, theirs in zip(self, other, strict=True):
-            ours[better] = theirs[better]
+        self.errors[better], self.weights[better] = other.errors[better], other.weights[better]
+        self.symbols[better], self.constants[better] = other.symbols[better], other.constants[better]
 
 
 class Workspace(NamedTuple):
