@@ -4,7 +4,6 @@ fasterrisk pins an old numpy, so set FASTERRISK_PYTHON to the Python of an envir
 """
 
 import os
-import os
 import subprocess
 import sys
 import tempfile

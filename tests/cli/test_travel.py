@@ -267,3 +267,11 @@ def test_codes_are_read_in_both_visits(plainrule):
     assert pd.read_csv("2.csv").left_hippocampus_centile.between(0, 100).all()
     assert Path("2.csv").read_text() == Path("female.csv").read_text()
     assert Path("2/p.txt").read_text() == Path("female/p.txt").read_text()
+
+
+@pytest.mark.parametrize(("factor", "differ"), [(1, False), (0.92, True)])
+def test_validate_sees_in_the_controls_a_shift_that_looks_like_disease(plainrule, cutoff, factor, differ):
+    cohort = saved(scaled(people(200, seed=3, ill=0.3), factor), "other.csv")
+    said = plainrule("validate", cutoff, cohort, "--target", "dementia").output
+    assert ("The controls here differ" in said) is differ
+    assert "would stop it" not in said

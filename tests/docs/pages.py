@@ -25,6 +25,21 @@ def _children(_):
     return table.round(1).assign(sex=["female", "male"] * 20).to_csv(index=False)
 
 
+def _three_classes(_):
+    random, stage = np.random.default_rng(0), np.arange(60) % 3
+    table = {"age": random.integers(60, 90, 60), "memory": random.normal(10 - 3 * (stage == 1), 1)}
+    table |= {
+        "conduct": random.normal(10 - 3 * (stage == 2), 1),
+        "diagnosis": np.array(["control", "AD", "FTD"])[stage],
+    }
+    return pd.DataFrame(table).round(1).to_csv(index=False)
+
+
+def _others(data):
+    table = pd.read_csv(data / "oasis" / "oasis1.csv").query("age >= 60")
+    return table.assign(ID=[f"other-{at}" for at in range(len(table))]).to_csv(index=False)
+
+
 COHORT = {"cohort.csv": _cohort}
 BERT = {"subjects/bert": "freesurfer/bert"}
 OASIS = {"oasis1.csv": "oasis/oasis1.csv"}
@@ -34,9 +49,9 @@ PAGES = {
     "docs/adhd200.md": {"adhd200/NYU": "adhd200/NYU", "adhd200/phenotypes": "adhd200/phenotypes"},
     "docs/comparing.md": COHORT,
     "docs/compiling.md": {},
+    "docs/databases.md": OASIS,
     "docs/exporting.md": {},
     "docs/formulas.md": {"children.csv": _children},
-    "docs/databases.md": {"oasis1.csv": "oasis/oasis1.csv"},
     "docs/inputs.md": {},
     "docs/language.md": {},
     "docs/learning.md": COHORT,
@@ -45,7 +60,9 @@ PAGES = {
     "docs/python.md": {},
     "docs/radiologist.md": BERT,
     "docs/reports.md": {},
+    "docs/researcher.md": OASIS | {"other.csv": _others},
     "docs/selecting.md": COHORT,
+    "docs/stack.md": {"clinic.csv": _three_classes, "patient.csv": lambda _: "id,memory,conduct\nsynthetic,7,10\n"},
     "docs/travel.md": {
         **OASIS,
         "fcon1000.csv": "tables/fcon1000.csv",

@@ -147,6 +147,15 @@ def test_a_perfect_column_draws_a_warning():
         Score().fit(X.assign(rating=Y * 0.5), Y)
 
 
+def test_one_wild_value_does_not_move_a_likelihood_cutoff():
+    labels = np.arange(200) % 2
+    times = np.random.default_rng(0).normal(100 + 40 * labels, 10)
+    times[0] = 5000
+    model = LikelihoodRatio(positive=1).fit(pd.DataFrame({"time": times}), labels)
+    assert model.predict(pd.DataFrame({"time": [115, 125]})).tolist() == [0, 1]
+    assert "Stray values left out of the densities: 1." in dict(model.rule_set_.file.header.origin)["method"]
+
+
 def test_the_likelihood_ratio_is_that_of_the_two_fitted_gaussians():
     rules = LikelihoodRatio([LEFT, RIGHT]).fit(X, Y).rule_set_
     total = X[LEFT] + X[RIGHT]

@@ -11,7 +11,7 @@ from plainrule.engine.batch import Batch
 from plainrule.engine.tools import is_measured, mismatch
 from plainrule.errors import PlainruleError, UsageError
 from plainrule.models.adapting import adaptation
-from plainrule.models.adapting.adaptation import Adaptation, Site, in_words
+from plainrule.models.adapting.adaptation import Adaptation, Site
 from plainrule.models.cohort.study import link_rows, person_columns
 from plainrule.models.cohort.target import labels_in
 from plainrule.rules import syntax as s
@@ -62,11 +62,7 @@ def check_on_controls(
     found = adaptation.corrected(loaded, batch)
     if found.unmeasured:
         raise PlainruleError(f"too few controls have {listed(f'`{name}`' for name in found.unmeasured)} to check it")
-    differences = [
-        f"{loaded.labels.mention(own.name)} {in_words(own, loaded)}"
-        for own in found.offsets
-        if own.matters(len(found.offsets))
-    ]
+    differences = found.differences
     content = {"date": f"{now():%Y-%m-%d}", "controls": found.controls, "differences": "; ".join(differences[:3])}
     remember(loaded, Finding("controls", _origin(loaded, batch, site), content))
     return found, differences

@@ -33,8 +33,6 @@ class Imaging:
     """A scan to draw on, given for a single case."""
     absent: Mapping[str, Sequence[str]] = field(default_factory=dict)
     """By a file's place, what the rules read that could not be measured in it, and why."""
-    folder: Path = field(default_factory=Path.cwd)
-    """Where relative paths start. A worker may be elsewhere."""
 
 
 @dataclass(slots=True)

@@ -5,7 +5,6 @@ logged too. So whenever a run is cut off, no one holds a report that the log lac
 """
 
 from collections.abc import Callable, Iterable, Iterator, Mapping
-from dataclasses import replace
 from functools import partial
 from itertools import islice
 from pathlib import Path
@@ -85,8 +84,6 @@ def _decide(rules: RuleSet, cases: list[Case], style: Style) -> tuple[list[tuple
 
 def _drawing(rules: RuleSet, task: _Task, style: Style) -> Callable[[], _Drawn]:
     """Cases travel whole, so a worker opens only their images and the clinic's template."""
-    if style.imaging:
-        style = replace(style, imaging=replace(style.imaging, folder=Path()))
     return with_files(partial(_draw, rules, task, style), _files(task, style))
 
 

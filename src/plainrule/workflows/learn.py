@@ -26,9 +26,9 @@ from plainrule.parallel import on_cluster
 from plainrule.rules import syntax as s
 from plainrule.rules.parser import parse_condition
 from plainrule.workflows.inputs import Inputs
-from plainrule.workflows.learn_card import CARD_FORMATS, ModelCard, write_together
+from plainrule.workflows.learn_card import CARD_FORMATS, ModelCard
 from plainrule.workflows.learn_cohort import Labelled, Question, labelled, read_whole, with_predictors
-from plainrule.workflows.output import refuse_to_overwrite
+from plainrule.workflows.output import refuse_to_overwrite, write_together
 from plainrule.workflows.progress import SILENT, Progress
 from plainrule.workflows.rulesets import load
 from plainrule.workflows.selection import AS_GIVEN, Selection

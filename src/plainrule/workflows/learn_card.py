@@ -9,8 +9,7 @@ from plainrule.display import Displayed
 from plainrule.engine import RuleSet
 from plainrule.errors import UsageError
 from plainrule.models.validation.results import Findings
-from plainrule.parallel import uninterrupted
-from plainrule.workflows.output import now, write_whole
+from plainrule.workflows.output import now, write_together
 
 CARD_FORMATS = ("html", "pdf", "json")
 
@@ -64,10 +63,3 @@ class ModelCard(Displayed):
 
                 contents[paths["pdf"]] = render_pdf(document)
         return contents
-
-
-def write_together(contents: Mapping[Path, str | bytes]) -> None:
-    """Ctrl-C cannot leave a new rule file beside the card of an old one."""
-    with uninterrupted():
-        for path, content in contents.items():
-            write_whole(path, content)

@@ -3,7 +3,7 @@
 import os
 import secrets
 import shutil
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from datetime import UTC, datetime
 from pathlib import Path
@@ -11,6 +11,7 @@ from typing import BinaryIO
 
 from plainrule.cases.addresses import file_behind
 from plainrule.errors import PlainruleError, UsageError
+from plainrule.parallel import uninterrupted
 
 
 @contextmanager
@@ -39,6 +40,13 @@ def replacing(path: Path) -> Iterator[BinaryIO]:
 def write_whole(path: Path, content: str | bytes) -> None:
     with replacing(path) as file:
         file.write(content.encode() if isinstance(content, str) else content)
+
+
+def write_together(contents: Mapping[Path, str | bytes]) -> None:
+    """Ctrl-C cannot leave a new rule file beside an old card, or a report's new page beside its old PDF."""
+    with uninterrupted():
+        for path, content in contents.items():
+            write_whole(path, content)
 
 
 def refuse_to_overwrite(output: Path, *inputs: str | Path) -> None:

@@ -1,7 +1,6 @@
 """The section of a patient's report that shows the images. Nothing heavy is imported for a case without any."""
 
 from collections.abc import Iterable
-from contextlib import chdir
 from pathlib import Path
 
 from plainrule.cases.scans import is_image, segmentation_of
@@ -19,11 +18,8 @@ def image_section(trace: Trace, imaging: Imaging) -> Section:
 
     An image that cannot be drawn becomes a notice, and never costs the report.
     """
-    with chdir(imaging.folder):
-        drawable = {(path, record.tool): None for record in trace.case.records if (path := _image(record, imaging))}
-        blocks: list[Block] = []
-        for path, tool in drawable:
-            blocks += _pictures(trace, imaging, path, tool)
+    drawable = {(path, record.tool): None for record in trace.case.records if (path := _image(record, imaging))}
+    blocks = [block for path, tool in drawable for block in _pictures(trace, imaging, path, tool)]
     gaps = [gap for record in trace.case.records for gap in imaging.absent.get(record.place, ())]
     notices = [Notice("Not measured in the images", [gap.replace("`", "") for gap in gaps])] if gaps else []
     return Section("Images", [*blocks, *notices])

@@ -12,7 +12,7 @@ from plainrule.workflows.admission import admit
 from plainrule.workflows.documents import Style
 from plainrule.workflows.filenames import Stems
 from plainrule.workflows.issuing import Made, issue_all
-from plainrule.workflows.output import refuse_to_overwrite, write_whole
+from plainrule.workflows.output import refuse_to_overwrite, write_together
 from plainrule.workflows.progress import SILENT, Progress
 from plainrule.workflows.recording import recording
 from plainrule.workflows.rulesets import in_force, load
@@ -97,6 +97,5 @@ def _hand_over(made: Made, folder: Path, stem: str, sources: Sequence[str | Path
     files = {folder / f"{stem}.{name}": content for name, content in made.documents.items()}
     for path in files:
         refuse_to_overwrite(path, *sources)
-    for path, content in files.items():
-        write_whole(path, content)
+    write_together(files)
     return Reported(made.case, made.decisions, tuple(files), made.receipt, made.remarks)

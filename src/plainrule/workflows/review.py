@@ -18,7 +18,7 @@ from plainrule.rules.syntax import UNDETERMINED
 from plainrule.workflows.corrections import corrected
 from plainrule.workflows.documents import Style, documents, particulars_of
 from plainrule.workflows.filenames import Stems
-from plainrule.workflows.output import now, write_whole
+from plainrule.workflows.output import now, write_together
 from plainrule.workflows.recording import LogRecorder, own_log, stamp
 from plainrule.workflows.rulesets import in_force, standing_of
 
@@ -36,9 +36,9 @@ class Issued:
         """The names end in the latest receipt, so that no earlier version of the report is replaced."""
         report = self.report
         stem = f"{Stems().of(report.case_id)}~{(report.notes[-1] if report.notes else report).receipt[:12]}"
-        for name, content in self.documents.items():
-            write_whole(folder / f"{stem}.{name}", content)
-        return [folder / f"{stem}.{name}" for name in self.documents]
+        files = {folder / f"{stem}.{name}": content for name, content in self.documents.items()}
+        write_together(files)
+        return list(files)
 
 
 def sign_off(receipt: str, clinician: str, *, operator: str | None = None) -> Logged:

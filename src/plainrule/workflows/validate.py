@@ -4,10 +4,13 @@ from collections.abc import Iterator
 from dataclasses import replace
 from pathlib import Path
 
+import numpy as np
+
 from plainrule.cases.addresses import short_name
 from plainrule.engine import RuleSet
 from plainrule.engine.batch import Batch
-from plainrule.errors import UsageError
+from plainrule.errors import PlainruleError, UsageError
+from plainrule.models.adapting.adaptation import corrected
 from plainrule.models.cohort.study import LEAST_PEOPLE_PER_CLASS, Study
 from plainrule.models.cohort.target import Target, labels_in
 from plainrule.models.validation.answers import Answers, Estimates, run_batch
@@ -22,17 +25,14 @@ from plainrule.rules.units import unit_named
 from plainrule.workflows.codes import decoded, stated_codes
 from plainrule.workflows.inputs import Cohort, Inputs
 from plainrule.workflows.learn_card import ModelCard
-from plainrule.workflows.learn_cohort import Question, finder_for, labelled, read_whole, review_of
+from plainrule.workflows.learn_cohort import Labelled, Question, finder_for, labelled, read_whole, review_of
 from plainrule.workflows.progress import SILENT, Progress
 from plainrule.workflows.rulesets import load
 from plainrule.workflows.screening import comparison, judged, stopping
 from plainrule.workflows.selection import AS_GIVEN, Selection
 
 _BASELINE_FOLDS = 5
-_NO_DRIFT = (
-    "No drift was found against the rule set's reference. That check uses no labels, so it misses a shift that looks "
-    "like disease; if the specificity has fallen, see `plainrule adapt`."
-)
+_NO_DRIFT = "`decide` would find no drift here. Its check uses no labels, so it misses a shift that looks like disease."
 
 
 def validate(
@@ -50,6 +50,7 @@ def validate(
     study = cohort.study.only(own for own in cohort.finder.headers if rules.reads(own) and own not in cohort.set_aside)
     batch = _decoded(rules, whole, question)
     notes, drifts = _against_reference(rules, batch)
+    drifts += _among_controls(rules, batch, cohort)
     review = review_of(study, (*cohort.notes, *notes), [*drifts, *_cautions(rules, cohort.study)])
     enough = study.target.counts.min() >= LEAST_PEOPLE_PER_CLASS
     held_out, strata = deal(study, _BASELINE_FOLDS, seed=0) if enough else [], strata_of(cohort.study)
@@ -90,6 +91,22 @@ def _against_reference(rules: RuleSet, batch: Batch) -> tuple[list[str], list[st
         if (said := comparison(rules, source))
     ]
     return [] if cautions else [_NO_DRIFT], cautions
+
+
+def _among_controls(rules: RuleSet, batch: Batch, cohort: Labelled) -> list[str]:
+    """What `adapt --check` would say of the people labelled healthy, each counted once."""
+    target, controls = cohort.study.target, np.zeros(len(batch), np.bool_)
+    if not (target.binary and target.illness_known):
+        return []
+    healthy = np.flatnonzero(target.codes == 0)
+    firsts = healthy[np.unique(cohort.study.people[healthy], return_index=True)[1]]
+    controls[np.flatnonzero(cohort.kept)[firsts]] = True
+    try:
+        differences = corrected(rules, batch.only(controls)).differences
+    except PlainruleError:  # Too few controls, or a rule set that does not say how healthy people lie.
+        return []
+    said = f"The controls here differ from the rule set's: {'; '.join(differences[:3])}. See `plainrule adapt`."
+    return [said] if differences else []
 
 
 def _value(rules: RuleSet, outcome: str | None) -> str | None:

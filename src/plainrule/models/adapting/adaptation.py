@@ -44,6 +44,12 @@ class Adaptation:
         return max(own.controls for own in self.offsets)
 
     @property
+    def differences(self) -> list[str]:
+        """Each offset that matters, in words."""
+        mattering = (own for own in self.offsets if own.matters(len(self.offsets)))
+        return [f"{self.rules.labels.mention(own.name)} {in_words(own, self.rules)}" for own in mattering]
+
+    @property
     def doubt_sds(self) -> float:
         """Half the widest 95 % interval of an offset."""
         return max(1.96 * own.error / own.sd for own in self.offsets)

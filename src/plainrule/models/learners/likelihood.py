@@ -32,6 +32,7 @@ _METHOD = "Ratio of two Gaussian densities (Zheng et al. 2023)."
 _LEAST_KNOWN = 2
 # A class whose values are all alike still needs a density.
 _LEAST_SHARE_OF_SPREAD = 0.05
+_STRAY_IQRS = 8
 
 
 @dataclass(repr=False, eq=False)
@@ -51,7 +52,8 @@ class LikelihoodRatio(Classifier):
         tables = (table_name(own.name) for own in Inputs.of(columns, study).statements)
         inputs = Inputs.of(columns, study, [_TOTAL, _ADJUSTED, _RATIO, *tables])
         definitions, subject = _definitions(measure, inputs)
-        ill, well = _densities(measure.values, target, subject.unit)
+        strays = _strays(measure.values, target)
+        ill, well = _densities(np.where(strays, np.nan, measure.values), target, subject.unit)
         cutoff = _cutoff(measure.values, target, ill, well, self.operating_point)
         ratio = s.Likelihood(_RATIO, f"Likelihood ratio for {ill.group}", s.Name(subject.name), (ill, well))
         rules = list(_rules(subject, measure.values, target, cutoff, falls=ill.mean.value < well.mean.value))
@@ -60,7 +62,8 @@ class LikelihoodRatio(Classifier):
             rules.insert(0, _gap_rule(inputs.any_missing, target))
             branches.insert(0, s.Branch(inputs.any_missing, s.Number(target.prevalence)))
         logic = (*definitions, ratio, parts.probability(target, *branches), parts.decision(target, rules))
-        return Draft("likelihood", _METHOD, inputs, logic, size=len(columns))
+        method = _METHOD + f" Stray values left out of the densities: {strays.sum()}." * bool(strays.any())
+        return Draft("likelihood", method, inputs, logic, size=len(columns))
 
     def _measure(self, study: Study, covariates: list[Column]) -> "_Measure":
         positive = study.target.codes == 1
@@ -144,6 +147,17 @@ def _definitions(measure: _Measure, inputs: Inputs) -> tuple[list[s.Statement], 
         label = f"{subject.label} adjusted for {covariates}"
         statements.append(subject := s.Define(_ADJUSTED, label, first.unit, (branch,)))
     return statements, subject
+
+
+def _strays(values: Floats, target: Target) -> np.typing.NDArray[np.bool_]:
+    """One wild value can so widen a class's Gaussian that every case falls on one side of the cutoff."""
+    low, high = np.nanquantile(values, [0.25, 0.75])
+    strays = np.zeros(len(values), np.bool_)
+    for rows in (target.codes == 0, target.codes == 1):
+        far = np.abs(values[rows] - np.nanmedian(values[rows])) > _STRAY_IQRS * (high - low)
+        # Where many lie that far out, they are the class's own spread.
+        strays[rows] = far & (high > low) & (far.sum() <= np.isfinite(values[rows]).sum() / 10)
+    return strays
 
 
 def _densities(values: Floats, target: Target, unit: str | None) -> tuple[s.Density, s.Density]:

@@ -22,6 +22,7 @@ from plainrule.models.cohort.columns import Column, Unusable, read_column
 from plainrule.models.cohort.description import Description, is_age, is_sex, is_site, name_and_unit
 from plainrule.models.cohort.naming import named_inputs
 from plainrule.models.drafting.draft import Inputs, with_range, with_tools
+from plainrule.models.learners.base import ShownAsItsRules
 from plainrule.models.norms.statements import (
     Covariate,
     Covariates,
@@ -38,7 +39,7 @@ from plainrule.rules.problems import listed
 
 
 @dataclass(repr=False, eq=False)
-class Norms(TransformerMixin, BaseEstimator):  # type: ignore[misc]
+class Norms(ShownAsItsRules, TransformerMixin, BaseEstimator):  # type: ignore[misc]
     """Fits the median and spread of measurements by age, and by sex and head size where the table has them.
 
     `of` names the measurements; by default they are all the continuous columns. Every row is a healthy person.
