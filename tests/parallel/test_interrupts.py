@@ -6,7 +6,7 @@ from pathlib import Path
 
 import pytest
 
-from plainrule.workflows import learn_card
+from plainrule.workflows import output
 from tests.cohorts import people, saved
 
 # Presses Ctrl-C for the whole group, as a terminal does, when the first report is about to be written.
@@ -50,7 +50,7 @@ def test_ctrl_c_waits_for_files_that_belong_together(tmp_path, monkeypatch, requ
 
     before = signal.signal(signal.SIGINT, signal.default_int_handler)
     request.addfinalizer(lambda: signal.signal(signal.SIGINT, before))
-    monkeypatch.setattr(learn_card, "write_whole", write_and_press)
+    monkeypatch.setattr(output, "write_whole", write_and_press)
     with pytest.raises(KeyboardInterrupt):
-        learn_card.write_together({tmp_path / "a.rules": "rules", tmp_path / "a.card.html": "card"})
+        output.write_together({tmp_path / "a.rules": "rules", tmp_path / "a.card.html": "card"})
     assert (tmp_path / "a.card.html").read_text() == "card"
