@@ -132,6 +132,11 @@ def test_the_other_first_layers_learn_it_too(settings):
     assert Stack(**SMALL, **settings).fit(X[["memory", "behaviour", "noise"]], Y).score(NEW, NEW_Y) > 0.85
 
 
+def test_any_label_can_name_a_class():
+    labels = Y.map({"alzheimer": 'A+ {"x"}', "control": 'A- {"x"}', "frontotemporal": "total"})
+    assert Stack("bayes", **SMALL).fit(X, labels).score(X, labels) > 0.85
+
+
 def test_covariates_reach_layer_two_only():
     grammar = "<e> ::= x0 * x1 + 0.001 * (x2 + x3)  # age, then sex"
     rules = Stack(covariates=["age", "sex"], grammar=grammar, **SMALL).fit(X, Y).rule_set_
@@ -154,7 +159,7 @@ def test_auto_and_compare_try_a_stack_for_several_classes_only(labels, offered):
         ({"combine": "mean"}, "combine is grammar, bayes or vote"),
         ({"max_measurements": 0}, "at least 1"),
         ({"combine": "bayes", "covariates": ["age"]}, "--combine grammar"),
-        ({"covariates": ["height"]}, "`height` is no column"),
+        ({"covariates": "height"}, "`height` is no column"),
         ({"covariates": list(X)}, "no column is left"),
         ({"grammar": ""}, "is empty"),
         ({"grammar": "x0 + x1"}, "starts with `x0"),

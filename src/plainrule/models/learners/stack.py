@@ -108,7 +108,7 @@ class Stack(Classifier):
         covariates, rivals = self._covariates(whole), len(whole.target.classes) - 1
         text = paper_grammar(rivals, len(covariates)) if self.grammar is None else self.grammar
         grammar = Grammar(text, rivals, len(covariates))
-        study = whole.only(own for own in whole.frame.columns if own not in self.covariates)
+        study = whole.only(own for own in whole.frame.columns if own not in self._covariate_headers)
         layer = self._layer_one(study)
         combiner = Combiner(study.target, [as_written(own, layer.X) for own in layer.pairs(self.balance)], self.balance)
         return self._written(study, combiner, self._combined(combiner, study, grammar, covariates), covariates)
@@ -154,7 +154,7 @@ class Stack(Classifier):
 
     def _covariates(self, study: Study) -> dict[str, Variable]:
         found: dict[str, Variable] = {}
-        for header in self.covariates:
+        for header in self._covariate_headers:
             column = study.read(header) if header in study.frame.columns else None
             if not isinstance(column, Column):
                 raise UsageError(
@@ -163,6 +163,10 @@ class Stack(Classifier):
             for own in variables_of(column):
                 found[fresh_name(own.name_from(identifier(name_and_unit(header).stem)), found)] = own
         return found
+
+    @property
+    def _covariate_headers(self) -> Sequence[str]:
+        return [self.covariates] if isinstance(self.covariates, str) else self.covariates
 
     @property
     def _on_points(self) -> list[str]:

@@ -97,8 +97,8 @@ class Combiner:
             tables = list(self._tables(code, network, pairs))
             factors = _chain("*", [s.Number(priors[code]), *(s.Name(own.name) for own in tables)])
             statements += [*tables, _defined(weights[code].name, f"Weight of {self._phrase(code)}", factors)]
-        statements.append(_defined("total_weight", "Weight of all classes", _chain("+", weights)))
-        shares = (_chain("/", [own, s.Name("total_weight")]) for own in weights)
+        statements.append(_defined("all_weights", "Weight of all classes", _chain("+", weights)))
+        shares = (_chain("/", [own, s.Name("all_weights")]) for own in weights)
         statements += [_defined(*self._standing(code), own) for code, own in enumerate(shares)]
         standings = np.array(priors)[:, None] * held_out_likelihoods(verdicts, self.target.codes, folds)
         size = sum(len(table) for network in networks for table in network.tables)
