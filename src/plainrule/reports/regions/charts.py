@@ -93,4 +93,3 @@ def _plane(axes: Axes, overlay: Overlay, region: str, across: int, heat: ScalarM
     padded = np.pad(outline, 1)
     axes.contour(*(np.arange(size) - 1 for size in padded.shape[::-1]), padded, [0.5], colors="cyan", linewidths=0.8)
     axes.set_axis_off()
-    axes.set_anchor("N")

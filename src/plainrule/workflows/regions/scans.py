@@ -190,7 +190,7 @@ def _positions(wanted: Sequence[str], among: Sequence[str]) -> Integers:
     pairs = np.full((2, len(joined)), -1)
     for side, sheet in zip(pairs, joined.sheets, strict=True):
         side[rows_of(sheet, len(joined))] = sheet.columns[sheet.place]
-    return pairs[1, np.argsort(pairs[0])[-len(wanted) :]]
+    return np.take(pairs[1], np.argsort(pairs[0])[-len(wanted) :])
 
 
 def _refuse_copies(scans: Sequence[Scan], digests: Sequence[str]) -> None:
