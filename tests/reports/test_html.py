@@ -3,11 +3,11 @@ from html.parser import HTMLParser
 
 import pytest
 
-from benchmarks.synthetic_report import synthetic_report
 from plainrule.errors import PlainruleError
 from plainrule.reports.html import render_html
 from plainrule.reports.letterhead import Letterhead
 from tests.reports.documents import MARKUP, everywhere, holding
+from tests.reports.synthetic_report import synthetic_report
 
 
 class Page(HTMLParser):

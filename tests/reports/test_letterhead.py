@@ -64,7 +64,7 @@ def test_a_photograph_is_turned_upright_and_made_small(tmp_path):
         ("a.svg", "<svg", "is not SVG"),
         ("a.svg", "<html/>", "does not begin with <svg"),
         ("a.svg", SVG.format('<image href="scan.png"/>'), "opens no other file"),
-        pytest.param("a.png", " " * 10_000_001, "limit of 10 MB", id="huge"),
+        pytest.param("a.png", " " * 10_000_001, "over 10 MB", id="huge"),
     ],
 )
 def test_a_faulty_letterhead_is_explained(tmp_path, name, content, message):

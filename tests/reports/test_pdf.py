@@ -10,13 +10,13 @@ from hypothesis import example, given, settings
 from hypothesis import strategies as st
 from PIL import Image
 
-from benchmarks.synthetic_report import FOOTER, synthetic_report
 from plainrule.errors import PlainruleError
 from plainrule.reports import document as tree
 from plainrule.reports.fonts import choose_fonts
 from plainrule.reports.letterhead import Letterhead
 from plainrule.reports.pdf import render_pdf
 from tests.reports.documents import MARKUP, everywhere, holding, run_on_pdf
+from tests.reports.synthetic_report import FOOTER, synthetic_report
 
 
 def test_a_report_and_its_letterhead_fit_two_pages_that_each_say_whose_they_are(pdf_pages):
@@ -43,7 +43,7 @@ def test_the_file_is_sound_pdf_a_made_at_the_documents_time(system, tmp_path):
 
 def test_a_fresh_process_gives_the_same_bytes_and_imports_nothing_heavy():
     program = (
-        "import sys; from benchmarks.synthetic_report import synthetic_report;"
+        "import sys; from tests.reports.synthetic_report import synthetic_report;"
         "from plainrule.reports import html, letterhead, pdf, printing, text;"
         "sys.stdout.buffer.write(pdf.render_pdf(synthetic_report(3)));"
         "heavy = {'pandas', 'scipy', 'matplotlib', 'numba', 'weasyprint', 'fontTools', 'PIL'} & sys.modules.keys();"

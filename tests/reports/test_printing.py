@@ -3,11 +3,11 @@ import builtins
 import pytest
 from PIL import Image
 
-from benchmarks.synthetic_report import FOOTER, synthetic_report
 from plainrule.errors import PlainruleError
 from plainrule.reports.html import render_html
 from plainrule.reports.printing import print_html
 from tests.reports.documents import MARKUP, holding
+from tests.reports.synthetic_report import FOOTER, synthetic_report
 
 
 @pytest.fixture

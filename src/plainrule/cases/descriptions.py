@@ -6,10 +6,9 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
-from plainrule.cases.source import read_bytes
 from plainrule.engine.cells import cell_text
 from plainrule.errors import PlainruleError
-from plainrule.rules.source import decode
+from plainrule.files import decode, read_bytes
 from plainrule.rules.units import unit_named
 
 MAX_SIDECAR_MEGABYTES = 10

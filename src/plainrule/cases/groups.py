@@ -7,8 +7,8 @@ from fnmatch import fnmatchcase
 from importlib.resources import files
 from pathlib import Path
 
-from plainrule.cases.source import read_text
 from plainrule.errors import PlainruleError
+from plainrule.files import read_text
 
 MOST_MEGABYTES = 1
 

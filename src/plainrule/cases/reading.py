@@ -11,12 +11,12 @@ from plainrule.cases.delimited import lines_of, read_delimited
 from plainrule.cases.freesurfer import Subject, loose_subjects, read_subjects, subjects_in
 from plainrule.cases.grid import Grid
 from plainrule.cases.jsonfile import read_json
-from plainrule.cases.source import Request, Source, read_bytes
+from plainrule.cases.source import Request, Source
 from plainrule.cases.stats import is_stats
 from plainrule.cases.tables import read_table
 from plainrule.cases.volumetry import recognised
 from plainrule.errors import PlainruleError
-from plainrule.rules.source import decode
+from plainrule.files import decode, read_bytes
 
 MAX_MEGABYTES = 500
 

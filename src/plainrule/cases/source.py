@@ -11,8 +11,6 @@ from numpy.typing import NDArray
 from plainrule.engine.batch import Batch, Sheet
 from plainrule.engine.case import Record
 from plainrule.engine.headers import split_header
-from plainrule.errors import PlainruleError
-from plainrule.rules.source import decode
 from plainrule.rules.syntax import Tool
 from plainrule.rules.units import unit_named
 
@@ -87,25 +85,3 @@ class Source:
     """The ids of cases that could not be read."""
     failures: tuple[str, ...] = ()
     notes: tuple[str, ...] = ()
-
-
-def read_text(path: Path, most_megabytes: int) -> str:
-    return decode(read_bytes(path, most_megabytes), path)
-
-
-def read_bytes(path: Path, most_megabytes: int) -> bytes:
-    limit = most_megabytes * 10**6
-    try:
-        size = path.stat().st_size
-        if size <= limit:
-            # A pipe has no size.
-            with path.open("rb") as file:
-                data = file.read(size or limit + 1)
-            size = len(data)
-    except OSError as error:
-        raise PlainruleError(f"{path}: cannot be read: {error.strerror}") from error
-    if size > limit:
-        raise PlainruleError(f"{path}: is over {most_megabytes} MB, the limit for this kind of file")
-    if not size:
-        raise PlainruleError(f"{path}: the file is empty")
-    return data

@@ -5,10 +5,10 @@ from dataclasses import dataclass
 from functools import lru_cache
 from pathlib import Path, PurePosixPath
 
-from plainrule.cases.source import Heading, read_bytes
+from plainrule.cases.source import Heading
 from plainrule.engine.anatomy import CORTICAL_REGIONS, structure_name
 from plainrule.errors import PlainruleError
-from plainrule.rules.source import decode
+from plainrule.files import decode, read_bytes
 from plainrule.rules.syntax import Tool
 
 MAX_MEGABYTES = 2

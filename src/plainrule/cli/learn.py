@@ -80,7 +80,7 @@ def _command(family: Family) -> click.Command:
         cohort: tuple[Path, ...], output: Path, card: str, as_json: bool, selection: Selection, **rest: Any
     ) -> None:
         from plainrule.cli.terminal import Terminal
-        from plainrule.rules.source import decode
+        from plainrule.files import decode
         from plainrule.workflows import learn as job
         from plainrule.workflows.learn_cohort import Question
 

@@ -122,10 +122,10 @@ class Columns:
             case s.Chain():
                 result = self._formula(expression.first)
                 for symbol, operand in expression.steps:
-                    result = _operate(symbol, [result, self._formula(operand)])
-                return _finite(result)
+                    result = operate(symbol, [result, self._formula(operand)])
+                return finite(result)
             case s.Call():
-                return _finite(_operate(expression.function, list(map(self._formula, expression.arguments))))
+                return finite(operate(expression.function, list(map(self._formula, expression.arguments))))
             case s.Conversion():
                 return self._formula(s.Chain(expression.operand, (("*", s.Number(expression.factor)),)))
             case s.Probability():
@@ -151,7 +151,7 @@ class Columns:
                 with np.errstate(all="ignore"):
                     total += np.where(self._where(true), self._formula(rule.adds or s.Number(1.0)), 0.0)
         np.copyto(total, np.nan, where=self._where(self.everyone ^ judged))
-        return _finite(total)
+        return finite(total)
 
     def _decide(self, block: s.Block) -> None:
         by_outcome: dict[str, Cases] = dict.fromkeys(block.categories, 0)
@@ -180,7 +180,7 @@ class Columns:
         return unpacked(cases, self._size) if cases ^ self.everyone else True
 
 
-def _operate(symbol: str, arguments: list[Numbers]) -> Numbers:
+def operate(symbol: str, arguments: list[Numbers]) -> Numbers:
     operator = OPERATORS[symbol]
     if operator.ufunc:
         function = getattr(np, operator.ufunc)
@@ -197,7 +197,7 @@ def _operate(symbol: str, arguments: list[Numbers]) -> Numbers:
     return result
 
 
-def _finite(numbers: Numbers) -> Numbers:
+def finite(numbers: Numbers) -> Numbers:
     infinite = np.isinf(numbers)
     return np.where(infinite, np.nan, numbers) if infinite.any() else numbers
 

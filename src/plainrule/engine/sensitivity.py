@@ -71,6 +71,9 @@ class Sensitivity:
         for cutoff in ahead[:_MAX_CUTOFFS_TRIED]:
             at = self._other_outcome(block, name, cutoff)
             beyond = self._other_outcome(block, name, math.nextafter(cutoff, direction * math.inf))
+            if at == s.UNDETERMINED != beyond and beyond:
+                # A tie holds at one value only, and what lies past it says more.
+                at = None
             if outcome := at or beyond:
                 relation = passing if not at else reaching if at == beyond else s.Relation.EQUAL
                 by = rounded(cutoff - value)

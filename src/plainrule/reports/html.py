@@ -20,14 +20,15 @@ from jinja2.sandbox import ImmutableSandboxedEnvironment
 from markupsafe import Markup
 
 from plainrule.errors import PlainruleError
+from plainrule.files import read_text
 from plainrule.reports.characters import one_line, typeset, with_units_kept
 from plainrule.reports.document import Document
-from plainrule.reports.files import read_text
 from plainrule.reports.letterhead import Letterhead
 from plainrule.reports.notation import plain_text
 from plainrule.reports.pictures import data_url
 from plainrule.reports.theme import COLOURS, LOOKS, RUNNING_TEXT_EM, SANS
 
+_MAX_MEGABYTES = 10
 _OUR_TEMPLATE = "plainrule/document.html"
 _FRAMED = (
     '{% extends "plainrule/document.html" %}{% block style %}'
@@ -101,7 +102,7 @@ def _load(folder: Path, name: str) -> tuple[str, str, Callable[[], bool]] | None
     if not (path.is_relative_to(folder) and path.is_file()):
         return None
     changed = path.stat().st_mtime_ns
-    return read_text(path), str(path), lambda: path.is_file() and path.stat().st_mtime_ns == changed
+    return read_text(path, _MAX_MEGABYTES), str(path), lambda: path.is_file() and path.stat().st_mtime_ns == changed
 
 
 def _running_text(text: str) -> Markup:

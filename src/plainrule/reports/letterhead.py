@@ -13,8 +13,9 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from plainrule.errors import PlainruleError
-from plainrule.reports.files import read_bytes, read_text
+from plainrule.files import read_bytes, read_text
 
+_MAX_MEGABYTES = 10
 _MAX_LINES = 5
 _MAX_LINE_LENGTH = 100
 _MAX_LOGO_PIXELS = (2100, 240)
@@ -51,7 +52,7 @@ def _read_settings(path: Path) -> dict[str, object]:
     import tomllib
 
     try:
-        settings = tomllib.loads(read_text(path))
+        settings = tomllib.loads(read_text(path, _MAX_MEGABYTES))
     except tomllib.TOMLDecodeError as error:
         raise PlainruleError(
             f'{path}: {error}\n  help: write each setting as name = "text", in straight quotes, with / in a path'
@@ -71,7 +72,7 @@ def _read_raster(path: Path) -> bytes:
     """Upright, in RGB and without metadata, whatever a camera or a print shop made of it."""
     from PIL import Image, ImageOps
 
-    content = read_bytes(path)
+    content = read_bytes(path, _MAX_MEGABYTES)
     try:
         with Image.open(io.BytesIO(content), formats=["PNG", "JPEG"]) as opened:
             upright = ImageOps.exif_transpose(opened)
@@ -91,7 +92,7 @@ def _read_raster(path: Path) -> bytes:
 def _read_svg(path: Path) -> str:
     from xml.etree import ElementTree
 
-    text = read_text(path)
+    text = read_text(path, _MAX_MEGABYTES)
     try:
         root = ElementTree.fromstring(text)
     except ElementTree.ParseError as error:

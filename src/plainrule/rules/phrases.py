@@ -127,3 +127,8 @@ def _test_text(test: s.Comparison | s.Membership | s.Missing, verb: str, spell: 
             return f"{spell(test.subject)} {verb} missing"
         case _:
             assert_never(test)
+
+
+def capitalised(text: str) -> str:
+    """The text as it opens a sentence. A word such as `pH` or `eTIV` keeps its own case."""
+    return text if text[1:2].isupper() else text[:1].upper() + text[1:]

@@ -6,9 +6,8 @@ import unicodedata
 from dataclasses import dataclass
 from pathlib import Path
 
-from charset_normalizer import from_bytes
-
 from plainrule.errors import PlainruleError
+from plainrule.files import decode
 from plainrule.rules.checker import Checker, Logic
 from plainrule.rules.parser import MAX_FILE_CHARACTERS, parse
 from plainrule.rules.problems import RuleError
@@ -58,14 +57,6 @@ def check_file(path: Path) -> Checked:
     if path.stat().st_size > MAX_FILE_CHARACTERS:
         raise PlainruleError(f"{path}: a rule file may hold at most {MAX_FILE_CHARACTERS // 10**6} MB")
     return check_text(decode(path.read_bytes(), path), str(path))
-
-
-def decode(data: bytes, path: Path) -> str:
-    """The text of a file, however an editor or a spreadsheet saved it."""
-    text = from_bytes(data, cp_isolation=["utf_8", "utf_16", "cp1252"]).best()
-    if text is None:
-        raise PlainruleError(f"{path}: this is not a text file; save it as UTF-8")
-    return str(text)
 
 
 def built_in() -> dict[str, Path]:

@@ -12,9 +12,9 @@ from plainrule.engine.cells import CellReader, Status
 from plainrule.engine.intake import Target
 from plainrule.engine.wording import spoken, with_unit
 from plainrule.errors import PlainruleError
-from plainrule.reports.patient.prose import capitalised, sentence
+from plainrule.reports.patient.prose import sentence
 from plainrule.rules import syntax as s
-from plainrule.rules.phrases import number_text
+from plainrule.rules.phrases import capitalised, number_text
 from plainrule.rules.problems import listed
 from plainrule.rules.units import unit_named
 from plainrule.web.wording import plainly

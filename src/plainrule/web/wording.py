@@ -3,7 +3,8 @@
 import re
 
 from plainrule.engine import RuleSet
-from plainrule.reports.patient.prose import capitalised, sentence
+from plainrule.reports.patient.prose import sentence
+from plainrule.rules.phrases import capitalised
 
 _ADMINISTRATOR = "whoever looks after plainrule here"
 _IN_OTHER_WORDS = {

@@ -16,7 +16,7 @@ from plainrule.audit.results import SECONDS, Difference
 from plainrule.audit.store import make_private
 from plainrule.engine import RuleSet
 from plainrule.errors import PlainruleError, UsageError
-from plainrule.rules.source import decode
+from plainrule.files import decode
 from plainrule.workflows.output import now, write_whole
 from plainrule.workflows.rulesets import in_force, load, logged_editions, own_shelf
 

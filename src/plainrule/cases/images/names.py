@@ -17,9 +17,9 @@ from plainrule.cases.images.schemes import (
 )
 from plainrule.cases.images.text import Row, read_rows
 from plainrule.cases.scans import stem
-from plainrule.cases.source import read_text
 from plainrule.engine.anatomy import structure_name
 from plainrule.errors import PlainruleError
+from plainrule.files import read_text
 
 MOST_MEGABYTES = 4
 

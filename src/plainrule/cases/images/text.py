@@ -3,8 +3,8 @@
 import csv
 from pathlib import Path
 
-from plainrule.cases.source import read_text
 from plainrule.errors import PlainruleError
+from plainrule.files import read_text
 
 Row = tuple[int, list[str]]
 

@@ -6,6 +6,7 @@ from dataclasses import dataclass, field
 
 from plainrule.engine.anatomy import CORTICAL_REGIONS, structure_name
 from plainrule.engine.headers import Header, id_column, split_header
+from plainrule.rules.phrases import capitalised
 from plainrule.rules.syntax import Tool
 from plainrule.rules.units import unit_named
 
@@ -79,11 +80,6 @@ def with_capitals(text: str) -> str:
     ('MCI or AD', 'adult')
     """
     return _ABBREVIATION.sub(lambda found: found[0].upper(), text)
-
-
-def capitalised(text: str) -> str:
-    """Text to open a sentence. A word such as eTIV keeps its own case."""
-    return text[:1].upper() + text[1:] if text.partition(" ")[0].islower() else text
 
 
 def in_sentence(label: str) -> str:

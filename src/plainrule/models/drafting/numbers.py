@@ -1,7 +1,9 @@
 """Numbers as short as the data allow."""
 
 import math
+from collections.abc import Sequence
 from decimal import ROUND_CEILING, ROUND_FLOOR, Decimal
+from itertools import count
 
 import numpy as np
 
@@ -59,3 +61,12 @@ def plausible_range(values: Floats) -> tuple[float, float]:
 def _one_digit(value: float, rounding: str) -> float:
     exact = Decimal(repr(value))
     return float(exact.quantize(Decimal(1).scaleb(exact.adjusted()), rounding)) + 0.0
+
+
+def smoothed_shares(weights: Sequence[float]) -> list[float]:
+    """Each class's share, as if two more cases were spread over the classes: no leaf is ever certain."""
+    shares = (np.array(weights) + 2 / len(weights)) / (sum(weights) + 2)
+    decimals = next(decimals for decimals in count(2) if shares.round(decimals).all())
+    rounded = shares.round(decimals)
+    rounded[shares.argmax()] += 1 - rounded.sum()
+    return [round(share, decimals) for share in rounded.tolist()]

@@ -7,11 +7,11 @@ import numpy as np
 
 from plainrule.engine.wording import spoken
 from plainrule.models.cohort.columns import Column, Floats
-from plainrule.models.cohort.description import capitalised
 from plainrule.models.drafting.draft import all_of, any_of, spoken_name, spoken_number
 from plainrule.models.drafting.numbers import enclosing, significant, to_precision
 from plainrule.rules import syntax as s
 from plainrule.rules.names import identifier
+from plainrule.rules.phrases import capitalised
 
 # The weight of a rarer category would only be the noise of its few cases.
 _LEAST_CASES = 3

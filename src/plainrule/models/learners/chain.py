@@ -4,7 +4,6 @@ import math
 import re
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
-from itertools import count
 
 import numpy as np
 
@@ -12,16 +11,17 @@ from plainrule.errors import UsageError
 from plainrule.models.additive.terms import Flags
 from plainrule.models.c45 import CodedTable, Leaf, Tree, fit_tree, learn_tree, search_leaf_sizes
 from plainrule.models.c45.leaf_size import LEAF_SIZES
-from plainrule.models.cohort.description import capitalised
 from plainrule.models.cohort.study import Study
 from plainrule.models.drafting import draft as parts
 from plainrule.models.drafting.draft import Draft, Inputs, literal, spoken_name, spoken_number
+from plainrule.models.drafting.numbers import smoothed_shares
 from plainrule.models.drafting.operating import OperatingPoint
 from plainrule.models.drafting.paths import Bounds, Path, Region, branch_bounds, overlap, paths, ways_round_gaps
 from plainrule.models.learners.base import Classifier
 from plainrule.models.validation.results import PREDICTION, Sketch
 from plainrule.rules import syntax as s
 from plainrule.rules.names import identifier
+from plainrule.rules.phrases import capitalised
 from plainrule.rules.problems import listed
 
 _SELECTED = "on the measurements that CFS chose in at least a quarter of 20 bootstrap samples (Itani et al. 2019)"
@@ -86,9 +86,9 @@ class _Writer:
             return [int(np.argmax(path.weights)) for path in leaves]
         chances = np.full(len(self.study), np.nan)
         for path in leaves:
-            chances[self._rows(path.region)] = _shares(path.weights)[1]
+            chances[self._rows(path.region)] = smoothed_shares(path.weights)[1]
         cutoff = point.probability_cutoff(chances, self.study.target.codes == 1)
-        return [int(_shares(path.weights)[1] >= cutoff) for path in leaves]
+        return [int(smoothed_shares(path.weights)[1] >= cutoff) for path in leaves]
 
     def leaf_rules(self, leaves: Sequence[Path], outcomes: Sequence[int]) -> list[s.Rule]:
         rules = []
@@ -136,7 +136,7 @@ class _Writer:
         if words := re.fullmatch(r"[a-z ]{2,30}", classes[outcome].phrase.lower()):
             name = f"{name}_{identifier(words[0])}"
         say = f"{capitalised(listed(clauses))}. {closing}" if clauses else closing
-        chances = tuple(zip((own.outcome for own in classes), _shares(path.weights), strict=True))
+        chances = tuple(zip((own.outcome for own in classes), smoothed_shares(path.weights), strict=True))
         return s.Rule(name, parts.all_of(tests), classes[outcome].outcome, say=say, probabilities=chances)
 
     def _tests(self, bounds: Bounds, declared: s.Input) -> list[s.Condition]:
@@ -162,12 +162,3 @@ def _in_words(bounds: Bounds, declared: s.Input) -> str:
         return literal(declared.categories[int(bounds.high)].replace("_", " "))
     ends = (("above", bounds.low), ("at most", bounds.high))
     return " but ".join(f"{side} {spoken_number(end, declared.unit)}" for side, end in ends if math.isfinite(end))
-
-
-def _shares(weights: Sequence[float]) -> list[float]:
-    """Each class's share, as if two more cases were spread over the classes: no leaf is ever certain."""
-    shares = (np.array(weights) + 2 / len(weights)) / (sum(weights) + 2)
-    decimals = next(decimals for decimals in count(2) if shares.round(decimals).all())
-    rounded = shares.round(decimals)
-    rounded[shares.argmax()] += 1 - rounded.sum()
-    return [round(share, decimals) for share in rounded.tolist()]

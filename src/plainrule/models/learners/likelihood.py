@@ -11,7 +11,7 @@ from scipy.stats import norm
 from plainrule.engine.anatomy import structure_name
 from plainrule.errors import PlainruleError
 from plainrule.models.cohort.columns import Column, Floats
-from plainrule.models.cohort.description import capitalised, in_sentence, name_and_unit
+from plainrule.models.cohort.description import in_sentence, name_and_unit
 from plainrule.models.cohort.strength import usefulness
 from plainrule.models.cohort.study import Study
 from plainrule.models.cohort.target import Target
@@ -23,7 +23,7 @@ from plainrule.models.drafting.operating import OperatingPoint
 from plainrule.models.learners.base import Classifier
 from plainrule.rules import syntax as s
 from plainrule.rules.likelihood import value_at_ratio
-from plainrule.rules.phrases import number_text
+from plainrule.rules.phrases import capitalised, number_text
 from plainrule.rules.problems import listed
 from plainrule.rules.units import unit_named
 

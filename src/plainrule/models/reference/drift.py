@@ -15,7 +15,6 @@ from plainrule.engine import RuleSet
 from plainrule.engine.sweep import Numbers
 from plainrule.models.reference.observing import Observed
 from plainrule.models.reference.yardstick import SDS_IN_RANGE, Yardstick, yardsticks
-from plainrule.rules import syntax as s
 
 FEWEST_JUDGED = 5
 FEWEST_FOR_A_NEAR_STOP = 10
@@ -143,9 +142,3 @@ def resemblance(shift: Shift, stick: Yardstick, observed: Observed) -> tuple[flo
     from_shift = max(shift.direction * (float(stick.scaled(np.array(shift.median))) - median), 0)
     from_reference = max(median - max(stick.medians), min(stick.medians) - median, 0)
     return count * from_shift / max(shift.spread, usual), count * from_reference / usual
-
-
-def subject_of(name: str, rules: RuleSet) -> str:
-    """The measurement that a watched name stands for."""
-    norm: s.Norm | None = rules.plan.norms.get(name)
-    return norm.subject.name if norm else name

@@ -5,7 +5,7 @@ from functools import reduce
 
 import numpy as np
 
-from plainrule.engine.columns import _finite, _operate
+from plainrule.engine.columns import finite, operate
 from plainrule.errors import PlainruleError
 from plainrule.models.additive.terms import Floats
 from plainrule.rules import syntax as s
@@ -84,9 +84,9 @@ def values_of(formula: s.Expression, columns: Mapping[str, Floats]) -> Floats:
         case s.Chain():
             steps = ((symbol, values_of(own, columns)) for symbol, own in formula.steps)
             first = values_of(formula.first, columns)
-            return _finite(reduce(lambda left, step: _operate(step[0], [left, step[1]]), steps, first))
+            return finite(reduce(lambda left, step: operate(step[0], [left, step[1]]), steps, first))
         case s.Call():
-            return _finite(_operate(formula.function, [values_of(own, columns) for own in formula.arguments]))
+            return finite(operate(formula.function, [values_of(own, columns) for own in formula.arguments]))
         case _:
             raise TypeError(f"no grammar derives {formula}")
 

@@ -7,18 +7,17 @@ import numpy as np
 
 from plainrule.models.additive import AdditiveScore
 from plainrule.models.additive.terms import POINT_DECIMALS, Floats, evidence_table
-from plainrule.models.cohort.description import capitalised
-from plainrule.models.cohort.naming import fresh_name
 from plainrule.models.cohort.study import Study
 from plainrule.models.cohort.target import Target
 from plainrule.models.drafting import draft as parts
 from plainrule.models.drafting.draft import Inputs, literal
-from plainrule.models.learners.chain import _shares
-from plainrule.models.learners.score import _rules, _start, _unless_missing
+from plainrule.models.drafting.numbers import smoothed_shares
+from plainrule.models.drafting.points import score_rules
 from plainrule.models.stack.evolution import highest
 from plainrule.models.stack.names import STANDING
 from plainrule.models.stack.pairs import Pair
 from plainrule.rules import syntax as s
+from plainrule.rules.phrases import capitalised
 from plainrule.rules.problems import listed
 
 _LEAST_RANGE_OF_POINTS = 0.05
@@ -37,13 +36,8 @@ def as_written(pair: Pair[AdditiveScore], X: Floats) -> Pair[AdditiveScore]:
 
 def points_block(name: str, pair: Pair[AdditiveScore], study: Study, inputs: Inputs, allow_gaps: bool) -> s.Block:
     first, second = (study.target.classes[code] for code in (pair.first, pair.second))
-    two, start = replace(study.target, classes=(second, first)), pair.judge.intercept
-    rules = [s.Rule("starting_point", None, adds=s.Number(start), say=_start(start))]
-    for term in pair.judge.terms:
-        declared = inputs[study.columns[term.column]]
-        for rule in _rules(term, declared, two):
-            named = replace(rule, name=fresh_name(rule.name, (own.name for own in rules)))
-            rules.append(_unless_missing(named, declared) if allow_gaps else named)
+    declared = [inputs[study.columns[term.column]] for term in pair.judge.terms]
+    rules = score_rules(pair.judge, declared, replace(study.target, classes=(second, first)), allow_gaps)
     return s.Block(s.Kind.SCORE, name, f"Points for {first.phrase} against {second.phrase}", tuple(rules))
 
 
@@ -64,7 +58,7 @@ def highest_wins(target: Target, stems: Sequence[str], standings: Floats) -> s.B
                 parts.all_of([s.Comparison(names[code], s.Relation.ABOVE, it) for it in names if it != names[code]]),
                 own.outcome,
                 say=f"{literal(capitalised(own.phrase))} stands highest of the {len(stems)} classes. {record}",
-                probabilities=tuple(zip(target.meanings, _shares(counts.tolist()), strict=True)),
+                probabilities=tuple(zip(target.meanings, smoothed_shares(counts.tolist()), strict=True)),
                 support=(right, covered) if covered else None,
             )
         )

@@ -55,7 +55,9 @@ def _lines(rules: RuleSet) -> Iterator[tuple[str, str]]:
 
 def _effect(rule: s.Rule, block: s.Block, rules: RuleSet) -> str:
     if rule.adds:
-        return f"add {_slope(rule.adds, rules) or expression_text(rule.adds, rules.labels.leaf)}"
+        scores = sum(own.kind is s.Kind.SCORE for own in rules.file.all(s.Block))
+        whose = f"{rules.labels.name(block.name)}: " * (scores > 1)
+        return f"{whose}add {_slope(rule.adds, rules) or expression_text(rule.adds, rules.labels.leaf)}"
     label = next((own.label for own in block.outcomes if own.name == rule.outcome), None)
     return label or rule.outcome or f"{rules.labels.name(block.name)}: {rule.name.replace('_', ' ')}"
 

@@ -10,8 +10,9 @@ from plainrule.engine.wording import spoken
 from plainrule.models.stack.names import STANDING, points_name
 from plainrule.reports.document import Block, Bullets, Cell, Column, Paragraph, Row, Section, Table
 from plainrule.reports.figures import Contribution, contributions
-from plainrule.reports.patient.prose import amount, capitalised
+from plainrule.reports.patient.prose import amount
 from plainrule.rules import syntax as s
+from plainrule.rules.phrases import capitalised
 from plainrule.rules.problems import listed
 
 _TITLE = "Differential diagnosis"

@@ -5,9 +5,10 @@ from plainrule.engine.explanation import State
 from plainrule.engine.wording import short_number, spoken, with_unit
 from plainrule.reports.document import Figure, Section
 from plainrule.reports.figures import Contribution, Density, Marker, contributions, densities
-from plainrule.reports.patient.prose import amount, capitalised, citations
+from plainrule.reports.patient.prose import amount, citations
 from plainrule.rules import syntax as s
 from plainrule.rules.likelihood import value_at_ratio
+from plainrule.rules.phrases import capitalised
 
 _MOST_BARS = 12
 

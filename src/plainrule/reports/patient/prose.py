@@ -10,16 +10,12 @@ from plainrule.engine.tools import is_measured
 from plainrule.engine.wording import short_number, spoken, with_unit
 from plainrule.reports.document import Tone
 from plainrule.rules import syntax as s
+from plainrule.rules.phrases import capitalised
 
 NO_CONCLUSION = "No conclusion, normal or abnormal, can be drawn."
 
 # What to type is for whoever ran the command, and the terminal tells them.
 _COMMAND_LINE = re.compile(r": [^:]*--measured-with.*| with `plainrule adapt`")
-
-
-def capitalised(text: str) -> str:
-    """The text as it starts a line. A word such as `pH` or `eTIV` is left alone."""
-    return text[:1].upper() + text[1:] if not text[1:2].isupper() else text
 
 
 def sentence(text: str) -> str:

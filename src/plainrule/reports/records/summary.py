@@ -16,16 +16,10 @@ from plainrule.engine.wording import spoken
 from plainrule.reports.characters import printable
 from plainrule.reports.document import Facts, Tone
 from plainrule.reports.patient import Particulars, patient_report
-from plainrule.reports.patient.prose import (
-    NO_CONCLUSION,
-    capitalised,
-    outcome_label,
-    outcome_tone,
-    sentence,
-    why_unknown,
-)
+from plainrule.reports.patient.prose import NO_CONCLUSION, outcome_label, outcome_tone, sentence, why_unknown
 from plainrule.reports.text import blocks_text
 from plainrule.rules import syntax as s
+from plainrule.rules.phrases import capitalised
 
 NAMESPACE = uuid.UUID("8d3f6c1e-5b7a-4c29-9e41-6f0a2b7d93c5")
 """Names plainrule's private coding scheme, and seeds every id that it derives."""
