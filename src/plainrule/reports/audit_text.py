@@ -17,6 +17,7 @@ from plainrule.audit.results import (
     Verdict,
 )
 from plainrule.engine.wording import short_number
+from plainrule.rules.phrases import counted
 from plainrule.rules.syntax import UNDETERMINED
 
 _SHOWN_FAULTS, _SHOWN_ADVICE, _SHOWN_NAMES, _SHOWN_LINES = 10, 3, 6, 20
@@ -31,10 +32,6 @@ HEADINGS = {
     Effect.LOGIC: "Changes to the logic",
     Effect.WORDING: "Changes to the wording",
 }
-
-
-def counted(count: int, thing: str) -> str:
-    return f"{count:,} {thing}{'' if count == 1 else 's'}"
 
 
 def review_summary(review: Review, strict: bool) -> str:

@@ -132,3 +132,7 @@ def _test_text(test: s.Comparison | s.Membership | s.Missing, verb: str, spell: 
 def capitalised(text: str) -> str:
     """The text as it opens a sentence. A word such as `pH` or `eTIV` keeps its own case."""
     return text if text[1:2].isupper() else text[:1].upper() + text[1:]
+
+
+def counted(count: int, noun: str) -> str:
+    return f"{count:,} {noun}{'s' * (count != 1)}"

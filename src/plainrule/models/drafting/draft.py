@@ -92,7 +92,7 @@ def _classifying(target: Target) -> s.Header:
     return s.Header(
         "learned",
         "1.0.0",
-        title=f"Prediction of {subject}",
+        title=f"Prediction of {subject}" if len(target.classes) < 5 else f"Choice among {len(target.classes)} classes",
         use=f"Estimates whether a case would be labelled {subject}, in people like those of the cohort it was "
         "learned from. It does not make a diagnosis.",
         prevalence=s.Number(significant(100 * target.prevalence, 10), "%") if target.binary else None,

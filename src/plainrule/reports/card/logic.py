@@ -16,8 +16,8 @@ def logic_table(rules: RuleSet) -> d.Table:
     rows = [d.Row(line) for line in lines[:_MOST_RULES_SHOWN]]
     if len(lines) > len(rows):
         rows.append(d.Row([f"{len(lines) - len(rows)} more are in the rule file", ""], "muted"))
-    when, then = (max((len(line[side]) for line in lines), default=1) for side in (0, 1))
-    return d.Table([d.Column("When"), d.Column("Then", width=min(3, max(0.5, then / when)))], rows)
+    when, then = (max((len(line[side]) for line in lines[:_MOST_RULES_SHOWN]), default=1) for side in (0, 1))
+    return d.Table([d.Column("When"), d.Column("Then", width=min(5, max(0.5, then / when)))], rows)
 
 
 def _lines(rules: RuleSet) -> Iterator[tuple[str, str]]:

@@ -30,6 +30,9 @@ def decimal(figure: Estimate | None, decimals: int = 2) -> tuple[str, str]:
     value, low, high = (
         f"{own:z.{decimals if abs(own) < 10 else 0}f}" for own in (figure.value, figure.low, figure.high)
     )
+    if low == high and figure.low < figure.high and decimals < 4:
+        # Rounding must not make an interval look like certainty.
+        return decimal(figure, decimals + 1)
     return value.replace("-", "−"), f"{low} to {high}".replace("-", "−")
 
 

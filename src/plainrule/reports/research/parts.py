@@ -27,10 +27,6 @@ def cohort_line(review: Review) -> str:
     return f"{review.cases:,} cases: {listed(f'{count:,} {name}' for name, count in review.classes)}"
 
 
-def counted(count: int, noun: str) -> str:
-    return f"{count:,} {noun}{'s' * (count != 1)}"
-
-
 def some(names: Sequence[str], most: int) -> str:
     return listed([*names[:most], *[f"{len(names) - most:,} more"] * (len(names) > most)])
 

@@ -6,7 +6,8 @@ from datetime import datetime
 from plainrule.models.preparation.results import CohortReview
 from plainrule.reports import document as d
 from plainrule.reports.research import parts
-from plainrule.reports.research.parts import counted, some
+from plainrule.reports.research.parts import some
+from plainrule.rules.phrases import counted
 
 _NAMED = 5
 _MOST_ROWS = 40

@@ -9,7 +9,8 @@ from plainrule.models.validation.results import Review
 from plainrule.reports import document as d
 from plainrule.reports.card.summary import NOT_DEFINED, decimal, with_interval
 from plainrule.reports.research import parts
-from plainrule.reports.research.parts import MEASURES, counted, figure_cell
+from plainrule.reports.research.parts import MEASURES, figure_cell
+from plainrule.rules.phrases import counted
 
 _SHOWN_FEATURES = 24
 _LETTERS_ON_A_LINE = 44

@@ -8,7 +8,7 @@ from plainrule.cases.images import Measurement, load_atlas
 from plainrule.cases.images.relative import measure_relative_means
 from plainrule.cases.scans import Scan
 from plainrule.errors import PlainruleError
-from plainrule.reports.research.parts import counted
+from plainrule.rules.phrases import counted
 from plainrule.workflows.measure import Measured, Method, measure_scans, scans_in
 from plainrule.workflows.output import refuse_to_overwrite
 from plainrule.workflows.progress import Progress

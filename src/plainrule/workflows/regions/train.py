@@ -19,7 +19,7 @@ from plainrule.models.pinet.settings import Settings
 from plainrule.models.validation.folds import deal
 from plainrule.reports.document import Document
 from plainrule.reports.regions import trials as documents
-from plainrule.reports.research.parts import counted
+from plainrule.rules.phrases import counted
 from plainrule.rules.problems import listed
 from plainrule.workflows.filenames import Stems
 from plainrule.workflows.progress import SILENT, Progress
