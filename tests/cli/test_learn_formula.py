@@ -30,8 +30,10 @@ def test_the_card_has_the_front_the_plot_and_the_baselines_and_the_report_warns(
     assert "error against size" in page
     plainrule("check", "liver.rules")
     Path("heavy.json").write_text('{"weight": 40, "height": 110, "sex": "F", "noise": 0.5}')
-    plainrule("report", "liver.rules", "heavy.json", "-o", "out", "--format", "txt")
+    said = plainrule("report", "liver.rules", "heavy.json", "-o", "out", "--format", "txt").output
+    assert "Outside the training range" in said
     report = " ".join(Path("out/heavy.txt").read_text().split())
+    assert "mm, extrapolated" in report
     assert "outside the training range of 10 kg to 26 kg" in report
     assert 'figure "Mean absolute error"' in Path("liver.rules").read_text()
 

@@ -1,6 +1,8 @@
 """The `plainrule` command, which finds its subcommands and turns errors into messages and exit codes."""
 
+import atexit
 import errno
+import gc
 import re
 import sys
 from importlib import import_module
@@ -109,4 +111,8 @@ def main() -> None:
     for stream in (sys.stdout, sys.stderr):
         # Rule text and names are UTF-8 wherever they are piped, also on a Windows console's code page.
         getattr(stream, "reconfigure", dict)(encoding="utf-8", errors="backslashreplace")
+    # Importing the scientific libraries makes many objects that last. Searching them for garbage, time and again
+    # and once more at the end, would take a third of a short command.
+    gc.set_threshold(100_000)
+    atexit.register(gc.freeze)
     app(prog_name="plainrule")

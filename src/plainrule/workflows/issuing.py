@@ -15,7 +15,7 @@ from plainrule.engine import Case, Decision, RuleSet, Trace
 from plainrule.errors import PlainruleError
 from plainrule.parallel import run_all, with_files
 from plainrule.reports.patient import Particulars, followup
-from plainrule.reports.patient.conclusions import headline_values
+from plainrule.reports.patient.conclusions import extrapolation, headline_values
 from plainrule.workflows.decide import stated_value
 from plainrule.workflows.documents import Style, documents, particulars_of
 from plainrule.workflows.output import now
@@ -63,7 +63,8 @@ def issue_all(
 def _remarks(trace: Trace) -> tuple[str, ...]:
     changes = [f"{own.lead} {own.text}" for own in followup.summary(trace)]
     refusals = trace.follow_up.cautions if trace.follow_up else ()
-    return (*(stated_value(trace, name) for name in headline_values(trace.rules)), *changes, *refusals)
+    values = (stated_value(trace, name) for name in headline_values(trace.rules))
+    return (*values, *filter(None, [extrapolation(trace)]), *changes, *refusals)
 
 
 def _decide(rules: RuleSet, cases: list[Case], style: Style) -> tuple[list[tuple[Trace, Particulars]], list[str]]:

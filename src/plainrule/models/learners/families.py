@@ -81,7 +81,7 @@ _FAMILIES = (
         "A short formula for a number, with a prediction interval, or for the probability of a diagnosis.",
         "--max-nodes 15",
         (
-            Setting("evaluations", "count", "The budget of each search. [default: 1000000]"),
+            Setting("evaluations", "count", "The budget of each search. [default: 2000000]"),
             Setting("seconds", "seconds", "A budget in time instead. The file may then differ from run to run."),
             Setting("max_nodes", "count", "The most numbers, names and operations in the formula. [default: 31]"),
         ),

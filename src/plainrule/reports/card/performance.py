@@ -18,12 +18,13 @@ def verdict(assessment: Assessment | Regression | None) -> d.Verdict:
     if not assessment.baselines:
         return d.Verdict("Too few cases to judge", "No baseline can be learned from so few.", "undetermined", "Result")
     text = " ".join(verdicts(assessment.baselines))
+    guess = "chance" if isinstance(assessment, Assessment) else "the mean"
     if assessment.is_no_better_than_chance:
-        return d.Verdict("Not shown to be better than chance", text, "abnormal", "Result")
+        return d.Verdict(f"Not shown to be better than {guess}", text, "abnormal", "Result")
     outdone = isinstance(assessment, Assessment) and assessment.outdone
     if all(baseline.beaten for baseline in assessment.baselines) and not outdone:
         return d.Verdict("Better than the simple baselines", text, "neutral", "Result")
-    return d.Verdict("Better than chance, but not clearly better than every baseline", text, "undetermined", "Result")
+    return d.Verdict(f"Better than {guess}, but not clearly better than every baseline", text, "undetermined", "Result")
 
 
 def performance(assessment: Assessment) -> Iterator[d.Section]:

@@ -7,6 +7,7 @@ from plainrule.engine import RuleSet, Trace
 from plainrule.engine.causes import Why
 from plainrule.engine.explanation import RuleEntry, State
 from plainrule.engine.wording import filled, spoken
+from plainrule.models.validation.results import OUTSIDE_RANGE
 from plainrule.reports.document import Bullets, Paragraph, Section, Verdict
 from plainrule.reports.patient.particulars import Particulars
 from plainrule.reports.patient.prose import (
@@ -35,7 +36,18 @@ def verdicts(trace: Trace, particulars: Particulars) -> Iterator[Verdict | Parag
         )
     for name in headline_values(trace.rules):
         label, text = trace.rules.labels.name(name), trace.explanation.text(name)
-        yield _undetermined(trace, name) if trace.causes(name) else Verdict(text, _derived(trace, name), label=label)
+        if trace.causes(name):
+            yield _undetermined(trace, name)
+        elif warning := extrapolation(trace):
+            yield Verdict(f"{text}, extrapolated", f"{warning} {_derived(trace, name)}", "undetermined", label)
+        else:
+            yield Verdict(text, _derived(trace, name), label=label)
+
+
+def extrapolation(trace: Trace) -> str:
+    """A warning if a learned estimate is of a case unlike those that it was learned from."""
+    outside = not trace.rules.decisions and OUTSIDE_RANGE in trace.values and trace.number(OUTSIDE_RANGE)
+    return "Outside the training range: the estimate and its interval may not hold." if outside else ""
 
 
 def _concluding(rules: RuleSet) -> list[s.Block]:

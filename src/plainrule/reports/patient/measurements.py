@@ -13,6 +13,7 @@ from plainrule.reports.patient import centiles
 from plainrule.reports.patient.differential import standings_in
 from plainrule.reports.typesetting import with_minus
 from plainrule.rules import syntax as s
+from plainrule.rules.problems import listed
 
 _IN_THE_HEADER = ("age", "sex")
 _MOST_CUTOFFS = 3
@@ -110,9 +111,7 @@ def _cutoffs(trace: Trace) -> dict[str, str]:
         if isinstance(test, s.Comparison) and isinstance(test.right, s.Number):
             found.setdefault(check.name, set()).add(test.right.value)
     return {
-        name: with_unit(
-            ", ".join(with_minus(short_number(one, own)) for one in sorted(own)), trace.explanation.unit(name)
-        )
+        name: with_unit(listed(with_minus(short_number(one, own)) for one in sorted(own)), trace.explanation.unit(name))
         if len(own) <= _MOST_CUTOFFS
         else "several"
         for name, own in found.items()
