@@ -50,7 +50,7 @@ COMMANDS = [
     ("diff chain.rules chain.rules", "rules"),
     ("export chain.rules --to pmml", "rules"),
 ]
-MEDIANS_MM3 = {"hippocampus": 3500, "amygdala": 1450, "lateral_ventricle": 14_000, "inferior_lateral_ventricle": 560}
+MEDIANS_MM3 = {"hippocampus": 3450, "amygdala": 1400, "lateral_ventricle": 16_000, "inferior_lateral_ventricle": 720}
 
 
 def people(count: int, ill: np.ndarray | int = 0) -> pd.DataFrame:

@@ -98,9 +98,7 @@ class Sensitivity:
         return right.value if isinstance(right, s.Number) else self._values[name_of(right)]
 
     def _rerun(self, name: str, value: float) -> Values:
-        values = self._values | {name: value}
-        self._rules.single.run(values, {}, {name: value})
-        return values
+        return self._rules.single.what_if(self._values, name, value)
 
     def _reach(self, name: str, less: str | None = None) -> tuple[float, float]:
         """The largest rise and fall of `name`, or of its lead over `less`, summed over the inputs."""

@@ -4,7 +4,8 @@ An unknown number is NaN, a category is its position, and an unknown truth is No
 """
 
 import math
-from collections.abc import Callable, Mapping
+from collections.abc import Callable
+from functools import cached_property
 from typing import assert_never
 
 from plainrule.engine.plan import Plan, name_of
@@ -41,13 +42,23 @@ class Single:
         self.steps = {name: self._step(step) for name, step in plan.steps.items()}
         self.gates = [(gate, self.test(gate.requirement.when)) for gate in plan.gates]
 
-    def run(self, values: Values, fired: dict[str, int], pinned: Mapping[str, float] | None = None) -> None:
-        """Add every step to `values`, and the position of each decision's rule to `fired`.
-
-        A step named in `pinned` takes that value instead, to see what would follow.
-        """
+    def run(self, values: Values, fired: dict[str, int]) -> None:
+        """Add every step to `values`, and the position of each decision's rule to `fired`."""
         for name, step in self.steps.items():
-            values[name] = pinned[name] if pinned and name in pinned else step(values, fired)
+            values[name] = step(values, fired)
+
+    def what_if(self, values: Values, name: str, value: float) -> Values:
+        """The values of a finished run, had this input or step been otherwise."""
+        values, changed = values | {name: value}, {name}
+        for later, reads in self._reads.items():
+            if not changed.isdisjoint(reads):
+                values[later] = self.steps[later](values, {})
+                changed.add(later)
+        return values
+
+    @cached_property
+    def _reads(self) -> dict[str, frozenset[str]]:
+        return {name: frozenset(s.names_in(*s.terms_of(step))) for name, step in self._plan.steps.items()}
 
     def formula(self, expression: s.Expression) -> Formula:
         match expression:
