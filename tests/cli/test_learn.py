@@ -159,3 +159,30 @@ def test_a_gap_that_only_the_final_model_minds_is_pointed_out(data):
     assert (
         "It reads `SES`, which 10% of the cohort lacks" in run(f"learn score {data}/oasis/oasis1.csv {options}").output
     )
+
+
+@pytest.mark.parametrize("beside", [[], ["age"]])
+def test_people_who_were_never_measured_are_left_out_of_learning_but_not_of_validation(beside):
+    cohort = pd.read_csv("cohort.csv").dropna().head(90)
+    cohort[["ID", "dementia", *beside]].to_csv("labels.csv", index=False)
+    cohort.drop(columns=["dementia", "age", "sex"]).head(54).to_csv("means.csv", index=False)
+    said = run("learn likelihood means.csv labels.csv --target dementia --folds 0 --card json -o model.rules").output
+    assert "in no table of measurements: 36 of 90 labelled rows" in said
+    assert "over a quarter" not in said
+    assert card()["review"]["cases"] == 54
+    found = json.loads(run("validate model.rules means.csv labels.csv --target dementia --json").stdout)
+    assert found["assessment"]["figures"]["undetermined"]["value"] == pytest.approx(36 / 90)
+    assert "learned from" in " ".join(found["review"]["cautions"])
+
+
+def test_someone_who_lacks_only_one_of_the_tables_of_measurements_stays():
+    cohort = pd.read_csv("cohort.csv")
+    cohort.drop(columns="noise").to_csv("cohort.csv", index=False)
+    cohort[["ID", "noise"]].head(20).to_csv("extra.csv", index=False)
+    run(f"learn likelihood extra.csv {LEARN} --folds 0")
+    assert card()["review"]["cases"] == 120
+
+
+def test_a_constant_number_is_not_called_a_class():
+    rewrite(volume=3.5)
+    assert "`volume` is always `3.5`" in run("learn formula cohort.csv --target volume -o model.rules", 1).output

@@ -117,7 +117,11 @@ def test_a_costly_miss_calls_more_people_ill(learner):
 @each_family
 @pytest.mark.parametrize(
     ("labels", "message"),
-    [([1] * 160, "only one class"), ([0] * 157 + [1] * 3, "too few cases"), (X["ID"], "160 different values")],
+    [
+        ([1] * 160, "only one class|is always `1`"),
+        ([0] * 157 + [1] * 3, "too few cases"),
+        (X["ID"], "160 different values"),
+    ],
 )
 def test_hopeless_labels_are_refused(learner, labels, message):
     with pytest.raises(PlainruleError, match=message):

@@ -27,7 +27,7 @@ from plainrule.rules import syntax as s
 from plainrule.rules.parser import parse_condition
 from plainrule.workflows.inputs import Inputs
 from plainrule.workflows.learn_card import CARD_FORMATS, ModelCard
-from plainrule.workflows.learn_cohort import Labelled, Question, labelled, read_whole, with_predictors
+from plainrule.workflows.learn_cohort import Labelled, Question, measured, read_whole, with_predictors
 from plainrule.workflows.output import refuse_to_overwrite, write_together
 from plainrule.workflows.progress import SILENT, Progress
 from plainrule.workflows.rulesets import load
@@ -65,7 +65,7 @@ def learn(
     _check(method, revision)
     parent = load(revision.parent) if revision.parent else None
     family = FAMILIES[method.family]
-    cohort = labelled(read_whole(inputs, selection, progress), question, family.load().estimates_numbers)
+    cohort = measured(read_whole(inputs, selection, progress), question, family.load().estimates_numbers)
     learner, named = _learner(family, method, question, cohort)
     study, review = with_predictors(cohort, question, named, learner.allow_gaps)
     for note in (*review.notes, *review.cautions):

@@ -8,12 +8,14 @@ from pathlib import Path
 import numpy as np
 
 from plainrule.cases.groups import load_groups
+from plainrule.cases.linkage import rows_of
 from plainrule.errors import PlainruleError, UsageError
 from plainrule.models.cohort.columns import Column
 from plainrule.models.cohort.description import Description, is_site
 from plainrule.models.cohort.leaks import STRONG_AUC, close_columns, counts_rows, strong_columns, uneven_gaps
 from plainrule.models.cohort.study import Study, link_rows, person_columns
 from plainrule.models.cohort.target import NO_LABEL, labels_in, target_of
+from plainrule.models.reference.observing import is_covariate
 from plainrule.models.validation.results import Review
 from plainrule.rules.problems import listed
 from plainrule.workflows.codes import stated_codes
@@ -46,7 +48,7 @@ class Labelled:
 
     study: Study
     kept: np.typing.NDArray[np.bool_]
-    """Which of the cohort's rows have a label."""
+    """Which of the cohort's rows are in the study."""
     finder: Finder
     set_aside: Mapping[str, str]
     """The target and the group, each with what it is."""
@@ -91,16 +93,34 @@ def labelled(cohort: Cohort, question: Question, may_be_number: bool = False) ->
     return Labelled(study, kept, finder, {header: "the target"} | dict.fromkeys(keys, "the group"), tuple(notes))
 
 
+def measured(whole: Cohort, question: Question, may_be_number: bool = False) -> Labelled:
+    """The labelled cohort, less those whom the join gave no measurement. Age, sex and head size do not count as one.
+
+    This is for learning. A rule set that is being validated has to answer for those people too.
+    """
+    cohort, size = labelled(whole, question, may_be_number), len(whole.batch)
+    tables = np.bincount(np.concatenate([rows_of(sheet, size) for sheet in whole.batch.sheets]), minlength=size)
+    absent = tables[cohort.kept] < tables.max()
+    if not absent.any():
+        return cohort
+    offered = _offered(cohort, question, ()).columns
+    gaps = [np.isnan(own.values) for own in offered if not (is_covariate(own.header) or _doubt(own, allow_gaps=True))]
+    absent &= np.all(gaps, axis=0)
+    if not (gaps and absent.any()):
+        return cohort
+    kept = cohort.kept.copy()
+    kept[kept] = ~absent
+    note = f"Left out, being in no table of measurements: {absent.sum():,} of {len(absent):,} labelled rows."
+    return replace(cohort, study=cohort.study.rows(~absent), kept=kept, notes=(*cohort.notes, note))
+
+
 def with_predictors(
     cohort: Labelled, question: Question, also: Sequence[str], allow_gaps: bool
 ) -> tuple[Study, Review]:
     """The study narrowed to its predictors, and what a reader should know of that. `also` is always among them."""
-    finder = cohort.finder
-    wanted, named = finder.many(question.use, "--use") if question.use else finder.headers, finder.named(question.use)
-    barred = {*finder.many(question.exclude, "--exclude"), *cohort.set_aside}
+    offered, named = _offered(cohort, question, also), cohort.finder.named(question.use)
     for header in set(named) & cohort.set_aside.keys():
         raise UsageError(f"--use: `{header}` is {cohort.set_aside[header]}, so it cannot be a predictor")
-    offered = cohort.study.only(own for own in finder.headers if (own in wanted or own in also) and own not in barred)
     reasons = {column.header: column.reason for column in offered.unusable}
     doubts = {own.header: _doubt(own, allow_gaps) for own in offered.columns if own.header not in (*named, *also)}
     reasons |= {header: f"{doubt} (name it in --use to keep it)" for header, doubt in doubts.items() if doubt}
@@ -112,6 +132,13 @@ def with_predictors(
     if quantity := study.target.quantity:
         return study, review_of(study, notes, list(_quantity_cautions(study, quantity)))
     return study, review_of(study, notes, (*_leaks(study, named), *uneven_gaps(study)[:_SHOWN]))
+
+
+def _offered(cohort: Labelled, question: Question, also: Sequence[str]) -> Study:
+    finder = cohort.finder
+    wanted = finder.many(question.use, "--use") if question.use else finder.headers
+    barred = {*finder.many(question.exclude, "--exclude"), *cohort.set_aside}
+    return cohort.study.only(own for own in finder.headers if (own in wanted or own in also) and own not in barred)
 
 
 def _doubt(column: Column, allow_gaps: bool) -> str | None:

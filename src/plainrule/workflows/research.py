@@ -13,7 +13,7 @@ from plainrule.models.validation.results import Review
 from plainrule.reports.document import Document
 from plainrule.rules.problems import listed
 from plainrule.workflows.inputs import Inputs
-from plainrule.workflows.learn_cohort import Labelled, Question, labelled, read_whole, with_predictors
+from plainrule.workflows.learn_cohort import Labelled, Question, measured, read_whole, with_predictors
 from plainrule.workflows.output import now, refuse_to_overwrite, write_whole
 from plainrule.workflows.progress import SILENT, Progress
 from plainrule.workflows.selection import AS_GIVEN, Selection
@@ -62,7 +62,7 @@ def read_study(
     progress: Progress = SILENT,
 ) -> tuple[Labelled, Study, Review]:
     """The cohort, and its study narrowed by the same guards as `learn` has."""
-    cohort = labelled(read_whole(inputs, selection, progress), question)
+    cohort = measured(read_whole(inputs, selection, progress), question)
     study, review = with_predictors(cohort, question, (), allow_gaps)
     for note in (*review.notes, *review.cautions):
         progress.note(note)

@@ -82,8 +82,13 @@ def target_of(
     header: str, cells: ArrayLike, positive: Sequence[object], description: Description, may_be_number: bool
 ) -> Target:
     """A number if it may be one and no label is named as positive, and otherwise classes."""
-    quantity = _read_quantity(header, cells, description) if may_be_number and not positive else None
-    return quantity or read_target(header, cells, positive, description)
+    if not may_be_number or positive:
+        return read_target(header, cells, positive, description)
+    if quantity := _read_quantity(header, cells, description):
+        return quantity
+    if len(labels := labels_in(cells)[1]) == 1:
+        raise PlainruleError(f"`{header}` is always `{labels[0]}`; name a number or a diagnosis that varies")
+    return read_target(header, cells, positive, description)
 
 
 def _read_quantity(header: str, cells: ArrayLike, description: Description) -> Target | None:
