@@ -150,3 +150,19 @@ def test_a_number_stays_on_the_line_of_its_unit():
 def test_a_slip_in_python_gets_a_message(call, told):
     with pytest.raises(PlainruleError, match=told):
         call()
+
+
+@pytest.mark.parametrize(
+    ("age", "sex", "shown"),
+    [("55.0", "F", "55 years, female"), ("80,5", "m", "80.5 years, male"), ("18 months", "1", "18 months, 1")],
+)
+def test_the_header_spells_out_an_age_and_sex_that_the_rules_do_not_read(age, sex, shown):
+    trace = rules("input a\ndefine b as a + 1").evaluate({"a": 1, "age": age, "sex": sex})
+    assert f"Age and sex: {shown}\n" in text(trace)
+
+
+def test_a_long_list_of_missing_values_is_given_once():
+    said = verdict(MTL.evaluate({"age": 72}, "FreeSurfer")).text
+    assert said.count("right amygdala") == 1
+    assert "They are needed to settle it." in said
+    assert "Needed to settle it: right amygdala." in verdict(traced(right_amygdala=None)).text

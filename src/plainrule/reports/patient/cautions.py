@@ -7,7 +7,7 @@ from plainrule.engine import Trace
 from plainrule.engine.wording import short_number
 from plainrule.reports.document import Notice, Paragraph
 from plainrule.reports.patient import provenance
-from plainrule.reports.patient.particulars import Particulars, plain_date
+from plainrule.reports.patient.particulars import Particulars, plain_age, plain_date
 from plainrule.rules.names import spelling_key
 from plainrule.rules.units import unit_named
 
@@ -56,8 +56,8 @@ def _age_years(trace: Trace, particulars: Particulars) -> float | None:
     declared = trace.rules.plan.inputs.get("age")
     if declared and unit_named(declared.unit) == unit_named("years"):
         return trace.number("age")
-    given = re.fullmatch(r"([0-9]+(?:\.[0-9]+)?)(?: years)?", particulars.age)
-    return float(given[1]) if given else None
+    given = plain_age(particulars.age)
+    return float(given.removesuffix(" years")) if given else None
 
 
 def _is_segmented(trace: Trace) -> bool:

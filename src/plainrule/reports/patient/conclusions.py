@@ -22,7 +22,9 @@ from plainrule.reports.patient.prose import (
 from plainrule.rules import syntax as s
 from plainrule.rules.problems import listed
 
+EXTRAPOLATED = "Outside the training range: the estimate and its interval may not hold."
 _MOST_SENTENCES = 4
+_MOST_NAMES_REPEATED = 3
 
 
 def verdicts(trace: Trace, particulars: Particulars) -> Iterator[Verdict | Paragraph]:
@@ -46,8 +48,11 @@ def verdicts(trace: Trace, particulars: Particulars) -> Iterator[Verdict | Parag
 
 def extrapolation(trace: Trace) -> str:
     """A warning if a learned estimate is of a case unlike those that it was learned from."""
-    outside = not trace.rules.decisions and OUTSIDE_RANGE in trace.values and trace.number(OUTSIDE_RANGE)
-    return "Outside the training range: the estimate and its interval may not hold." if outside else ""
+    return EXTRAPOLATED if can_extrapolate(trace.rules) and trace.number(OUTSIDE_RANGE) else ""
+
+
+def can_extrapolate(rules: RuleSet) -> bool:
+    return not rules.decisions and OUTSIDE_RANGE in rules.computed
 
 
 def _concluding(rules: RuleSet) -> list[s.Block]:
@@ -114,10 +119,13 @@ def _centiles_only(trace: Trace, name: str) -> Verdict | None:
 def _undetermined(trace: Trace, name: str) -> Verdict:
     labels = trace.rules.labels
     needs = [labels.mention(need) for need in trace.needs(name)]
+    why = why_unknown(trace, name)
     settle = f" Needed to settle it: {listed(needs)}." if needs else ""
+    if len(needs) > _MOST_NAMES_REPEATED and why == sentence(f"{listed(needs)} are missing"):
+        settle = " They are needed to settle it."
     is_drift = trace.case.screening and trace.case.screening.stopped
     drift = "Stopped as drift: measurements from this source are unlike those the rules were made on. " * bool(is_drift)
-    text = f"{drift}{why_unknown(trace, name)}{settle} {NO_CONCLUSION}"
+    text = f"{drift}{why}{settle} {NO_CONCLUSION}"
     return Verdict("Undetermined", text, "undetermined", labels.name(name))
 
 

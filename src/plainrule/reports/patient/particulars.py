@@ -42,3 +42,18 @@ def plain_date(text: str) -> date | None:
         return date(int(match[1]), int(match[3]), int(match[4])) if match else None
     except ValueError:
         return None
+
+
+def plain_sex(text: str) -> str | None:
+    """`female` or `male`, only if the text is that word or its initial: a code such as 1 could be either."""
+    return {"f": "female", "female": "female", "m": "male", "male": "male"}.get(text.casefold())
+
+
+def plain_age(text: str) -> str | None:
+    """An age in years, as a spreadsheet of any country saves one.
+
+    >>> plain_age("55.0"), plain_age("80,5 years"), plain_age("18 months")
+    ('55 years', '80.5 years', None)
+    """
+    match = re.fullmatch(r"([0-9]{1,3}(?:\.[0-9]+|,[0-9]{1,2})?)(?: years)?", text)
+    return f"{float(match[1].replace(',', '.')):g} years" if match else None

@@ -9,7 +9,7 @@ from plainrule.reports.document import Block, Columns, Document, Fact, Facts, He
 from plainrule.reports.patient import background, centiles, conclusions, differential, followup, provenance, reasoning
 from plainrule.reports.patient.cautions import cautions
 from plainrule.reports.patient.measurements import flagged_names, measurement_list, measurement_table
-from plainrule.reports.patient.particulars import Particulars
+from plainrule.reports.patient.particulars import Particulars, plain_age, plain_sex
 from plainrule.reports.patient.pictures import ratios, scores
 from plainrule.reports.text import blocks_text
 
@@ -91,14 +91,15 @@ def _patient(trace: Trace, particulars: Particulars) -> list[Fact]:
         """What the rules read, where they did, so that the header cannot disagree with them."""
         return trace.explanation.text(name) if name in trace.readings and trace.number(name) is not None else given
 
-    age = known("age", f"{particulars.age} years" if particulars.age.replace(".", "").isdigit() else particulars.age)
+    age = known("age", plain_age(particulars.age) or particulars.age)
+    sex = known("sex", plain_sex(particulars.sex) or particulars.sex)
     tools = (str(reading.record.tool) for reading in trace.readings.values() if reading.record.tool)
     patient_id = particulars.patient_id or ("" if particulars.anonymous else trace.case.id)
     facts = {
         "Patient": particulars.name,
         "Patient id": patient_id,
         "Date of birth": particulars.birth_date,
-        "Age and sex": ", ".join(filter(None, [age, known("sex", particulars.sex)])),
+        "Age and sex": ", ".join(filter(None, [age, sex])),
         "Scan date": particulars.scan_date,
         "Accession number": particulars.accession,
         "Measured with": "; ".join(sorted(set(tools))),

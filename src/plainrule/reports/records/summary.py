@@ -16,6 +16,7 @@ from plainrule.engine.wording import spoken
 from plainrule.reports.characters import printable
 from plainrule.reports.document import Facts, Tone
 from plainrule.reports.patient import Particulars, patient_report
+from plainrule.reports.patient.particulars import plain_sex
 from plainrule.reports.patient.prose import NO_CONCLUSION, outcome_label, outcome_tone, sentence, why_unknown
 from plainrule.reports.text import blocks_text
 from plainrule.rules import syntax as s
@@ -100,7 +101,7 @@ def summarise(trace: Trace, particulars: Particulars) -> Summary:
 def sex_of(trace: Trace, particulars: Particulars) -> str | None:
     """`female` or `male`, if that is what the rules read or else what was given."""
     read = trace.category("sex") if "sex" in trace.rules.plan.categories else None
-    return {"f": "female", "female": "female", "m": "male", "male": "male"}.get((read or particulars.sex).casefold())
+    return plain_sex(read or particulars.sex)
 
 
 def _stage(notes: tuple[Note, ...]) -> Stage:
