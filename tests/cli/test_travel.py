@@ -251,6 +251,10 @@ def test_visits_that_cannot_be_compared_are_not(followed, before, reason):
     assert reason in found["cautions"][0]
 
 
+def test_an_interval_without_a_unit_is_not_taken_for_years(followed):
+    assert "with its unit" in followed({}, {}, "--interval", "18", code=2)
+
+
 @pytest.mark.parametrize("detail", [{"birth date": "1950-01-02"}, {"sex": "M"}])
 def test_another_patients_visit_is_refused(followed, detail):
     assert "two patients" in followed({"age": 70} | detail, {"birth date": "1954-01-02"}, code=1)

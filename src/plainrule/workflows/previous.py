@@ -65,9 +65,12 @@ def follower(
 
 
 def _stated(interval: str | float) -> float:
+    """In years. Typed text needs its unit: 18 months taken for years would hide any change."""
     status, years = _YEARS.read(interval)
-    if status is not Status.GIVEN or not _SHORTEST_YEARS <= years <= _LONGEST_YEARS:
-        raise UsageError(f'--interval: `{interval}` is no time between two scans; write it like "18 months" or 1.5')
+    lacks_unit = isinstance(interval, str) and not read_number(interval)[1]
+    if lacks_unit or status is not Status.GIVEN or not _SHORTEST_YEARS <= years <= _LONGEST_YEARS:
+        remedy = 'write it with its unit, like "18 months" or "2 years"'
+        raise UsageError(f"--interval: `{interval}` is no time between two scans; {remedy}")
     return years
 
 
