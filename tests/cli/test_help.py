@@ -47,3 +47,8 @@ def test_the_shell_completes(typed, offered):
     asked = {"_PLAINRULE_COMPLETE": "bash_complete", "COMP_WORDS": typed, "COMP_CWORD": str(typed.count(" "))}
     done = subprocess.run([sys.executable, "-m", "plainrule"], env=os.environ | asked, capture_output=True, text=True)
     assert done.stdout.split() == [offered]
+
+
+@pytest.mark.parametrize(("typed", "meant"), [("reprot", "report"), ("sign", "log sign")])
+def test_an_unknown_command_leads_to_the_right_one(plainrule, typed, meant):
+    assert f"did you mean `plainrule {meant}`?" in plainrule(typed, code=2).output

@@ -32,6 +32,11 @@ def test_the_card_has_the_front_the_plot_and_the_baselines_and_the_report_warns(
     Path("heavy.json").write_text('{"weight": 40, "height": 110, "sex": "F", "noise": 0.5}')
     said = plainrule("report", "liver.rules", "heavy.json", "-o", "out", "--format", "txt").output
     assert "Outside the training range" in said
+    assert "caution: Outside the training range" in plainrule("decide", "liver.rules", "heavy.json").output
+    assert "1 of 1 cases have `outside_range`" in plainrule("decide", "liver.rules", "heavy.json", "-o", "r.csv").output
+    Path("usual.json").write_text('{"weight": 18, "height": 105, "sex": "F", "noise": 0.5}')
+    for options in ((), ("-o", "r.csv")):
+        assert "Outside the" not in plainrule("decide", "liver.rules", "usual.json", *options).output
     report = " ".join(Path("out/heavy.txt").read_text().split())
     assert "mm, extrapolated" in report
     assert "outside the training range of 10 kg to 26 kg" in report

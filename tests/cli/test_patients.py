@@ -235,3 +235,17 @@ def test_a_signed_copy_says_that_it_lacks_the_pictures(plainrule):
     )
     first, signed = (next(Path(own).iterdir()).read_text(encoding="utf-8") for own in ("first", "signed"))
     assert ["Outlined are" in first, "not repeated" in first, "Pictures not repeated" in signed] == [True, False, True]
+
+
+@pytest.mark.parametrize(
+    ("typed", "remedy"),
+    [(("age=72", "-o", "out"), "put --set before it"), (("-o", "out.pdf"), "would be a folder")],
+)
+def test_a_slip_in_the_command_makes_no_report(plainrule, typed, remedy):
+    assert remedy in plainrule("report", SCREEN, table(patient()), *typed, code=2).output
+    assert list(Path().iterdir()) == [Path("cases.csv")]
+
+
+def test_a_folder_of_reports_cannot_be_signed_at_once(plainrule):
+    Path("out").mkdir()
+    assert "name one report" in plainrule("log", "sign", "out", "--by", "Duty radiologist", code=2).output

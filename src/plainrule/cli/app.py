@@ -5,6 +5,7 @@ import errno
 import gc
 import re
 import sys
+from difflib import get_close_matches
 from importlib import import_module
 from typing import Any
 
@@ -61,6 +62,20 @@ class _App(click.Group):
         module, _, attribute = _HOMES[cmd_name].partition(":")
         command: click.Command = getattr(import_module(f"plainrule.cli.{module}"), attribute)
         return command
+
+    def resolve_command(
+        self, ctx: click.Context, args: list[str]
+    ) -> tuple[str | None, click.Command | None, list[str]]:
+        if args[0] not in _HOMES and not args[0].startswith("-") and not ctx.resilient_parsing:
+            groups = ((name, self.get_command(ctx, name)) for name in _HOMES)
+            inner = [
+                f"{name} {args[0]}"
+                for name, own in groups
+                if isinstance(own, click.Group) and own.get_command(ctx, args[0])
+            ]
+            if meant := inner or get_close_matches(args[0], _HOMES, n=1):
+                ctx.fail(f"there is no command `{args[0]}`; did you mean `plainrule {meant[0]}`?")
+        return super().resolve_command(ctx, args)
 
     def format_commands(self, ctx: click.Context, formatter: click.HelpFormatter) -> None:
         for users, names in COMMANDS.items():

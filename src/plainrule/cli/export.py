@@ -11,8 +11,8 @@ from plainrule.cli.terminal import Terminal
 
 @click.command(epilog="Example: plainrule export alzheimer-mtl --to pmml -o alzheimer-mtl.pmml")
 @click.argument("rules")
-@click.option("--to", type=click.Choice(["pmml", "json"], case_sensitive=False), required=True)
-@click.option("-o", "--output", type=options.PATH, metavar="FILE", help="[default: standard output]")
+@click.option("--to", type=click.Choice(["pmml", "json"], case_sensitive=False), required=True, help="The format.")
+@click.option("-o", "--output", type=options.PATH, metavar="FILE", help="The file to write. [default: standard output]")
 def export(rules: str, to: str, output: Path | None) -> None:
     """Write a rule set for another engine, as PMML or JSON."""
     from plainrule.workflows.export import export as run

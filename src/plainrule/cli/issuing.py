@@ -21,7 +21,13 @@ _OPTIONS = [
     click.option("--dicom-source", type=options.PATH, help="For dicom: an image of the scan, or a folder of scans."),
     click.option("--letterhead", type=options.PATH, help="An image, or a TOML file with name, lines and logo."),
     click.option("--template", type=options.PATH, help="The clinic's own Jinja2 template for the HTML."),
-    click.option("--pdf-engine", type=click.Choice(["typst", "weasyprint"]), default="typst", show_default=True),
+    click.option(
+        "--pdf-engine",
+        type=click.Choice(["typst", "weasyprint"]),
+        default="typst",
+        show_default=True,
+        help="weasyprint prints the HTML, and so a --template.",
+    ),
     click.option("--operator", metavar="NAME", help="For the log. [default: PLAINRULE_OPERATOR, or your account]"),
 ]
 

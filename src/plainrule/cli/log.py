@@ -38,7 +38,13 @@ def log() -> None:
 @click.option("--since", type=_DAY, metavar="YYYY-MM-DD", help="The first day.")
 @click.option("--until", type=_DAY, metavar="YYYY-MM-DD", help="The last day.")
 @click.option("--outcome", default="", metavar="OUTCOME", help="As it stands after any override.")
-@click.option("--state", "states", multiple=True, type=click.Choice(["unsigned", "signed", "replaced", "not issued"]))
+@click.option(
+    "--state",
+    "states",
+    multiple=True,
+    type=click.Choice(["unsigned", "signed", "replaced", "not issued"]),
+    help="Only reports in this state. Repeat it for several.",
+)
 @click.option("--operator", default="", metavar="NAME", help="Only reports that this operator made.")
 @click.option("--limit", type=click.IntRange(1, 10**9), metavar="N", help="Only the newest N.")
 @click.option("--by-rule", is_flag=True, help="Count how often each rule fired and was overridden.")
@@ -102,7 +108,9 @@ def replay(as_json: bool, store: Path | None) -> None:
 
 @log.command(epilog="Example: plainrule log recall mine@1.0.0 -o recall.csv")
 @click.argument("rules")
-@click.option("--successor", metavar="RULES", help="[default: the newest later version installed]")
+@click.option(
+    "--successor", metavar="RULES", help="What to compare with. [default: the newest later version installed]"
+)
 @_table
 @options.as_json
 @_store

@@ -74,5 +74,5 @@ codes = click.option("--codes", multiple=True, metavar="TEXT", help='What codes 
 site = click.option("--site", metavar="NAME", help="Where the scans were made, unless a `site` column says.")
 as_json = click.option("--json", "as_json", is_flag=True, help="Print for machines.")
 seed = click.option(
-    "--seed", type=click.IntRange(0, 2**32 - 1), default=0, metavar="N", help="Fixes every random choice."
+    "--seed", type=click.IntRange(0, 2**32 - 1), default=0, metavar="N", help="Fixes every random choice. [default: 0]"
 )

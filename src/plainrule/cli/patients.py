@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import json
+import re
 from collections.abc import Iterable
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
@@ -24,8 +25,18 @@ _MOST_FAILURES_SHOWN = 200
 _MOST_REASONS_SHOWN = 5
 
 
+def _inputs(ctx: click.Context, argument: click.Parameter, given: tuple[str, ...]) -> tuple[str, ...]:
+    """A forgotten --set must not end in a logged report that lacks the value."""
+    for text in given:
+        if re.match(r"[\w ]+=", text) and not Path(text).exists():
+            raise click.UsageError(f"`{text}` is no file; to give a value, put --set before it", ctx)
+    return given
+
+
 @click.command(epilog="Example: plainrule demo -o demo")
-@click.option("-o", "--output", type=options.PATH, default="demo", metavar="DIR", help="[default: demo]")
+@click.option(
+    "-o", "--output", type=options.PATH, default="demo", metavar="DIR", help="The folder to fill. [default: demo]"
+)
 def demo(output: Path) -> None:
     """Write the report of a synthetic patient."""
     from plainrule.workflows.demo import demo as run
@@ -35,7 +46,7 @@ def demo(output: Path) -> None:
 
 @click.command(epilog="Example: plainrule report alzheimer-mtl subjects/bert --set age=72 -o out")
 @click.argument("rules")
-@click.argument("inputs", nargs=-1)
+@click.argument("inputs", nargs=-1, callback=_inputs)
 @click.option("-o", "--output", type=options.PATH, required=True, metavar="DIR", help="Gets <case>.<format>.")
 @options.selection(one_case=True)
 @options.codes
@@ -59,7 +70,7 @@ def report(rules: str, inputs: tuple[str, ...], selection: Selection, as_json: b
 
 @click.command(epilog='Example: plainrule decide alzheimer-mtl volumes.csv --measured-with "FreeSurfer" -o results.csv')
 @click.argument("rules")
-@click.argument("inputs", nargs=-1)
+@click.argument("inputs", nargs=-1, callback=_inputs)
 @click.option("-o", "--output", type=options.PATH, metavar="FILE", help="A .csv or .tsv table, or traces with --json.")
 @options.as_json
 @options.selection(one_case=True)
@@ -72,8 +83,8 @@ def decide(
 
     RULES and INPUTS are as for `report`.
     """
+    from plainrule.workflows.decide import cautions_on, stated_value
     from plainrule.workflows.decide import decide as run
-    from plainrule.workflows.decide import stated_value
     from plainrule.workflows.output import refuse_to_overwrite, replacing
     from plainrule.workflows.spreadsheet import separator_for
 
@@ -95,7 +106,7 @@ def decide(
                 continue
             values = [] if trace.decisions else [stated_value(trace, name) for name in trace.values]
             say(f"{trace.case.id}: {'; '.join([*_outcomes(trace.decisions.items()), *values])}")
-            for caution in trace.cautions:
+            for caution in cautions_on(trace):
                 say(f"  caution: {caution}")
     _finish(deciding.failures)
 

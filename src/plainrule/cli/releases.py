@@ -70,7 +70,13 @@ def trust(files: tuple[Path, ...], remove: str | None) -> None:
 @click.option("--approve", is_flag=True, help="Add the second signature to the release file RULES.")
 @click.option("--review-by", type=click.DateTime(["%Y-%m-%d"]), metavar="YYYY-MM-DD", help="When it is to be reviewed.")
 @click.option("--previous", metavar="RULES", help="The last release, if it was not signed or installed here.")
-@click.option("-o", "--output", type=options.PATH, metavar="FILE", help="[default: NAME-VERSION.release, or RULES]")
+@click.option(
+    "-o",
+    "--output",
+    type=options.PATH,
+    metavar="FILE",
+    help="The file to write. [default: NAME-VERSION.release, or RULES]",
+)
 @time_limit
 def release(
     rules: str,
@@ -138,7 +144,9 @@ def install(files: tuple[Path, ...]) -> None:
 @click.argument("rules")
 @click.option("--reason", required=True, metavar="TEXT", help="Shown to whoever tries to use it.")
 @_key
-@click.option("-o", "--output", type=options.PATH, metavar="FILE", help="[default: NAME-VERSION.withdrawal]")
+@click.option(
+    "-o", "--output", type=options.PATH, metavar="FILE", help="The file to write. [default: NAME-VERSION.withdrawal]"
+)
 def withdraw(rules: str, reason: str, key: Path, output: Path | None) -> None:
     """Sign a notice that stops a version wherever it is installed."""
     from plainrule.workflows import releases

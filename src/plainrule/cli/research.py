@@ -24,7 +24,9 @@ _T = TypeVar("_T", bound="DataclassInstance")
 COHORT = click.argument("cohort", nargs=-1, required=True, type=options.PATH)
 RESAMPLING: list[Callable[[Command], Command]] = [
     click.option("--folds", type=int, default=5, metavar="N", help="Folds of validation. [default: 5]"),
-    click.option("--repeats", type=click.IntRange(1, 100), default=2, metavar="N", help="Of all folds. [default: 2]"),
+    click.option(
+        "--repeats", type=click.IntRange(1, 100), default=2, metavar="N", help="Rounds of all folds. [default: 2]"
+    ),
     options.seed,
     options.jobs,
 ]

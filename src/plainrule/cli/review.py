@@ -18,7 +18,14 @@ def _reissuing(act: Callable[..., str]) -> options.Command:
     """A command that does something to a report, which gives its receipt, and then writes the report's documents."""
 
     @click.argument("report", metavar="RECEIPT|FILE")
-    @click.option("-o", "--output", type=options.PATH, default=".", metavar="DIR", help="For the new documents.")
+    @click.option(
+        "-o",
+        "--output",
+        type=options.PATH,
+        default=".",
+        metavar="DIR",
+        help="For the new documents. [default: the current folder]",
+    )
     @issuing
     @wraps(act)
     def command(
@@ -35,6 +42,8 @@ def _reissuing(act: Callable[..., str]) -> options.Command:
         from plainrule.workflows.log import receipt_of
         from plainrule.workflows.review import issue
 
+        if Path(report).is_dir():
+            raise click.UsageError(f"{report} is a folder; name one report, by its file or its receipt")
         style = Style.chosen(formats, letterhead, template, pdf_engine, dicom_source)
         receipt = receipt_of(Path(report)) if Path(report).suffix else report
         output.mkdir(parents=True, exist_ok=True)

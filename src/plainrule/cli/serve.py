@@ -14,7 +14,9 @@ from plainrule.cli.app import say
 )
 @options.site
 @click.option("--operator", metavar="NAME", help="For the log. [default: PLAINRULE_OPERATOR, or your account]")
-@click.option("--port", type=click.IntRange(1024, 65535), metavar="N", help="[default: any that is free]")
+@click.option(
+    "--port", type=click.IntRange(1024, 65535), metavar="N", help="The port to listen on. [default: any that is free]"
+)
 @click.option("--token-file", type=options.PATH, metavar="FILE", help="Gets the token, for a radiology system.")
 @click.option("--browser/--no-browser", default=True, help="Open the app in your browser. [default: browser]")
 def serve(

@@ -11,6 +11,8 @@ from plainrule.engine import RuleSet, Trace, tools
 from plainrule.engine.batch import Batch
 from plainrule.engine.results import Coded, evaluate_batch
 from plainrule.errors import PlainruleError
+from plainrule.models.validation.results import OUTSIDE_RANGE
+from plainrule.reports.patient.conclusions import EXTRAPOLATED, can_extrapolate, extrapolation
 from plainrule.workflows.admission import admit
 from plainrule.workflows.progress import Progress
 from plainrule.workflows.rulesets import in_force, load
@@ -35,11 +37,17 @@ class Deciding:
                 self.failures.append(str(clash))
 
     def table(self) -> Columns:
-        """The columns of `decide -o`. A table has no room for cautions, so those about tools become notes."""
+        """The columns of `decide -o`. A table has no room for cautions, so the chief ones become notes."""
         results = evaluate_batch(self.rules, self.batch)
         self.failures.extend(map(str, results.clashes.values()))
         for caution in self._tool_cautions():
             self.progress.note(caution)
+        if can_extrapolate(self.rules) and (
+            outside := np.count_nonzero(np.asarray(results.columns[OUTSIDE_RANGE]) > 0)
+        ):
+            self.progress.note(
+                f"{outside:,} of {len(self.batch):,} cases have `{OUTSIDE_RANGE}` above 0. {EXTRAPOLATED}"
+            )
         columns: Columns = {"case": self.batch.ids, **results.columns}
         if not results.clashes:
             return columns
@@ -79,6 +87,11 @@ def stated_value(trace: Trace, name: str) -> str:
     """A computed value for the terminal, or why there is none."""
     reason = trace.rules.wording.reason(trace.causes(name))
     return f"{name} {trace.explanation.text(name)}" + f" ({reason})" * bool(reason)
+
+
+def cautions_on(trace: Trace) -> list[str]:
+    """What the terminal says under a case's result."""
+    return [*filter(None, [extrapolation(trace)]), *trace.cautions]
 
 
 def tally(column: object) -> Counter[str]:

@@ -7,9 +7,9 @@ from pathlib import Path
 
 from plainrule.cases.linkage import is_made_up
 from plainrule.engine import Decision, RuleSet
-from plainrule.errors import PlainruleError
+from plainrule.errors import PlainruleError, UsageError
 from plainrule.workflows.admission import admit
-from plainrule.workflows.documents import Style
+from plainrule.workflows.documents import FORMATS, Style
 from plainrule.workflows.filenames import Stems
 from plainrule.workflows.issuing import Made, issue_all
 from plainrule.workflows.output import refuse_to_overwrite, write_together
@@ -73,6 +73,8 @@ def report(
     in_force(loaded)
     if folder.exists() and not folder.is_dir():
         raise PlainruleError(f"{folder} is a file; name a folder for the reports")
+    if not folder.exists() and folder.suffix.lower().removeprefix(".") in FORMATS:
+        raise UsageError(f"{folder} would be a folder: each report is named after its case, so name a folder for them")
     selection = Selection(values or {}, measured_with, id_column, rename or {}, where)
     found = admit(
         loaded, inputs, selection, progress, site=site, codes=codes, previous=previous, interval=interval, jobs=jobs
