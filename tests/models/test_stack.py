@@ -12,15 +12,18 @@ from sklearn.svm import LinearSVC
 from plainrule import PlainruleError, RuleSet, render
 from plainrule.engine.examples import failed_examples
 from plainrule.models import Auto, Stack
+from plainrule.models.additive import AdditiveScore, Slope
 from plainrule.models.additive.terms import evidence_table
 from plainrule.models.comparison.contest import black_boxes, readable_learners
 from plainrule.models.stack.evolution import Budget, Cases, evolve
 from plainrule.models.stack.formulas import read_formula, values_of
 from plainrule.models.stack.grammar import Grammar, in_one_line, paper_grammar
 from plainrule.models.stack.judges import linear_svms, term_for
+from plainrule.models.stack.logic import highest_wins
 from plainrule.models.stack.networks import Network, best_structure
-from plainrule.models.stack.pairs import LayerOne
+from plainrule.models.stack.pairs import LayerOne, Pair
 from plainrule.models.stack.reference import RbfStack
+from plainrule.reports.patient.differential import without_verdicts
 from plainrule.rules import syntax as s
 from plainrule.rules.phrases import expression_text
 from tests.models.studies import study_of
@@ -60,6 +63,26 @@ def test_the_text_is_the_model(fitted):
     assert fitted.predict_proba(NEW)[fitted.predict(NEW) != "undetermined"].sum(axis=1) == pytest.approx(1)
 
 
+def test_the_standings_rank_cases_in_the_order_of_the_classes(fitted):
+    standings, answers = fitted.decision_function(NEW), fitted.predict(NEW)
+    assert (fitted.classes_[standings.argmax(axis=1)] == answers)[answers != "undetermined"].all()
+    assert len(np.unique(standings, axis=0)) > len(np.unique(answers))
+
+
+def test_the_terminal_is_told_the_diagnosis_and_not_each_pairs_verdict(fitted):
+    assert list(without_verdicts(fitted.rule_set_.evaluate(ALZHEIMER))) == ["prediction"]
+
+
+def test_a_class_that_nothing_tells_from_any_other_gets_no_rule_that_cannot_fire():
+    silent, telling = AdditiveScore(0, ()), AdditiveScore(0, (Slope(0, 1, 10, 30, 20, 20),))
+    chance = np.resize([0.9, 0.2, 0.4], len(Y))
+    pairs = [Pair(*two, telling if two == (0, 1) else silent, 1, 0, chance) for two in ((0, 1), (0, 2), (1, 2))]
+    standings = np.array([chance + 0.5, 1.5 - chance, np.ones(len(Y))])
+    block = highest_wins(study_of(X, Y).target, ["a", "b", "c"], standings, pairs)
+    assert [rule.outcome for rule in block.rules] == ["alzheimer", "control"]
+    assert "frontotemporal" in block.categories
+
+
 def test_each_pair_leans_on_its_own_measurement(fitted):
     blocks = {block.name: block for block in fitted.rule_set_.file.all(s.Block)}
     assert blocks["alzheimer_against_control"].rules[1].name == "memory"
@@ -82,8 +105,8 @@ def test_the_report_ranks_the_classes_with_the_evidence_on_each_side(fitted):
 
 
 def test_a_tie_is_undetermined_and_the_report_says_so():
-    rules = Stack(grammar="<e> ::= min(<pair>, 0) + 1", **SMALL).fit(X, Y).rule_set_
-    trace = rules.evaluate(ALZHEIMER)
+    rules = Stack(grammar="<e> ::= max(x0 * x1, 0.8)", **SMALL).fit(X, Y).rule_set_
+    trace = rules.evaluate(ALZHEIMER | {"memory": 17, "behaviour": 17})
     assert trace.decisions["prediction"].outcome == "undetermined"
     assert "Alzheimer, control and frontotemporal stand equal" in render(trace, "txt").decode()
 
@@ -137,6 +160,11 @@ def test_any_label_can_name_a_class():
     assert Stack("bayes", **SMALL).fit(X, labels).score(X, labels) > 0.85
 
 
+def test_a_pairs_verdict_is_reported_in_the_cohorts_own_words():
+    rules = Stack("bayes", **SMALL).fit(X, Y.replace("alzheimer", "Alzheimer's (AD)")).rule_set_
+    assert "Alzheimer s" not in render(rules.evaluate(ALZHEIMER), "html").decode()
+
+
 def test_covariates_reach_layer_two_only():
     grammar = "<e> ::= x0 * x1 + 0.001 * (x2 + x3)  # age, then sex"
     rules = Stack(covariates=["age", "sex"], grammar=grammar, **SMALL).fit(X, Y).rule_set_
@@ -169,6 +197,8 @@ def test_auto_and_compare_try_a_stack_for_several_classes_only(labels, offered):
         ({"grammar": "<e> ::= x0 <e> ::= x1"}, "twice"),
         ({"grammar": "<e> ::= <e> + x0"}, "does not end"),
         ({"grammar": "<e> ::= x7"}, "those are x0 and x1"),
+        ({"grammar": "<e> ::= 1"}, "no case of the cohort an answer"),
+        ({"grammar": "<e> ::= log(-<pair>)"}, "no case of the cohort an answer"),
         ({"grammar": "<e> ::= x0 +"}, "cannot be computed"),
         ({"grammar": "<e> ::= sqr(x0)"}, "no function `sqr`"),
         ({"grammar": "<e> ::= min(x0)"}, "2 or more arguments"),

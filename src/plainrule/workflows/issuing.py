@@ -16,6 +16,7 @@ from plainrule.errors import PlainruleError
 from plainrule.parallel import run_all, with_files
 from plainrule.reports.patient import Particulars, followup
 from plainrule.reports.patient.conclusions import extrapolation, headline_values
+from plainrule.reports.patient.differential import without_verdicts
 from plainrule.workflows.decide import stated_value
 from plainrule.workflows.documents import Style, documents, particulars_of
 from plainrule.workflows.output import now
@@ -53,7 +54,7 @@ def issue_all(
         drawings = [_drawing(rules, [(trace.case, given) for trace, given in task], style) for task in tasks]
         for task, files in zip(tasks, run_all(drawings, jobs), strict=True):
             made = [
-                Made(trace.case.id, trace.decisions, given.receipt, own, _remarks(trace))
+                Made(trace.case.id, without_verdicts(trace), given.receipt, own, _remarks(trace))
                 for (trace, given), own in zip(task, files, strict=True)
             ]
             recorder.documents((one.receipt, one.documents) for one in made)

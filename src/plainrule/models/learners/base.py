@@ -181,6 +181,11 @@ class Classifier(ClassifierMixin, Learner):  # type: ignore[misc]
             table = table.set_axis(self._headers, axis="columns")
         return table
 
+    def _computed(self, X: pd.DataFrame | ArrayLike, *names: str) -> Floats:
+        table = self._table(X)
+        results = run(self.rule_set_, table)
+        return np.column_stack([np.asarray(results[name]) for name in names])
+
     def _answers(self, X: pd.DataFrame | ArrayLike) -> Answers:
         table = self._table(X)
         meanings = {own.outcome: code for code, own in enumerate(self._classes)}

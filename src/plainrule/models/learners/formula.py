@@ -19,7 +19,6 @@ from plainrule.models.formulas.finding import Search
 from plainrule.models.formulas.logic import Logic
 from plainrule.models.gomea import DEFAULT_EVALUATIONS, DEFAULT_MAX_NODES
 from plainrule.models.learners.base import Classifier
-from plainrule.models.validation.answers import run
 from plainrule.models.validation.results import ESTIMATE, ESTIMATE_HIGH, ESTIMATE_LOW
 
 _METHOD = "Formula found by GP-GOMEA (Virgolin et al. 2021). Its size and {} were chosen on held-out cases."
@@ -85,11 +84,6 @@ class Formula(Classifier):
         filled = np.where(np.isnan(estimates), observed[known].mean(), estimates)
         weights = None if sample_weight is None else np.asarray(sample_weight)[known]
         return float(r2_score(observed[known], filled[known], sample_weight=weights))
-
-    def _computed(self, X: pd.DataFrame | ArrayLike, *names: str) -> Floats:
-        table = self._table(X)
-        results = run(self.rule_set_, table)
-        return np.column_stack([np.asarray(results[name]) for name in names])
 
     def _remember_classes(self, labels: NDArray[Any], target: Target) -> None:
         if not target.quantity:

@@ -4,11 +4,14 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
+import pandas as pd
+from numpy.typing import ArrayLike
 from sklearn import config_context
+from sklearn.utils.metaestimators import available_if
 
 from plainrule.errors import PlainruleError, UsageError
 from plainrule.models.additive import AdditiveScore
-from plainrule.models.cohort.columns import Column
+from plainrule.models.cohort.columns import Column, Floats
 from plainrule.models.cohort.description import name_and_unit
 from plainrule.models.cohort.naming import fresh_name
 from plainrule.models.cohort.study import Study
@@ -17,11 +20,12 @@ from plainrule.models.drafting.draft import Draft, Inputs
 from plainrule.models.formulas.variables import Variable, variables_of
 from plainrule.models.learners.base import Classifier
 from plainrule.models.learners.families import COMBINERS, LAYERS
-from plainrule.models.stack.combiners import Combined, Combiner
-from plainrule.models.stack.evolution import Budget
+from plainrule.models.stack.combiners import Combined, Combiner, stems_of
+from plainrule.models.stack.evolution import Budget, highest
 from plainrule.models.stack.grammar import Grammar, in_one_line, paper_grammar
 from plainrule.models.stack.judges import Judges
 from plainrule.models.stack.logic import as_written, cautions, commented, highest_wins, points_block
+from plainrule.models.stack.names import STANDING
 from plainrule.models.stack.networks import MOST_NODES
 from plainrule.models.stack.pairs import FOLDS, LayerOne, Pair
 from plainrule.models.validation.folds import deal
@@ -56,6 +60,12 @@ class Stack(Classifier):
     grammar: str | None = None
     population: int = 100
     generations: int = 30
+
+    @available_if(lambda self: len(getattr(self, "classes_", ())) > 2)  # type: ignore[untyped-decorator]
+    def decision_function(self, X: pd.DataFrame | ArrayLike) -> Floats:
+        """The standing of each of `classes_`. Unlike `predict_proba`, it ranks the cases that got one answer."""
+        standings = self._computed(X, *(stem + STANDING for stem in stems_of(self._classes)))
+        return standings[:, np.argsort(self._positions)]
 
     def draft(self, study: Study) -> Draft:
         self._check(study)
@@ -126,7 +136,7 @@ class Stack(Classifier):
             *(own.definition(name, inputs[own.column], self.allow_gaps, True) for name, own in covariates.items()),
             commented(combined.statements[0], combined.explanation),
             *combined.statements[1:],
-            highest_wins(study.target, combiner.stems, combined.standings),
+            highest_wins(study.target, combiner.stems, combined.standings, combiner.pairs),
         )
         return Draft(
             "stack",
@@ -150,7 +160,16 @@ class Stack(Classifier):
         }
         breeding = np.isin(np.arange(len(study)), deal(study, 2, self.random_state)[0])
         budget = Budget(self.population, self.generations, self.random_state)
-        return combiner.by_grammar(grammar, values, breeding, budget)
+        combined = combiner.by_grammar(grammar, values, breeding, budget)
+        if (
+            all(own.judge.terms for own in combiner.pairs)
+            and not np.isin(highest(combined.standings), study.target.codes).any()
+        ):
+            raise PlainruleError(
+                "the grammar gives no case of the cohort an answer, since its formulas tie or have no finite value; "
+                "add an alternative such as `x0 * x1`"
+            )
+        return combined
 
     def _covariates(self, study: Study) -> dict[str, Variable]:
         found: dict[str, Variable] = {}

@@ -11,7 +11,7 @@ from scipy.special import expit
 from plainrule.models.additive import AdditiveScore
 from plainrule.models.additive.terms import Flags, Floats, Integers
 from plainrule.models.cohort.naming import fresh_name
-from plainrule.models.cohort.target import Target
+from plainrule.models.cohort.target import Class, Target
 from plainrule.models.drafting.numbers import significant
 from plainrule.models.stack.evolution import Budget, Cases, evolve
 from plainrule.models.stack.formulas import count_nodes, read_formula, values_of
@@ -21,6 +21,7 @@ from plainrule.models.stack.networks import Network, held_out_likelihoods
 from plainrule.models.stack.pairs import Pair, points_by_class
 from plainrule.rules import syntax as s
 from plainrule.rules.names import identifier
+from plainrule.rules.phrases import capitalised
 
 
 @dataclass(frozen=True, slots=True, eq=False)
@@ -42,11 +43,7 @@ class Combiner:
 
     @cached_property
     def stems(self) -> list[str]:
-        """What each class is called within a name."""
-        stems: list[str] = []
-        for own in self.target.classes:
-            stems.append(fresh_name(identifier(own.phrase).rstrip("_"), stems))
-        return stems
+        return stems_of(self.target.classes)
 
     def name_of(self, pair: Pair[AdditiveScore]) -> str:
         return self._points(pair.first, pair.second).name
@@ -112,7 +109,10 @@ class Combiner:
             s.Rule("favours_first", s.Comparison(points, s.Relation.AT_LEAST, s.Number(0)), self.stems[pair.first]),
             s.Rule("favours_second", None, self.stems[pair.second]),
         )
-        return s.Block(s.Kind.DECIDE, name, f"Verdict between {first.phrase} and {second.phrase}", rules)
+        outcomes = tuple(
+            s.Outcome(self.stems[own], capitalised(self._phrase(own))) for own in (pair.first, pair.second)
+        )
+        return s.Block(s.Kind.DECIDE, name, f"Verdict between {first.phrase} and {second.phrase}", rules, outcomes)
 
     def _tables(self, code: int, network: Network, pairs: Sequence[Pair[AdditiveScore]]) -> Iterator[s.Table]:
         for pair, parents, chances in zip(pairs, network.parents, network.tables, strict=True):
@@ -156,6 +156,14 @@ class Combiner:
     @property
     def _codes(self) -> range:
         return range(len(self.target.classes))
+
+
+def stems_of(classes: Sequence[Class]) -> list[str]:
+    """What each class is called within a name."""
+    stems: list[str] = []
+    for own in classes:
+        stems.append(fresh_name(identifier(own.phrase).rstrip("_"), stems))
+    return stems
 
 
 def _defined(name: str, label: str, formula: s.Expression) -> s.Define:

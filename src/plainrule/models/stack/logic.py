@@ -41,10 +41,18 @@ def points_block(name: str, pair: Pair[AdditiveScore], study: Study, inputs: Inp
     return s.Block(s.Kind.SCORE, name, f"Points for {first.phrase} against {second.phrase}", tuple(rules))
 
 
-def highest_wins(target: Target, stems: Sequence[str], standings: Floats) -> s.Block:
-    """`standings` are the cohort's held-out ones, which say how often each answer is right. A tie meets no rule."""
+def highest_wins(
+    target: Target, stems: Sequence[str], standings: Floats, pairs: Sequence[Pair[AdditiveScore]]
+) -> s.Block:
+    """`standings` are the cohort's held-out ones, which say how often each answer is right. A tie meets no rule.
+
+    A class that no measurement tells from any other, and that never stood highest, gets no rule.
+    """
     called, names, rules = highest(standings), [s.Name(stem + STANDING) for stem in stems], []
+    told = {code for own in pairs if own.judge.terms for code in (own.first, own.second)}
     for code, own in enumerate(target.classes):
+        if told and code not in told and code not in called:
+            continue
         counts = np.bincount(target.codes[called == code], minlength=len(stems))
         right, covered = int(counts[code]), int(counts.sum())
         record = (
