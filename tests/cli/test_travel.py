@@ -188,6 +188,14 @@ def test_page_one_says_whether_the_rules_were_checked_on_local_controls(plainrul
     assert "healthy controls do not fit the rule set" in page(plainrule, cutoff, patient)
 
 
+@pytest.mark.parametrize("command", ["learn norms", "adapt"])
+def test_a_condition_on_age_does_not_pass_patients_off_as_controls(plainrule, cutoff, command):
+    mixed = saved(people(80, ill=0.5).rename(columns={"dementia": "Diagnosis"}), "mixed.csv")
+    given = [*command.split(), *[cutoff] * (command == "adapt"), mixed, "-o", "n.rules", "--where"]
+    assert "`Diagnosis` varies" in plainrule(*given, "age is at least 20", code=2).output
+    plainrule(*given, "diagnosis is 0")
+
+
 def test_norms_are_learned_from_the_named_controls_and_adapted(plainrule, decided):
     cohort = saved(people(1500, ill=0.3), "cohort.csv")
     assert "may be patients" in plainrule("learn", "norms", cohort, "-o", "n.rules", code=2).output

@@ -5,6 +5,7 @@ from collections.abc import Sequence
 from pathlib import Path
 
 import numpy as np
+import pandas as pd
 
 from plainrule.engine import RuleSet
 from plainrule.engine.batch import Batch
@@ -26,6 +27,9 @@ from plainrule.workflows.rulesets import in_force, load
 from plainrule.workflows.screening import UNNAMED_SITE
 from plainrule.workflows.selection import AS_GIVEN, Selection
 from plainrule.workflows.sources import Finding, Origin, origins, remember
+from plainrule.workflows.where import Where
+
+_DIAGNOSIS = re.compile(r"dementia|diagnosis|dx|group|class|label|status|disease", re.IGNORECASE)
 
 
 def adapt(
@@ -78,6 +82,16 @@ def one_row_each(cohort: Cohort, progress: Progress) -> np.typing.NDArray[np.boo
     return first
 
 
+def refuse_patients(table: pd.DataFrame, selection: Selection, otherwise: str) -> None:
+    """A column that looks like a diagnosis may vary among controls only if --where chose them by it."""
+    varying = (own for own in table.columns if _DIAGNOSIS.fullmatch(own) and table[own].nunique() > 1)
+    if mixed := [f"`{own}`" for own in varying if not (selection.where and Where(selection.where).reads(own))]:
+        raise UsageError(
+            f"{listed(mixed)} varies, so some of these may be patients; name the controls by it with --where, "
+            f"or {otherwise} if all are healthy"
+        )
+
+
 def _controls(rules: RuleSet, inputs: Inputs, selection: Selection, progress: Progress) -> Batch:
     cohort, learned = read_whole(inputs, selection, progress), dict(rules.file.header.origin)
     positive = {label.casefold() for label in learned.get("positive", "").split(", ")}
@@ -88,6 +102,7 @@ def _controls(rules: RuleSet, inputs: Inputs, selection: Selection, progress: Pr
                 f"`{header}` shows that some of these are patients, and adapting to them would hide the disease; "
                 f'keep the healthy controls with --where, such as "{identifier(header)} is not {learned["positive"]}"'
             )
+    refuse_patients(cohort.frame, selection, "remove that column")
     return cohort.batch.only(one_row_each(cohort, progress))
 
 

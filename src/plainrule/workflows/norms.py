@@ -12,14 +12,11 @@ from plainrule.errors import UsageError
 from plainrule.models.norms.calibration import Tails, held_out_z, tails
 from plainrule.models.norms.estimator import Norms, role_of
 from plainrule.rules import syntax as s
-from plainrule.rules.problems import listed
-from plainrule.workflows.adapt import one_row_each
+from plainrule.workflows.adapt import one_row_each, refuse_patients
 from plainrule.workflows.inputs import Inputs
 from plainrule.workflows.learn_cohort import Question, descriptions_of, finder_for, read_whole
 from plainrule.workflows.progress import SILENT, Progress
 from plainrule.workflows.selection import AS_GIVEN, Selection
-
-_DIAGNOSIS = re.compile(r"dementia|diagnosis|dx|group|class|label|status|disease", re.IGNORECASE)
 
 
 @dataclass(frozen=True, slots=True)
@@ -50,8 +47,7 @@ def learn_norms(
     cohort, question = read_whole(inputs, selection, progress), Question("", codes=codes, region_groups=region_groups)
     finder = finder_for(cohort, question)
     table = cohort.frame[one_row_each(cohort, progress)].drop(columns=finder.many(exclude, "--exclude"))
-    if not selection.where:
-        _refuse_patients(table)
+    refuse_patients(table, selection, "leave that column out with --exclude")
     chosen = [header for header in finder.many(use, "--use") if header in table and not role_of(header)]
     if use and not chosen:
         raise UsageError("--use names no measurement; age, sex and head size are found without it")
@@ -64,14 +60,6 @@ def learn_norms(
         calibration = {names[header]: found for header in z.columns if (found := tails(z[header].to_numpy()))}
     rules = _finished(norms.rule_set_, name, selection.where, calibration, folds)
     return LearnedNorms(rules, calibration, {names[header]: count for header, count in norms.failures_.items()})
-
-
-def _refuse_patients(table: pd.DataFrame) -> None:
-    if mixed := [f"`{own}`" for own in table.columns if _DIAGNOSIS.fullmatch(own) and table[own].nunique() > 1]:
-        raise UsageError(
-            f"{listed(mixed)} varies, so some of these may be patients; name the controls with --where, "
-            "or leave that column out with --exclude if all are healthy"
-        )
 
 
 def _finished(
