@@ -135,7 +135,10 @@ def test_a_cut_tail_or_a_rewritten_chain_needs_a_later_receipt_to_be_found(plain
 def test_an_edited_document_is_found(plainrule):
     reported(rules())
     Path("out/a.txt").write_text(page().replace("5900", "6900"), encoding="utf-8")
-    assert "a.txt is not among" in plainrule("log", "verify", "out/a.txt", "out/b.txt", code=1).stderr
+    refused = plainrule("log", "verify", "out/a.txt", "out/b.txt", code=1)
+    assert "a.txt is not among" in refused.stderr
+    assert "as it was issued" not in refused.stdout
+    assert "b.txt is as it was issued" in plainrule("log", "verify", "out/b.txt").stdout
 
 
 def test_an_altered_entry_is_never_believed_and_never_hides_the_others(plainrule):

@@ -262,3 +262,11 @@ def test_a_moved_cutoff_is_not_released_until_its_sentence_is_corrected():
     with pytest.raises(PlainruleError, match=r"impression\.low still says 6200"):
         clinic.released(saying(6200, "1.1.0", 6400))
     assert clinic.released(saying(6400, "1.1.0", 6400)).exists()
+
+
+def test_the_wrong_half_of_a_key_is_named(plainrule, monkeypatch):
+    monkeypatch.setenv("PLAINRULE_PASSPHRASE", "only for a trial")
+    plainrule("keygen", "Trial holder", "-o", "half.key")
+    assert "this is a private key; give a public key" in plainrule("trust", "half.key", code=1).output
+    withdrawn = plainrule("withdraw", "alzheimer-mtl", "--reason", "Trial", "--key", "half.pub", code=1)
+    assert "this is a public key; give a private key" in withdrawn.output

@@ -91,7 +91,8 @@ def verify(documents: tuple[Path, ...], receipts: tuple[str, ...], as_json: bool
     """Check that no entry was edited, removed or moved, and that DOCUMENTS are as they were issued."""
     from plainrule.workflows import log as workflow
 
-    _tell(workflow.verify(receipts, documents, store), as_json)
+    found = [*(f"{path} is as it was issued" for path in documents), *(f"{own} is in the log" for own in receipts)]
+    _tell(workflow.verify(receipts, documents, store), as_json, found)
 
 
 @log.command(epilog="Example: plainrule log replay")
@@ -187,11 +188,11 @@ def _usage_line(row: dict[str, Any]) -> str:
     return f"{row['ruleset']} ({row['sha256'][:8]}) {counts}  {row['rule']}"
 
 
-def _tell(verified: Verified, as_json: bool) -> None:
+def _tell(verified: Verified, as_json: bool, found: Sequence[str] = ()) -> None:
     if verified.problems:
         text = f"NOT VERIFIED: {verified.entries:,} entries were read"
     else:
-        text = f"verified {verified.entries:,} entries; the last hash is {verified.last}"
+        text = "\n".join([*found, f"verified {verified.entries:,} entries; the last hash is {verified.last}"])
     text = text if verified.entries or verified.problems else "the log is empty"
     _finish(json.dumps(asdict(verified)) if as_json else text, verified.problems)
 

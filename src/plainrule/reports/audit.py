@@ -55,10 +55,10 @@ def audit_report(difference: results.Difference, created: datetime) -> Document:
 def _opening(difference: results.Difference, created: datetime) -> Iterator[Block]:
     facts = []
     for side, rules in (("Old", difference.old), ("New", difference.new)):
-        facts += [Fact(side, f"{rules.name} {rules.version}", strong=True), Fact("SHA-256", rules.sha256, span=3)]
-    facts.append(Fact("Report made", f"{created:%Y-%m-%d %H:%M %Z}"))
+        facts += [Fact(side, f"{rules.name} {rules.version}", strong=True), Fact("SHA-256", rules.sha256, span=4)]
+    facts.append(Fact("Report made", f"{created:%Y-%m-%d %H:%M %Z}", span=2))
     facts += [Fact("Cases from", difference.impact.source, span=3)] if difference.impact else []
-    yield Facts(facts, columns=4)
+    yield Facts(facts, columns=5)
     headline, text = words.conclusion(difference)
     cohort = f" {words.impact_summary(difference.impact)}" if difference.impact else ""
     yield Verdict(headline, text + cohort, _TONES[difference.verdict], "Conclusion")

@@ -41,9 +41,11 @@ class File(Part):
         try:
             return cls.model_validate_json(data)
         except ValidationError as error:
-            stated = [fault["input"] for fault in error.errors() if fault["loc"] == ("format",)]
-            if stated and isinstance(stated[0], int) and stated[0] > _FORMAT:
-                raise PlainruleError(f"{place}: this is in format {stated[0]}; upgrade plainrule to read it") from None
+            stated = {fault["loc"]: fault["input"] for fault in error.errors()}
+            if isinstance(number := stated.get(("format",)), int) and number > _FORMAT:
+                raise PlainruleError(f"{place}: this is in format {number}; upgrade plainrule to read it") from None
+            if (kind := stated.get(("kind",))) in ("public key", "private key"):
+                raise PlainruleError(f"{place}: this is a {kind}; give {what} instead") from None
             raise PlainruleError(f"{place}: this is not {what}, or it is damaged; ask for a new copy") from None
 
 
