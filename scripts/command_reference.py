@@ -59,7 +59,7 @@ def entry(context: click.Context, shared: list[Option]) -> Iterator[str]:
     command, name = context.command, context.command_path.removeprefix("plainrule ")
     yield f"### {name}"
     yield plain(command.help)
-    example = " ".join(command.epilog.replace("\b", "").split())
+    example = command.epilog.replace("\b", "").strip()
     yield f"```text\n{context.command_path} {' '.join(command.collect_usage_pieces(context))}\n{example}\n```"
     if own := [option for option in options(context) if option not in shared]:
         yield table(own)
