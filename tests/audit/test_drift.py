@@ -60,7 +60,7 @@ def test_neither_recall_nor_diff_calls_a_stopped_case_unchanged(plainrule):
     for name, reference in {"old.rules": REFERENCE, "new.rules": FITTING}.items():
         Path(name).write_text(rules(reference=reference).text)
     assert [one.effect for one in recall("small", "new.rules")] == ["not compared"] * 12
-    told = plainrule("diff", "old.rules", "new.rules", "--log", "-o", "audit.html", code=1).stdout
+    told = plainrule("diff", "old.rules", "new.rules", "--from-log", "-o", "audit.html", code=1).stdout
     assert "0 of 0 cases. Not compared: 12 stopped as drift" in told
     assert "p11" in Path("audit.html").read_text()
 

@@ -251,7 +251,7 @@ def test_diff_takes_each_patient_from_the_log_once_and_diagnoses_from_a_table(pl
     Path("old.rules").write_text(clinic.text())
     Path("new.rules").write_text(clinic.text("1.1.0", 6400))
     Path("dx.csv").write_text("id,dx\nc,control\nb,dementia\na,dementia\nz,control\n")
-    arguments = "diff", "old.rules", "new.rules", "--log"
+    arguments = "diff", "old.rules", "new.rules", "--from-log"
     assert "no report under small" in plainrule(*arguments, code=1).stderr
     for _ in range(2):
         reported("old.rules")
@@ -261,7 +261,7 @@ def test_diff_takes_each_patient_from_the_log_once_and_diagnoses_from_a_table(pl
         (found["accuracy"][side]["sensitivity"], found["accuracy"][side]["specificity"]) for side in ("old", "new")
     ]
     assert accuracy == [(0.5, 1), (1, 1)]
-    plainrule("diff", "old.rules", "old.rules", "--log")
+    plainrule("diff", "old.rules", "old.rules", "--from-log")
 
 
 def test_a_log_that_cannot_be_written_gives_no_report(monkeypatch):

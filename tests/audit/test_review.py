@@ -9,7 +9,7 @@ from tests.audit import clinic
 from tests.audit.clinic import lines, page, reported, rules, sql
 
 BY = "--by", "Duty radiologist"
-OVERRIDE = "--to", "no_atrophy", "--reason", "Small head"
+OVERRIDE = "--outcome", "no_atrophy", "--reason", "Small head"
 
 
 @pytest.fixture
@@ -78,7 +78,7 @@ def test_a_report_under_withdrawn_rules_says_so_and_is_signed_only_once_overridd
 def test_a_clinics_template_cannot_hide_an_override(plainrule, receipt, template):
     Path("own.html").write_text(template)
     style = "-o", "own", "--format", "html", "--template", "own.html"
-    plainrule("log", "override", receipt, "--to", "no_atrophy", "--reason", "<b>Small head", *BY, *style)
+    plainrule("log", "override", receipt, "--outcome", "no_atrophy", "--reason", "<b>Small head", *BY, *style)
     body = page("own/*").partition("<body")[2]
     assert (body.count("&lt;b&gt;Small head"), body.count(receipt)) == (1, 1)
 
@@ -86,9 +86,9 @@ def test_a_clinics_template_cannot_hide_an_override(plainrule, receipt, template
 @pytest.mark.parametrize(
     ("arguments", "code", "told"),
     [
-        (["override", "--to", "normal", "--reason", "x", *BY], 2, "atrophy, no_atrophy or undetermined"),
-        (["override", "--to", "atrophy", "--reason", "x", *BY], 1, "already atrophy"),
-        (["override", "--to", "no_atrophy", "--reason", " ", *BY], 2, "the reason"),
+        (["override", "--outcome", "normal", "--reason", "x", *BY], 2, "atrophy, no_atrophy or undetermined"),
+        (["override", "--outcome", "atrophy", "--reason", "x", *BY], 1, "already atrophy"),
+        (["override", "--outcome", "no_atrophy", "--reason", " ", *BY], 2, "the reason"),
         (["override", *OVERRIDE, "--decision", "other", *BY], 2, "impression"),
         (["amend", "--reason", "x", "--set", "volme=1", *BY], 2, "did you mean `volume`"),
         (["sign", "--by", ""], 2, "name"),

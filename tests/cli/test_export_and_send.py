@@ -70,7 +70,7 @@ def test_storescp_receives_both_objects(plainrule, system, out, syntax):
         address = f"ARCHIVE@127.0.0.1:{listener.getsockname()[1]}"
         with ThreadPoolExecutor(1) as pool:
             serving = pool.submit(serve_one, listener, [program, "--inetd", "-q", syntax, "-od", "received"])
-            assert plainrule("send", out, "--to", address).stdout.count(": stored") == 2
+            assert plainrule("send", out, "--pacs", address).stdout.count(": stored") == 2
             serving.result()
     received, sent = (
         {one.SOPInstanceUID: one for one in map(dcmread, folder.iterdir())} for folder in (Path("received"), out)
@@ -99,25 +99,25 @@ def out_of_space(event):
 )
 def test_a_refusal_or_a_warning_is_reported(plainrule, out, answer, message):
     with pacs(answer) as address:
-        result = plainrule("send", out, "--to", address, code=1)
+        result = plainrule("send", out, "--pacs", address, code=1)
     assert message in result.stderr
     assert (result.stdout, result.stderr.count("0007.")) == ("", 2)
 
 
 def test_a_pacs_that_takes_no_structured_reports_still_gets_the_pdf(plainrule, out):
     with pacs(kinds=[EncapsulatedPDFStorage]) as address:
-        result = plainrule("send", out, "--to", address, code=1)
+        result = plainrule("send", out, "--pacs", address, code=1)
     assert "0007.dicom: stored" in result.stdout
     assert "0007.dicom-sr: refused: the PACS does not take Comprehensive SR" in result.stderr
 
 
 def test_a_wrong_title_or_a_closed_port_is_named(plainrule, out):
     with pacs() as address:
-        assert "Called AE title not recognised" in plainrule("send", out, "--to", f"X{address}", code=1).stderr
+        assert "Called AE title not recognised" in plainrule("send", out, "--pacs", f"X{address}", code=1).stderr
     with socket.socket() as closed:
         closed.bind(("127.0.0.1", 0))
         address = f"ARCHIVE@127.0.0.1:{closed.getsockname()[1]}"
-        assert f"{address} did not answer" in plainrule("send", out, "--to", address, code=1).stderr
+        assert f"{address} did not answer" in plainrule("send", out, "--pacs", address, code=1).stderr
 
 
 @pytest.mark.parametrize("kept", [0, 100, 140, 700, -9])
@@ -125,7 +125,7 @@ def test_one_damaged_file_stops_all_before_any_is_sent(plainrule, out, report, k
     (out / "0008.dicom-sr").write_bytes(report.structured_report[:kept])
     received = []
     with pacs(received.append) as address:
-        assert "0008.dicom-sr" in plainrule("send", out, "--to", address, code=1).stderr
+        assert "0008.dicom-sr" in plainrule("send", out, "--pacs", address, code=1).stderr
     assert received == []
 
 

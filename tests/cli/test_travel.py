@@ -287,3 +287,9 @@ def test_validate_sees_in_the_controls_a_shift_that_looks_like_disease(plainrule
     said = plainrule("validate", cutoff, cohort, "--target", "dementia").output
     assert ("The controls here differ" in said) is differ
     assert "would stop it" not in said
+
+
+def test_a_scan_is_not_compared_with_itself(plainrule):
+    Path("now.csv").write_text("id,age,sex,eTIV,left_hippocampus\np,72.5,F,1400000,3100\n")
+    given = "now.csv", "--previous", "now.csv", "--interval", "2 years", "--measured-with", "FreeSurfer 6"
+    assert "the very file" in plainrule("report", "dementia-volumetry", *given, "--format", "txt", "-o", "out").output

@@ -17,7 +17,9 @@ from plainrule.workflows.selection import AS_GIVEN, Selection
 @click.argument("old")
 @click.argument("new")
 @click.option("--cohort", multiple=True, type=options.PATH, metavar="INPUT", help="List the cases that change.")
-@click.option("--log", "on_log", is_flag=True, help="Take the cases from the log; --cohort then gives only diagnoses.")
+@click.option(
+    "--from-log", "on_log", is_flag=True, help="Take the cases from the log; --cohort then gives only diagnoses."
+)
 @options.selection()
 @click.option("--target", metavar="COLUMN", help="The cohort's diagnoses, for sensitivity and specificity.")
 @click.option("--positive", multiple=True, metavar="VALUE", help="A diagnosis that counts as ill.")
@@ -52,7 +54,7 @@ def diff(
     if not cohort and (target or selection != AS_GIVEN):
         raise UsageError("--target, --measured-with, --id, --rename and --where need --cohort")
     if on_log and cohort and not target:
-        raise UsageError("with --log, --cohort gives only the diagnoses: name their column with --target")
+        raise UsageError("with --from-log, --cohort gives only the diagnoses: name their column with --target")
     if output:
         if output.suffix.lower() not in workflow.REPORT_SUFFIXES:
             raise UsageError(f"the name of the audit report, {output}, must end in .html or .pdf")
@@ -66,6 +68,8 @@ def diff(
     if output:
         workflow.write_report(difference, output)
     say(json.dumps(difference_as_dict(difference)) if as_json else difference_text(difference))
+    if output:
+        say(f"wrote {output}", err=as_json)
     unreadable = difference.impact.unreadable if difference.impact else ()
     for failure in unreadable[:10]:
         complain(failure)

@@ -26,9 +26,9 @@ def export(rules: str, to: str, output: Path | None) -> None:
     say(f"wrote {output}")
 
 
-@click.command(epilog="Example: plainrule send out/0007.dicom out/0007.dicom-sr --to ARCHIVE@127.0.0.1:11112")
+@click.command(epilog="Example: plainrule send out/0007.dicom out/0007.dicom-sr --pacs ARCHIVE@127.0.0.1:11112")
 @click.argument("files", nargs=-1, required=True, type=options.PATH)
-@click.option("--to", "address", required=True, metavar="AE@HOST:PORT", help="The PACS: its AE title and address.")
+@click.option("--pacs", "address", required=True, metavar="AE@HOST:PORT", help="The PACS: its AE title and address.")
 @click.option("--calling-ae", default="PLAINRULE", show_default=True, metavar="AE", help="Our own AE title.")
 def send(files: tuple[Path, ...], address: str, calling_ae: str) -> None:
     """Send DICOM reports to a PACS.

@@ -69,7 +69,9 @@ def trust(files: tuple[Path, ...], remove: str | None) -> None:
 @_key
 @click.option("--approve", is_flag=True, help="Add the second signature to the release file RULES.")
 @click.option("--review-by", type=click.DateTime(["%Y-%m-%d"]), metavar="YYYY-MM-DD", help="When it is to be reviewed.")
-@click.option("--previous", metavar="RULES", help="The last release, if it was not signed or installed here.")
+@click.option(
+    "--last-release", "previous", metavar="RULES", help="The last release, if it was not signed or installed here."
+)
 @click.option(
     "-o",
     "--output",
@@ -91,7 +93,7 @@ def release(
     from plainrule.workflows import releases
 
     if approve and (review_by or previous):
-        raise UsageError("--review-by and --previous are the author's to set, so they do not go with --approve")
+        raise UsageError("--review-by and --last-release are the author's to set, so they do not go with --approve")
     if approve:
         proposal, output = releases.consider(Path(rules), seconds), output or Path(rules)
     elif review_by:

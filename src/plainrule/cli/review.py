@@ -75,8 +75,8 @@ def sign(**given: Any) -> str:
     return sign_off(**given).receipt
 
 
-@click.command(epilog='Example: plainrule log override 3fa9c1d27b40 --to undetermined --reason "Motion" --by NAME')
-@click.option("--to", "outcome", required=True, metavar="OUTCOME", help="One of the rule set's, or undetermined.")
+@click.command(epilog='Example: plainrule log override 3fa9c1d27b40 --outcome atrophy --reason "By eye" --by NAME')
+@click.option("--outcome", required=True, metavar="OUTCOME", help="One of the rule set's, or undetermined.")
 @click.option("--decision", metavar="NAME", help="Needed only where the rule set makes several.")
 @click.option("--reason", required=True, metavar="TEXT", help="Printed beside the outcome.")
 @_by

@@ -87,6 +87,8 @@ def _check_same_patient(case: Case, earlier: Case) -> None:
 
 
 def _visit(case: Case, earlier: Case, stated: float | None) -> Visit:
+    if all(own in case.records for own in earlier.records):
+        return Visit(earlier.records, None, "it is the very file that this report is on")
     found = Visit(earlier.records, stated, "as stated") if stated else next(_intervals(case, earlier), None)
     if not found:
         return Visit(earlier.records, None, "the time between the scans is not known from their dates or the ages")
