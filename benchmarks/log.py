@@ -14,6 +14,7 @@ from random import Random
 
 from commands import command, usage_of
 from measuring import race
+from paths import people
 
 from plainrule import load
 from plainrule.audit.log.search import Query, State
@@ -86,6 +87,8 @@ def batch(folder: Path, reports: int = 1000) -> None:
     measure(f"{reports:,} logged PDF reports on two cores", *arguments)
     measure("the same, not logged", *arguments, "--no-log")
     subprocess.run(command("log", "verify"), check=True)
+    people(reports).to_csv(table, index=False)
+    measure("the same, logged, for dementia-volumetry", "report", "dementia-volumetry", *arguments[2:])
 
 
 if __name__ == "__main__":

@@ -19,7 +19,7 @@ COHORTS = {
     "dementia-eeg": ("dementia-eeg/alpha_power_rois.csv", Question("Group", exclude=("MMSE",))),
     "dermatology": ("tables/dermatology.csv", Question("class")),
 }
-STACKS = [Readable(name, f"stack, {name}", Stack(combine=name)) for name in COMBINERS]
+STACKS = [Readable(f"stack_{name}", f"stack, {name}", Stack(combine=name)) for name in COMBINERS]
 
 
 def as_labelled(study):

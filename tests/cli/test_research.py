@@ -71,7 +71,7 @@ def test_compare_says_what_readability_costs_and_that_named_columns_may_flatter(
     [
         ([*SELECT, "--wrapper", "magic"], "choose from bayes"),
         ([*SELECT, "--block", "x2,x4", "--block", "x4,x5"], "keep it in one"),
-        ([*SELECT, "--learn", "tree"], "add -o FILE.rules"),
+        ([*SELECT, "--learner", "tree"], "add -o FILE.rules"),
         ([*SELECT, "--folds", 0], "--folds is from 2 to 50"),
         ([*COMPARE, "--folds", 0], "--folds is from 2 to 50"),
         ([*COMPARE, "--models", "svn"], "choose from bayes"),

@@ -4,6 +4,7 @@ import pytest
 from sklearn.discriminant_analysis import LinearDiscriminantAnalysis
 from sklearn.metrics import roc_auc_score
 
+from plainrule.errors import PlainruleError
 from plainrule.models.comparison.contest import compare, readable_learners
 from plainrule.models.scoring.blackboxes import BLACK_BOXES, BlackBox
 from plainrule.models.scoring.resampling import Resampling
@@ -75,3 +76,8 @@ def test_naive_bayes_ranks_cases_that_it_is_too_sure_of():
     copies = pd.concat([frame["x0"].rename(f"x{at}") for at in range(300)], axis=1)
     _, standings = compared(study_of(copies, labels), ["bayes"])
     assert standings["bayes"].figures["auc"].value == pytest.approx(roc_auc_score(labels, -frame["x0"]), abs=0.02)
+
+
+def test_two_models_of_one_name_are_refused():
+    with pytest.raises(PlainruleError, match="two models are named `bayes`"):
+        compared(study_of(*planted(60, 2, 1)), ["bayes", "bayes"])

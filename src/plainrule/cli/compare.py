@@ -38,7 +38,11 @@ compare = click.command("compare", epilog="Example: plainrule compare cohort.csv
         research.measure("To test differences in. [default: auc, or macro_f1 for more than two classes]"),
         click.option("--allow-gaps", is_flag=True, help="Let readable learners answer without a measurement."),
         click.option("--impute", is_flag=True, help="Fill the readable learners' training rows too."),
-        click.option("--learning-curves/--no-learning-curves", default=True, help="[default: draw them]"),
+        click.option(
+            "--learning-curves/--no-learning-curves",
+            default=True,
+            help="Accuracy against cohort size. [default: draw them]",
+        ),
         *research.RESAMPLING,
         options.as_json,
         options.selection(),

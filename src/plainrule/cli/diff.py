@@ -22,7 +22,7 @@ from plainrule.workflows.selection import AS_GIVEN, Selection
 )
 @options.selection()
 @click.option("--target", metavar="COLUMN", help="The cohort's diagnoses, for sensitivity and specificity.")
-@click.option("--positive", multiple=True, metavar="VALUE", help="A diagnosis that counts as ill.")
+@click.option("--positive", multiple=True, metavar="VALUES", help="The patients' label, or several: 1,2,3.")
 @click.option("--outcome", multiple=True, metavar="OUTCOME", help="An outcome that calls a case ill.")
 @click.option("-o", "--output", type=options.PATH, metavar="FILE", help="Write an audit report, .html or .pdf.")
 @time_limit

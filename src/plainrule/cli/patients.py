@@ -83,6 +83,7 @@ def decide(
 
     RULES and INPUTS are as for `report`.
     """
+    from plainrule.reports.patient.differential import without_verdicts
     from plainrule.workflows.decide import cautions_on, stated_value
     from plainrule.workflows.decide import decide as run
     from plainrule.workflows.output import refuse_to_overwrite, replacing
@@ -105,7 +106,7 @@ def decide(
                 print(trace.to_json())
                 continue
             values = [] if trace.decisions else [stated_value(trace, name) for name in trace.values]
-            say(f"{trace.case.id}: {'; '.join([*_outcomes(trace.decisions.items()), *values])}")
+            say(f"{trace.case.id}: {'; '.join([*_outcomes(without_verdicts(trace).items()), *values])}")
             for caution in cautions_on(trace):
                 say(f"  caution: {caution}")
     _finish(deciding.failures)

@@ -12,14 +12,35 @@ from plainrule.workflows.selection import Selection
 _SEARCH = [
     click.option("--wrapper", default="bayes", metavar="NAME", help="Judges a subset: svm, forest… [default: bayes]"),
     research.measure("To search by. [default: auc]"),
-    click.option("--algorithm", type=click.Choice(["nsga2", "ga"]), default="nsga2", help="[default: nsga2]"),
-    click.option("--max-features", type=click.IntRange(1, 200), default=20, metavar="N", help="[default: 20]"),
-    click.option("--population", type=click.IntRange(4, 2000), metavar="N", help="[default: 100 for naive Bayes]"),
-    click.option("--generations", type=click.IntRange(1, 2000), metavar="N", help="[default: 60 for naive Bayes]"),
+    click.option(
+        "--algorithm", type=click.Choice(["nsga2", "ga"]), default="nsga2", help="The search. [default: nsga2]"
+    ),
+    click.option(
+        "--max-measurements",
+        "max_features",
+        type=click.IntRange(1, 200),
+        default=20,
+        metavar="N",
+        help="The most columns or blocks in a subset. [default: 20]",
+    ),
+    click.option(
+        "--population",
+        type=click.IntRange(4, 2000),
+        metavar="N",
+        help="Subsets in a generation. [default: 100 for naive Bayes]",
+    ),
+    click.option(
+        "--generations",
+        type=click.IntRange(1, 2000),
+        metavar="N",
+        help="Rounds of the search. [default: 60 for naive Bayes]",
+    ),
     click.option("--block", multiple=True, metavar="NAMES", help='Columns that stay together, such as "rey_*".'),
     click.option("--blocks-by", type=click.Choice(["prefix", "suffix"]), help="Columns that share it stay together."),
     click.option("--allow-gaps", is_flag=True, help="Keep columns with many gaps, and let the rule file answer."),
-    click.option("--learn", metavar="FAMILY", help="For -o FILE.rules. [default: score, or tree for more classes]"),
+    click.option(
+        "--learner", "learn", metavar="FAMILY", help="For -o FILE.rules. [default: score, or tree for more classes]"
+    ),
 ]
 
 

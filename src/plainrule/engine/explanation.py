@@ -274,7 +274,8 @@ class Explanation:
 
     def _guards(self) -> Iterator[str]:
         for name, step in self._plan.steps.items():
-            if self._trace.number(name) is None:
+            # A norm's steps are long, and have no guard.
+            if name in self._plan.norms or self._trace.number(name) is None:
                 continue
             formulas = (
                 [self._branch(step)]

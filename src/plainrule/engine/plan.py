@@ -52,6 +52,8 @@ class Plan:
     """The position of each input, and then of each step."""
     used: frozenset[str]
     """The names that some step or requirement reads."""
+    reads: Mapping[str, frozenset[str]]
+    """The names that each step reads."""
 
 
 def lower(checked: Checked) -> Plan:
@@ -87,6 +89,7 @@ def lower(checked: Checked) -> Plan:
         {name: norm for norm in checked.logic.norms for name in norm.names},
         {name: position for position, name in enumerate([*inputs, *steps])},
         frozenset([*readers, *s.names_in(*(item.when for item in requirements))]),
+        {name: frozenset(own) for name, own in reads.items()},
     )
 
 

@@ -5,7 +5,6 @@ An unknown number is NaN, a category is its position, and an unknown truth is No
 
 import math
 from collections.abc import Callable
-from functools import cached_property
 from typing import assert_never
 
 from plainrule.engine.plan import Plan, name_of
@@ -50,15 +49,11 @@ class Single:
     def what_if(self, values: Values, name: str, value: float) -> Values:
         """The values of a finished run, had this input or step been otherwise."""
         values, changed = values | {name: value}, {name}
-        for later, reads in self._reads.items():
+        for later, reads in self._plan.reads.items():
             if not changed.isdisjoint(reads):
                 values[later] = self.steps[later](values, {})
                 changed.add(later)
         return values
-
-    @cached_property
-    def _reads(self) -> dict[str, frozenset[str]]:
-        return {name: frozenset(s.names_in(*s.terms_of(step))) for name, step in self._plan.steps.items()}
 
     def formula(self, expression: s.Expression) -> Formula:
         match expression:

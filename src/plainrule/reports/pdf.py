@@ -8,7 +8,7 @@ import json
 from collections.abc import Sequence
 from dataclasses import asdict, fields
 from datetime import datetime
-from functools import cache
+from functools import cache, lru_cache
 from pathlib import Path
 from threading import Lock
 from typing import Any, assert_never, cast
@@ -218,6 +218,7 @@ def _eyebrow(text: str, room: float) -> str:
     return _text(text.upper(), room, 10)
 
 
+@lru_cache(maxsize=2048)  # Most of a report's text is that of the one before.
 def _text(text: str, room: float, size: float = _BODY_PT) -> str:
     broken = break_long_words(typeset(text), room / size) if text else ""
     return with_units_kept(broken) if room / size >= _EMS_FOR_AN_AMOUNT else broken

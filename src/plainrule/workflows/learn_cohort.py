@@ -14,7 +14,7 @@ from plainrule.models.cohort.columns import Column
 from plainrule.models.cohort.description import Description, is_site
 from plainrule.models.cohort.leaks import STRONG_AUC, close_columns, counts_rows, strong_columns, uneven_gaps
 from plainrule.models.cohort.study import Study, link_rows, person_columns
-from plainrule.models.cohort.target import NO_LABEL, labels_in, target_of
+from plainrule.models.cohort.target import NO_LABEL, target_of
 from plainrule.models.reference.observing import is_covariate
 from plainrule.models.validation.results import Review
 from plainrule.rules.problems import listed
@@ -74,11 +74,7 @@ def labelled(cohort: Cohort, question: Question, may_be_number: bool = False) ->
     frame, finder = cohort.frame, finder_for(cohort, question)
     descriptions = descriptions_of(cohort, question, finder)
     header = finder.one(question.target, "--target")
-    labels = [label.casefold() for label in labels_in(frame[header])[1]]
-    positive = [
-        part for text in question.positive for part in ([text] if text.casefold() in labels else text.split(","))
-    ]
-    target = target_of(header, frame[header], positive, descriptions[header], may_be_number)
+    target = target_of(header, frame[header], question.positive, descriptions[header], may_be_number)
     stated = [finder.one(question.group, "--group")] if question.group and not finder.is_id(question.group) else []
     keys = [key for key in dict.fromkeys([*stated, *person_columns(frame)]) if key != header]
     people = link_rows(len(frame), [frame.index, *(frame[key] for key in keys)])

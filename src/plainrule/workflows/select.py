@@ -73,7 +73,7 @@ def select(
     if plan.wrapper not in BLACK_BOXES:
         raise UsageError(f"--wrapper: there is no `{plan.wrapper}`; choose from {listed(BLACK_BOXES)}")
     if plan.learn and not with_rules:
-        raise UsageError("--learn needs a file to write; add -o FILE.rules")
+        raise UsageError("--learner needs a file to write; add -o FILE.rules")
     cohort, study, review = read_study(inputs, question, selection, plan.allow_gaps, progress)
     learner = _learner(study, plan, resampling.seed) if with_rules else None
     selected, choices = nested.select(study, _search(plan, cohort, study), resampling, progress.over)
@@ -110,7 +110,7 @@ def _learner(study: Study, plan: Plan, seed: int) -> Classifier:
     learners = {own.name: own.learner for own in readable_learners(study, seed, plan.allow_gaps)}
     name = plan.learn or ("score" if study.target.binary else "tree")
     if name not in learners:
-        raise UsageError(f"--learn: `{name}` is no learner for these classes; choose from {listed(learners)}")
+        raise UsageError(f"--learner: `{name}` is no learner for these classes; choose from {listed(learners)}")
     return learners[name]
 
 

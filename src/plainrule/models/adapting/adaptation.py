@@ -135,7 +135,7 @@ def _read_by_cutoffs(rules: RuleSet) -> list[tuple[Yardstick, s.Group]]:
     """The measurements that reach a conclusion by no norm. Head size is first, as the others allow for it."""
     reference = rules.file.reference or _published(rules)
     controls, plan = reference.controls, rules.plan
-    read = {name for step in plan.steps.values() for name in s.names_in(*s.terms_of(step))}
+    read = {name for names in plan.reads.values() for name in names}
     ends = [name for name in plan.conclusions if name not in read and name not in plan.unnamed]
     direct, order = set(_behind(rules, ends)), [*plan.inputs, *plan.steps]
     sticks = [own for own in yardsticks(rules, reference) if own.name in direct - plan.norms.keys()]

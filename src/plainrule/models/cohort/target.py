@@ -111,7 +111,9 @@ def read_target(header: str, cells: ArrayLike, positive: Sequence[object], descr
     """The classes in a column. With `positive`, there are two: those labels, and all the others."""
     codes, labels = labels_in(cells)
     _check_labels(header, labels)
-    wanted = [_find(plain_text(value), labels, header) for value in positive]
+    known = {label.casefold() for label in labels}
+    named = ([text] if text.casefold() in known else text.split(",") for text in map(plain_text, positive))
+    wanted = [_find(plain_text(part), labels, header) for parts in named for part in parts]
     ill = list(dict.fromkeys(wanted)) or _ill_label(labels)
     if len(ill) == len(labels):
         raise PlainruleError(f"every label of `{header}` is named as positive; leave out that of the controls")

@@ -18,7 +18,7 @@ COLUMNS = (
     Column("95 % interval", "right", 1.1),
 )
 _MOST_CHARTS = 8
-_POINTS = 24
+_POINTS = 12
 _SHARE_OF_AGES = 0.55
 
 

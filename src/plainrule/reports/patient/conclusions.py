@@ -60,7 +60,7 @@ def _concluding(rules: RuleSet) -> list[s.Block]:
     steps = {name for block in rules.decisions for name in s.names_in(*s.terms_of(block))}
     finals = {block.name for block in rules.decisions} - steps
     # A decision that only sorts a value into bands for a table or a score concludes nothing either.
-    read = {name for step in rules.plan.steps.values() for name in s.names_in(*s.terms_of(step))}
+    read = {name for names in rules.plan.reads.values() for name in names}
     last = finals - read or finals
     return [
         block

@@ -57,7 +57,7 @@ def without_verdicts(trace: Trace) -> dict[str, Decision]:
     feeding, waiting = set[str](), set(standings_in(trace.rules))
     while waiting := (waiting - feeding) & steps.keys():
         feeding |= waiting
-        waiting = {read for name in waiting for read in s.names_in(*s.terms_of(steps[name]))}
+        waiting = {read for name in waiting for read in trace.rules.plan.reads[name]}
     return {name: own for name, own in trace.decisions.items() if name not in feeding}
 
 
