@@ -232,3 +232,13 @@ def test_a_sqlite_file_is_not_overwritten_by_the_results(plainrule, tmp_path):
     saved(tmp_path, "kept", "clinic.csv")
     plainrule("decide", "alzheimer-mtl", "sqlite:///clinic.csv#people", "-o", "clinic.csv", code=2)
     assert (tmp_path / "clinic.csv").read_text() == "kept"
+
+
+@pytest.mark.parametrize("database", [databases.postgresql], indirect=True)
+def test_an_audit_report_names_the_database_and_no_password(database, plainrule, tmp_path):
+    address = f"{database.url.replace(f':{TYPED}', '')}?password={TYPED}#people"
+    rules = saved(tmp_path, RULES, "a.rules")
+    text = plainrule("diff", rules, rules, "--cohort", address, "-o", "audit.html").output
+    text += (tmp_path / "audit.html").read_text()
+    assert is_secret_kept(text)
+    assert "postgres#people" in text

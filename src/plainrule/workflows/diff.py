@@ -10,6 +10,7 @@ from typing import TYPE_CHECKING
 from plainrule.audit.diff import Labels, compare, impact
 from plainrule.audit.log.search import Query
 from plainrule.audit.results import SECONDS, Difference, Impact
+from plainrule.cases.addresses import short_name
 from plainrule.engine import Case, RuleSet
 from plainrule.engine.case import Screening
 from plainrule.errors import PlainruleError, UsageError
@@ -69,7 +70,7 @@ def on_cohort(
     screenings = zip(_screenings(old, "old", batch, progress), _screenings(new, "new", batch, progress), strict=True)
     found = impact(old, new, progress.over(batch, len(batch), "cases"), labels, screenings)
     _warn_if_blind(found, progress)
-    source = listed(Path(one).name or str(one) for one in inputs)
+    source = listed(short_name(one) or str(one) for one in inputs)
     return replace(difference, impact=replace(found, unreadable=(*failures, *found.unreadable), source=source))
 
 
