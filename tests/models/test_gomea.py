@@ -12,7 +12,7 @@ from scipy.special import expit
 from scipy.stats import entropy
 
 from plainrule.errors import PlainruleError, UsageError
-from plainrule.models.gomea import count_nodes, mixing, multistart, search
+from plainrule.models.gomea import mixing, multistart, search
 from plainrule.models.gomea.algebra import simplified
 from plainrule.models.gomea.evaluator import Program
 from plainrule.models.gomea.front import is_tame
@@ -20,6 +20,7 @@ from plainrule.models.gomea.linkage import entropies, linked_subsets, similariti
 from plainrule.models.gomea.polishing import fitted, rounded
 from plainrule.models.gomea.sample import Sample
 from plainrule.rules import check_text
+from plainrule.rules.building import count_nodes
 from plainrule.rules.operators import OPERATORS
 from plainrule.rules.phrases import expression_text
 from plainrule.rules.syntax import Call, Chain, Define, Name, Number, names_in

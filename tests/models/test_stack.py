@@ -23,7 +23,7 @@ from plainrule.models.stack.logic import highest_wins
 from plainrule.models.stack.networks import Network, best_structure
 from plainrule.models.stack.pairs import LayerOne, Pair
 from plainrule.models.stack.reference import RbfStack
-from plainrule.reports.patient.differential import without_verdicts
+from plainrule.reports.outcomes import without_verdicts
 from plainrule.rules import syntax as s
 from plainrule.rules.phrases import expression_text
 from tests.models.studies import study_of

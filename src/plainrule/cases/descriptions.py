@@ -8,7 +8,7 @@ from typing import Any
 
 from plainrule.engine.cells import cell_text
 from plainrule.errors import PlainruleError
-from plainrule.files import decode, read_bytes
+from plainrule.files import read_text
 from plainrule.rules.units import unit_named
 
 MAX_SIDECAR_MEGABYTES = 10
@@ -27,7 +27,7 @@ def read_sidecar(table: Path) -> dict[str, Description]:
     path = table.with_suffix(".json") if table.suffix in (".tsv", ".csv") else None
     if path is None or not path.is_file():
         return {}
-    text = decode(read_bytes(path, MAX_SIDECAR_MEGABYTES), path)
+    text = read_text(path, MAX_SIDECAR_MEGABYTES)
     try:
         document = json.loads(text.removeprefix("\ufeff"))
     except (ValueError, RecursionError) as error:

@@ -8,7 +8,7 @@ from pathlib import Path, PurePosixPath
 from plainrule.cases.source import Heading
 from plainrule.engine.anatomy import CORTICAL_REGIONS, structure_name
 from plainrule.errors import PlainruleError
-from plainrule.files import decode, read_bytes
+from plainrule.files import read_text
 from plainrule.rules.syntax import Tool
 
 MAX_MEGABYTES = 2
@@ -51,9 +51,7 @@ def is_stats(text: str) -> bool:
 
 
 def read_stats(path: Path) -> Stats:
-    text = (
-        decode(read_bytes(path, MAX_MEGABYTES), path).removeprefix("\ufeff").replace("\r\n", "\n").replace("\r", "\n")
-    )
+    text = read_text(path, MAX_MEGABYTES).removeprefix("\ufeff").replace("\r\n", "\n").replace("\r", "\n")
     pairs = [(key, value.strip()) for key, value in _FIELD.findall(text)]
     fields = dict(pairs)
     columns = fields.get("ColHeaders", "").split()

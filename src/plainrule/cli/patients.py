@@ -83,7 +83,7 @@ def decide(
 
     RULES and INPUTS are as for `report`.
     """
-    from plainrule.reports.patient.differential import without_verdicts
+    from plainrule.reports.outcomes import without_verdicts
     from plainrule.workflows.decide import cautions_on, stated_value
     from plainrule.workflows.decide import decide as run
     from plainrule.workflows.output import refuse_to_overwrite, replacing

@@ -69,10 +69,10 @@ def lower(checked: Checked) -> Plan:
         source = lowering.unnamed.get(name)
         for read in (*step_reads, *([source.decision.name] if isinstance(source, s.Probability) else [])):
             readers[read].append(name)
-    conclusions = _reached((name for name in steps if name in s.HEADLINE_VALUES or not _is_sum(steps[name])), readers)
+    conclusions = reached((name for name in steps if name in s.HEADLINE_VALUES or not _is_sum(steps[name])), readers)
     gates = []
     for item in requirements:
-        withheld = _reached((target.name for target in item.targets), readers) - inputs.keys()
+        withheld = reached((target.name for target in item.targets), readers) - inputs.keys()
         # A requirement shows the formulas that it tests, or nobody could see why it failed.
         tested = {name for name in s.names_in(item.when) if isinstance(steps.get(name), s.Define)}
         gates.append(Gate(item, withheld if item.targets else conclusions - (tested - s.HEADLINE_VALUES)))
@@ -93,14 +93,15 @@ def lower(checked: Checked) -> Plan:
     )
 
 
-def _reached(starts: Iterable[str], edges: Mapping[str, Iterable[str]]) -> frozenset[str]:
+def reached(starts: Iterable[str], edges: Mapping[str, Iterable[str]]) -> frozenset[str]:
+    """These names, and all that the edges lead to from them."""
     pending = list(starts)
-    reached = set(pending)
+    found = set(pending)
     while pending:
-        new = set(edges.get(pending.pop(), ())) - reached
-        reached |= new
+        new = set(edges.get(pending.pop(), ())) - found
+        found |= new
         pending += new
-    return frozenset(reached)
+    return frozenset(found)
 
 
 def _is_sum(step: Step) -> bool:

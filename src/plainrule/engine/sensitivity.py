@@ -71,7 +71,7 @@ class Sensitivity:
         for cutoff in ahead[:_MAX_CUTOFFS_TRIED]:
             at = self._other_outcome(block, name, cutoff)
             beyond = self._other_outcome(block, name, math.nextafter(cutoff, direction * math.inf))
-            if at == s.UNDETERMINED != beyond and beyond:
+            if at == s.UNDETERMINED and beyond not in (None, s.UNDETERMINED):
                 # A tie holds at one value only, and what lies past it says more.
                 at = None
             if outcome := at or beyond:

@@ -67,3 +67,7 @@ def listed(words: Iterable[str], joiner: str = "and") -> str:
     """
     *most, last = list(words) or [""]
     return f"{', '.join(most)} {joiner} {last}" if most else last
+
+
+def some(names: Sequence[str], most: int) -> str:
+    return listed([*names[:most], *[f"{len(names) - most:,} more"] * (len(names) > most)])

@@ -12,9 +12,9 @@ from plainrule.models.cohort.leaks import STRONG_AUC, strong_columns, uneven_gap
 from plainrule.models.cohort.target import labels_in
 from plainrule.models.preparation.results import Contradiction
 from plainrule.models.preparation.review import review
-from plainrule.reports.research.parts import some
 from plainrule.reports.research.review import review_document, summary
 from plainrule.rules.names import identifier
+from plainrule.rules.problems import some
 from plainrule.workflows.inputs import Cohort, Inputs, read_cohort
 from plainrule.workflows.learn_cohort import Question, descriptions_of, finder_for, labelled
 from plainrule.workflows.learn_columns import Finder

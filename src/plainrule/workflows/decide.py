@@ -12,7 +12,7 @@ from plainrule.engine.batch import Batch
 from plainrule.engine.results import Coded, evaluate_batch
 from plainrule.errors import PlainruleError
 from plainrule.models.validation.results import OUTSIDE_RANGE
-from plainrule.reports.patient.conclusions import EXTRAPOLATED, can_extrapolate, extrapolation
+from plainrule.reports.outcomes import EXTRAPOLATED, can_extrapolate, extrapolation
 from plainrule.workflows.admission import admit
 from plainrule.workflows.progress import Progress
 from plainrule.workflows.rulesets import in_force, load

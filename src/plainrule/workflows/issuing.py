@@ -14,9 +14,9 @@ from plainrule.cases.scans import is_image, segmentation_of
 from plainrule.engine import Case, Decision, RuleSet, Trace
 from plainrule.errors import PlainruleError
 from plainrule.parallel import run_all, with_files
+from plainrule.reports.outcomes import extrapolation, without_verdicts
 from plainrule.reports.patient import Particulars, followup
-from plainrule.reports.patient.conclusions import extrapolation, headline_values
-from plainrule.reports.patient.differential import without_verdicts
+from plainrule.reports.patient.conclusions import headline_values
 from plainrule.workflows.decide import stated_value
 from plainrule.workflows.documents import Style, documents, particulars_of
 from plainrule.workflows.output import now

@@ -17,7 +17,7 @@ from plainrule.models.cohort.study import Study, link_rows, person_columns
 from plainrule.models.cohort.target import NO_LABEL, target_of
 from plainrule.models.reference.observing import is_covariate
 from plainrule.models.validation.results import Review
-from plainrule.rules.problems import listed
+from plainrule.rules.problems import listed, some
 from plainrule.workflows.codes import stated_codes
 from plainrule.workflows.inputs import Cohort, Inputs, read_cohort
 from plainrule.workflows.learn_columns import Finder
@@ -167,14 +167,15 @@ def descriptions_of(cohort: Cohort, question: Question, finder: Finder) -> dict[
 def _leaks(study: Study, named: Sequence[str]) -> Iterator[str]:
     strong = strong_columns(study)
     if perfect := [own.header for own in strong if own.separates and own.header not in named]:
+        shown = some([f"`{header}`" for header in perfect], _SHOWN)
         raise PlainruleError(
-            f"{_some([f'`{header}`' for header in perfect])}: alone, {'this column' if len(perfect) == 1 else 'each'} "
+            f"{shown}: alone, {'this column' if len(perfect) == 1 else 'each'} "
             f"separates the classes of `{study.target.header}` perfectly, in a cohort too large for that to be chance, "
             "so it is probably the label in disguise\n"
             f'  help: leave it out with --exclude "{",".join(perfect[:_SHOWN])}", or name it in --use if it is honest'
         )
     if strong:
-        shown = _some([f"`{own.header}` ({own.auc:.2f})" for own in strong])
+        shown = some([f"`{own.header}` ({own.auc:.2f})" for own in strong], _SHOWN)
         yield (
             f"Alone, these columns reach an AUC of {STRONG_AUC} or more: {shown}. "
             "If one was used to make the diagnosis, or follows from it, exclude it."
@@ -184,7 +185,7 @@ def _leaks(study: Study, named: Sequence[str]) -> Iterator[str]:
 def _quantity_cautions(study: Study, quantity: Column) -> Iterator[str]:
     if close := [f"`{header}` ({correlation:.2f})" for header, correlation in close_columns(study, quantity).items()]:
         yield (
-            f"Alone, these columns rank the cases nearly as `{quantity.header}` does: {_some(close)}. "
+            f"Alone, these columns rank the cases nearly as `{quantity.header}` does: {some(close, _SHOWN)}. "
             "If one is computed from it, exclude it."
         )
     if (count := len(np.unique(quantity.values))) <= _SHOWN:
@@ -206,7 +207,7 @@ def _left_out(reasons: Mapping[str, str]) -> Iterator[str]:
     by_reason = defaultdict(list)
     for header, reason in reasons.items():
         by_reason[reason].append(f"`{header}`")
-    return (f"Not a predictor, being {reason}: {_some(headers)}." for reason, headers in by_reason.items())
+    return (f"Not a predictor, being {reason}: {some(headers, _SHOWN)}." for reason, headers in by_reason.items())
 
 
 def _cell_notes(study: Study) -> Iterator[str]:
@@ -214,10 +215,6 @@ def _cell_notes(study: Study) -> Iterator[str]:
     for column in study.columns:
         for code in (code for code, meaning in column.declared.codes if meaning is None):
             by_code[code].append(f"`{column.header}`")
-    yield from (f"{code} is read as missing in {_some(headers)}." for code, headers in by_code.items())
+    yield from (f"{code} is read as missing in {some(headers, _SHOWN)}." for code, headers in by_code.items())
     if faulty := [f"{column.unreadable:,} in `{column.header}`" for column in study.columns if column.unreadable]:
-        yield f"Cells that hold no usable value count as gaps: {_some(faulty)}."
-
-
-def _some(items: Sequence[str]) -> str:
-    return listed([*items[:_SHOWN], *[f"{len(items) - _SHOWN} more"] * (len(items) > _SHOWN)])
+        yield f"Cells that hold no usable value count as gaps: {some(faulty, _SHOWN)}."

@@ -143,7 +143,8 @@ def _inherit_stops(rules: RuleSet, versions: Sequence[Edition]) -> None:
         return [(stick.name, stick.summaries) for stick in watched(one)]
 
     own = {finding.origin for finding in recalled(rules) if finding.kind == "drift"}
-    for other in (edition.rules for edition in versions if screened_on(edition.rules) == screened_on(rules)):
+    ours = screened_on(rules)
+    for other in (edition.rules for edition in versions if screened_on(edition.rules) == ours):
         for finding in recalled(other):
             if finding.kind == "drift" and finding.origin not in own:
                 remember(rules, finding)

@@ -163,7 +163,7 @@ def _behind(rules: RuleSet, names: list[str]) -> Iterator[str]:
     while names:
         yield (name := names.pop())
         if name in rules.plan.steps and name not in rules.plan.norms:
-            new = set(s.names_in(*s.terms_of(rules.plan.steps[name]))) - seen
+            new = rules.plan.reads[name] - seen
             seen |= new
             names += new
 

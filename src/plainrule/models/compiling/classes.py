@@ -9,10 +9,11 @@ from plainrule.engine.cells import cell_text
 from plainrule.errors import PlainruleError
 from plainrule.models.compiling.features import Features
 from plainrule.models.compiling.scaling import combined
-from plainrule.models.compiling.translation import LOG_ODDS, commented, defined
+from plainrule.models.compiling.translation import LOG_ODDS
 from plainrule.models.drafting.draft import literal
 from plainrule.models.validation.results import PREDICTION, PROBABILITY
 from plainrule.rules import syntax as s
+from plainrule.rules.building import commented, defined
 
 _STAND_INS = {"": "blank", s.UNDETERMINED: f"class {s.UNDETERMINED}"}
 

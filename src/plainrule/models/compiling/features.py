@@ -14,10 +14,11 @@ from plainrule.models.cohort.target import Target
 from plainrule.models.compiling.fitted import Fitted
 from plainrule.models.compiling.frames import model_column, model_frame
 from plainrule.models.compiling.scaling import Numbers, Step, scaled_formula
-from plainrule.models.compiling.translation import LOG_ODDS, commented
+from plainrule.models.compiling.translation import LOG_ODDS
 from plainrule.models.drafting.draft import Inputs
 from plainrule.models.validation.results import ESTIMATE, PREDICTION, PROBABILITY
 from plainrule.rules import syntax as s
+from plainrule.rules.building import commented
 from plainrule.rules.names import identifier
 
 

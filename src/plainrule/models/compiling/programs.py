@@ -10,9 +10,10 @@ from plainrule.models.compiling.features import Features
 from plainrule.models.compiling.fitted import Fitted
 from plainrule.models.compiling.guards import Program, folded
 from plainrule.models.compiling.scaling import combined
-from plainrule.models.compiling.translation import LOG_ODDS, Translation, defined
+from plainrule.models.compiling.translation import LOG_ODDS, Translation
 from plainrule.models.validation.results import ESTIMATE
 from plainrule.rules import syntax as s
+from plainrule.rules.building import defined
 from plainrule.rules.lines import MAX_LINE_CHARACTERS, MAX_NESTING
 from plainrule.rules.phrases import expression_text
 
@@ -100,7 +101,7 @@ class _Writer:
         number = len(self.parts) // 2 + 1
         part, rest = (s.Name(self._features.new_name(f"{word} {number}")) for word in ("part", "rest"))
         self.parts += [
-            defined(part.name, f"Part {number} of the formula", piece.formula, None if self.parts else _PARTS),
+            defined(part.name, f"Part {number} of the formula", piece.formula, comment=None if self.parts else _PARTS),
             defined(rest.name, f"Last digits of part {number}", combined(piece.formula, "-", part)),
         ]
         return _measured(combined(part, "+", rest))

@@ -10,9 +10,10 @@ from plainrule.models.compiling.classes import Classes, by_highest_score, by_log
 from plainrule.models.compiling.features import Features
 from plainrule.models.compiling.fitted import Fitted
 from plainrule.models.compiling.scaling import Numbers, combined, scaled, standardising
-from plainrule.models.compiling.translation import LOG_ODDS, Translation, commented
+from plainrule.models.compiling.translation import LOG_ODDS, Translation
 from plainrule.models.validation.results import ESTIMATE
 from plainrule.rules import syntax as s
+from plainrule.rules.building import commented
 
 _ROUNDING = 2e-11
 """The share of a sum's terms that is allowed for: two scores, each kept to 12 digits, and the order of adding."""

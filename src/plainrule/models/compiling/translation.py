@@ -16,11 +16,3 @@ class Translation:
     """For rows of inputs, how far rounding alone can move the estimate or a class's score."""
     probes: Numbers | None = None
     """Constructed rows on both sides of each cutoff or guard."""
-
-
-def defined(name: str, label: str, formula: s.Expression, comment: str | None = None) -> s.Define:
-    return s.Define(name, label, None, (s.Branch(None, formula),), comments=commented("define", comment))
-
-
-def commented(keyword: str, text: str | None) -> tuple[s.Comment, ...]:
-    return tuple(s.Comment(f"# {line}", keyword) for line in (text or "").splitlines())

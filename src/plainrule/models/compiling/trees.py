@@ -13,10 +13,11 @@ from plainrule.models.compiling.classes import Classes
 from plainrule.models.compiling.features import Features
 from plainrule.models.compiling.fitted import Fitted
 from plainrule.models.compiling.scaling import Numbers, scaled
-from plainrule.models.compiling.translation import Translation, commented
+from plainrule.models.compiling.translation import Translation
 from plainrule.models.drafting.draft import all_of
 from plainrule.models.validation.results import ESTIMATE, PREDICTION
 from plainrule.rules import syntax as s
+from plainrule.rules.building import commented
 
 _LONG_CUTOFFS = "The tree compares in single precision. Each cutoff has the digits that put every value on its side."
 

@@ -1,14 +1,18 @@
-"""A fitted score as the rules of a `score` block."""
+"""A fitted score as the rules of a `score` block, and the decision that follows from them."""
 
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from typing import assert_never
 
+import numpy as np
+
 from plainrule.models.additive import AdditiveScore, Bands, Categories, Doubling, Slope, Term
+from plainrule.models.cohort.columns import Floats
 from plainrule.models.cohort.naming import fresh_name
 from plainrule.models.cohort.target import Target
 from plainrule.models.drafting import draft as parts
 from plainrule.models.drafting.draft import literal, spoken_name, spoken_number
+from plainrule.models.drafting.operating import OperatingPoint
 from plainrule.rules import syntax as s
 from plainrule.rules.names import identifier
 from plainrule.rules.phrases import capitalised, number_text
@@ -24,6 +28,20 @@ def score_rules(score: AdditiveScore, declared: Sequence[s.Input], target: Targe
             named = replace(rule, name=fresh_name(rule.name, (own.name for own in rules)))
             rules.append(_unless_missing(named, read) if allow_gaps else named)
     return rules
+
+
+def from_points(
+    name: str, score: AdditiveScore, X: Floats, target: Target, point: OperatingPoint, allow_gaps: bool
+) -> tuple[s.Define, s.Block]:
+    """The probability and the decision that follow from the score of this name. `X` sets the cutoff."""
+    chances = score.probability(X)
+    if not allow_gaps:
+        chances[np.isnan(X[:, [term.column for term in score.terms]]).any(axis=1)] = np.nan
+    cutoff = point.probability_cutoff(chances, target.codes == 1)
+    return (
+        parts.probability(target, s.Branch(None, s.Call("logistic", (s.Name(name),)))),
+        parts.cutoff_decision(target, cutoff, "The points give", None if score.terms else float(chances[0])),
+    )
 
 
 def _rules(term: Term, declared: s.Input, target: Target) -> Iterator[s.Rule]:

@@ -33,6 +33,7 @@ from plainrule.models.validation.results import (
     PROBABILITY,
 )
 from plainrule.rules import syntax as s
+from plainrule.rules.building import defined
 
 _EVIDENCE, _MARGIN = "evidence", "margin"
 _RESERVED = (ESTIMATE, ESTIMATE_LOW, ESTIMATE_HIGH, OUTSIDE_RANGE, _EVIDENCE, _MARGIN)
@@ -58,10 +59,10 @@ class Logic:
             formula = replace(formula, unit=unit)
         elif unit:
             formula = s.Chain(formula, (("*", s.Number(1, unit)),))
-        logic = (*self._definitions, _defined(ESTIMATE, f"Estimated {label}", formula, unit))
+        logic = (*self._definitions, defined(ESTIMATE, f"Estimated {label}", formula, unit))
         margin = s.Define(_MARGIN, "Margin of error", unit, self._margins(self._written(logic), quantity))
         ends = (
-            _defined(name, f"{_INTERVAL}, {end} end", s.Chain(s.Name(ESTIMATE), ((sign, s.Name(_MARGIN)),)), unit)
+            defined(name, f"{_INTERVAL}, {end} end", s.Chain(s.Name(ESTIMATE), ((sign, s.Name(_MARGIN)),)), unit)
             for name, end, sign in ((ESTIMATE_LOW, "lower", "-"), (ESTIMATE_HIGH, "upper", "+"))
         )
         warning = "The estimate is an extrapolation, and may be further off than its interval says."
@@ -70,7 +71,7 @@ class Logic:
     def diagnosing(self, point: OperatingPoint) -> tuple[s.Statement, ...]:
         target, result = self.study.target, self.found.result
         label = f"Evidence for {target.classes[1].phrase}"
-        logic = (*self._definitions, _defined(_EVIDENCE, label, self._formula))
+        logic = (*self._definitions, defined(_EVIDENCE, label, self._formula))
         evidence = self._values(self._written(logic), _EVIDENCE)
         evidence, labels = evidence[~np.isnan(evidence)], target.codes[~np.isnan(evidence)].astype(np.float64)
         expected = expected_slope(evidence, labels, result.chosen.nodes)
@@ -147,10 +148,6 @@ class Logic:
     def _values(self, rules: RuleSet, name: str, without: Sequence[str] = ()) -> Floats:
         headers = [column.header for column in self.inputs.columns if column.header not in without]
         return np.asarray(run(rules, self.study.frame[headers])[name])
-
-
-def _defined(name: str, label: str, formula: s.Expression, unit: str | None = None) -> s.Define:
-    return s.Define(name, label, unit, (s.Branch(None, formula),))
 
 
 def _renamed(formula: s.Expression, names: Mapping[str, str]) -> s.Expression:

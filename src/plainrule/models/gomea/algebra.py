@@ -1,4 +1,4 @@
-"""The size of a formula as it is written, and its shortest equal form."""
+"""A formula's shortest equal form."""
 
 from functools import reduce
 from operator import add, mul, sub
@@ -6,19 +6,11 @@ from operator import add, mul, sub
 import sympy
 from sympy.core.parameters import distribute
 
+from plainrule.rules.building import count_nodes
 from plainrule.rules.operators import OPERATORS
-from plainrule.rules.syntax import Call, Chain, Expression, Name, Number, walk
+from plainrule.rules.syntax import Call, Chain, Expression, Name, Number
 
 _ARITHMETIC = {"+": add, "-": sub, "*": mul}
-
-
-def count_nodes(expression: Expression) -> int:
-    """One for every number, name, operation and function that is written.
-
-    >>> count_nodes(Chain(Number(2), (("+", Name("age")), ("-", Call("exp", (Name("height"),))))))
-    6
-    """
-    return sum(len(part.steps) if isinstance(part, Chain) else 1 for part in walk(expression))
 
 
 def simplified(expression: Expression) -> Expression:

@@ -7,13 +7,14 @@ from dataclasses import dataclass
 import numpy as np
 from scipy.special import logit
 
-from plainrule.models.gomea.algebra import count_nodes, simplified
+from plainrule.models.gomea.algebra import simplified
 from plainrule.models.gomea.compiling import Floats
 from plainrule.models.gomea.evaluator import Program
 from plainrule.models.gomea.polishing import fitted, rounded
 from plainrule.models.gomea.sample import Sample
 from plainrule.models.gomea.template import FIRST_COLUMN, term_of
 from plainrule.models.gomea.workspace import Elites
+from plainrule.rules.building import count_nodes
 from plainrule.rules.syntax import Chain, Expression, Number
 
 # A longer formula is on the front only if it has this much less error than the shorter ones.

@@ -2,13 +2,10 @@
 
 from dataclasses import dataclass, replace
 
-import numpy as np
-
 from plainrule.models.additive import fit_score
 from plainrule.models.cohort.study import Study
-from plainrule.models.drafting import draft as parts
 from plainrule.models.drafting.draft import Draft, Inputs
-from plainrule.models.drafting.points import score_rules
+from plainrule.models.drafting.points import from_points, score_rules
 from plainrule.models.learners.base import Classifier
 from plainrule.rules import syntax as s
 
@@ -29,16 +26,11 @@ class Score(Classifier):
         )
         columns = [study.columns[term.column] for term in score.terms]
         inputs = Inputs.of(columns, study, [_EVIDENCE])
-        chances = score.probability(X)
-        if not self.allow_gaps:
-            chances[np.isnan(X[:, [term.column for term in score.terms]]).any(axis=1)] = np.nan
-        cutoff = self.operating_point.probability_cutoff(chances, target.codes == 1)
         rules = score_rules(score, [inputs[own] for own in columns], target, self.allow_gaps)
         total = s.Block(s.Kind.SCORE, _EVIDENCE, f"Points for {target.classes[1].phrase}", tuple(rules))
         logic = (
             replace(total, comments=_explanation(self.allow_gaps)),
-            parts.probability(target, s.Branch(None, s.Call("logistic", (s.Name(_EVIDENCE),)))),
-            parts.cutoff_decision(target, cutoff, "The points give", None if columns else float(chances[0])),
+            *from_points(_EVIDENCE, score, X, target, self.operating_point, self.allow_gaps),
         )
         return Draft("score", _METHOD, inputs, logic, size=len(rules) - 1)
 

@@ -15,8 +15,8 @@ from plainrule.models.cohort.columns import Column, Floats
 from plainrule.models.cohort.description import name_and_unit
 from plainrule.models.cohort.naming import fresh_name
 from plainrule.models.cohort.study import Study
-from plainrule.models.drafting import draft as parts
 from plainrule.models.drafting.draft import Draft, Inputs
+from plainrule.models.drafting.points import from_points
 from plainrule.models.formulas.variables import Variable, variables_of
 from plainrule.models.learners.base import Classifier
 from plainrule.models.learners.families import COMBINERS, LAYERS
@@ -24,7 +24,7 @@ from plainrule.models.stack.combiners import Combined, Combiner, stems_of
 from plainrule.models.stack.evolution import Budget, highest
 from plainrule.models.stack.grammar import Grammar, in_one_line, paper_grammar
 from plainrule.models.stack.judges import Judges
-from plainrule.models.stack.logic import as_written, cautions, commented, highest_wins, points_block
+from plainrule.models.stack.logic import as_written, cautions, explained, highest_wins, points_block
 from plainrule.models.stack.names import STANDING
 from plainrule.models.stack.networks import MOST_NODES
 from plainrule.models.stack.pairs import FOLDS, LayerOne, Pair
@@ -102,14 +102,9 @@ class Stack(Classifier):
         layer, target = self._layer_one(study), study.target
         pair = as_written(layer.pair(1, 0, balance=False), layer.X)
         inputs = Inputs.of(_columns([pair], study), study, [_EVIDENCE])
-        chances = pair.judge.probability(layer.X)
-        if not self.allow_gaps:
-            chances[np.isnan(layer.X[:, [term.column for term in pair.judge.terms]]).any(axis=1)] = np.nan
-        cutoff = self.operating_point.probability_cutoff(chances, target.codes == 1)
         logic = (
-            commented(points_block(_EVIDENCE, pair, study, inputs, self.allow_gaps), *self._on_points),
-            parts.probability(target, s.Branch(None, s.Call("logistic", (s.Name(_EVIDENCE),)))),
-            parts.cutoff_decision(target, cutoff, "The points give", None if inputs.columns else float(chances[0])),
+            explained(points_block(_EVIDENCE, pair, study, inputs, self.allow_gaps), *self._on_points),
+            *from_points(_EVIDENCE, pair.judge, layer.X, target, self.operating_point, self.allow_gaps),
         )
         method = f"A {LAYERS[self.layer]}, sized and calibrated on held-out cases. Two classes need no second layer."
         return Draft("stack", method, inputs, logic, size=len(pair.judge.terms))
@@ -132,9 +127,9 @@ class Stack(Classifier):
         inputs = Inputs.of(columns, study, [*pairs, *covariates, *(own.name for own in combined.statements)])
         scores = [points_block(name, own, study, inputs, self.allow_gaps) for name, own in pairs.items()]
         logic = (
-            *(own if at else commented(own, *self._on_points) for at, own in enumerate(scores)),
+            *(own if at else explained(own, *self._on_points) for at, own in enumerate(scores)),
             *(own.definition(name, inputs[own.column], self.allow_gaps, True) for name, own in covariates.items()),
-            commented(combined.statements[0], combined.explanation),
+            explained(combined.statements[0], combined.explanation),
             *combined.statements[1:],
             highest_wins(study.target, combiner.stems, combined.standings, combiner.pairs),
         )

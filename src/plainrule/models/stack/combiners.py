@@ -14,12 +14,13 @@ from plainrule.models.cohort.naming import fresh_name
 from plainrule.models.cohort.target import Class, Target
 from plainrule.models.drafting.numbers import significant
 from plainrule.models.stack.evolution import Budget, Cases, evolve
-from plainrule.models.stack.formulas import count_nodes, read_formula, values_of
+from plainrule.models.stack.formulas import read_formula, values_of
 from plainrule.models.stack.grammar import Grammar
 from plainrule.models.stack.names import STANDING, points_name
 from plainrule.models.stack.networks import Network, held_out_likelihoods
 from plainrule.models.stack.pairs import Pair, points_by_class
 from plainrule.rules import syntax as s
+from plainrule.rules.building import count_nodes, defined
 from plainrule.rules.names import identifier
 from plainrule.rules.phrases import capitalised
 
@@ -76,7 +77,7 @@ class Combiner:
             names = [*(own.name for own in chances), *covariates]
             formula = read_formula(text, dict(zip(grammar.inputs, names, strict=True)))
             statements += [own for own in chances if own.name in s.names_in(formula)]
-            statements.append(_defined(*self._standing(code), formula))
+            statements.append(defined(*self._standing(code), formula))
             standings.append(values_of(formula, dict(zip(names, inputs[code], strict=True))))
             size += count_nodes(formula) // 2
         explanation = "A class's standing is a formula of its chances against each other class. It is no probability."
@@ -93,10 +94,10 @@ class Combiner:
         for code, network in enumerate(networks):
             tables = list(self._tables(code, network, pairs))
             factors = _chain("*", [s.Number(priors[code]), *(s.Name(own.name) for own in tables)])
-            statements += [*tables, _defined(weights[code].name, f"Weight of {self._phrase(code)}", factors)]
-        statements.append(_defined("all_weights", "Weight of all classes", _chain("+", weights)))
+            statements += [*tables, defined(weights[code].name, f"Weight of {self._phrase(code)}", factors)]
+        statements.append(defined("all_weights", "Weight of all classes", _chain("+", weights)))
         shares = (_chain("/", [own, s.Name("all_weights")]) for own in weights)
-        statements += [_defined(*self._standing(code), own) for code, own in enumerate(shares)]
+        statements += [defined(*self._standing(code), own) for code, own in enumerate(shares)]
         standings = np.array(priors)[:, None] * held_out_likelihoods(verdicts, self.target.codes, folds)
         size = sum(len(table) for network in networks for table in network.tables)
         explanation = "A class's weight is its share of people, times the chance of each pair's verdict in that class."
@@ -135,7 +136,7 @@ class Combiner:
         points = self._points(code, rival)
         formula = s.Call("logistic", (points if code < rival else s.Call("negative", (points,)),))
         label = f"Chance of {self._phrase(code)} rather than {self._phrase(rival)}"
-        return _defined(f"{self.stems[code]}_over_{self.stems[rival]}", label, formula)
+        return defined(f"{self.stems[code]}_over_{self.stems[rival]}", label, formula)
 
     def _beats(self, code: int, rival: int) -> s.Condition:
         side = s.Relation.ABOVE if code < rival else s.Relation.BELOW
@@ -164,10 +165,6 @@ def stems_of(classes: Sequence[Class]) -> list[str]:
     for own in classes:
         stems.append(fresh_name(identifier(own.phrase).rstrip("_"), stems))
     return stems
-
-
-def _defined(name: str, label: str, formula: s.Expression) -> s.Define:
-    return s.Define(name, label, None, (s.Branch(None, formula),))
 
 
 def _chain(symbol: str, terms: Sequence[s.Expression]) -> s.Expression:

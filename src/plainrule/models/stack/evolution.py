@@ -11,9 +11,10 @@ from pymoo.util.nds.non_dominated_sorting import NonDominatedSorting
 
 from plainrule.models.additive.terms import Flags, Floats, Integers
 from plainrule.models.scoring import measures
-from plainrule.models.stack.formulas import count_nodes, read_formula, values_of
+from plainrule.models.stack.formulas import read_formula, values_of
 from plainrule.models.stack.grammar import Derivation, Grammar
 from plainrule.models.validation.answers import NO_ANSWER
+from plainrule.rules.building import count_nodes
 
 _CROSSOVER = 0.9
 _FIRST_DEPTH, _MOST_DEPTH = 10, 15

@@ -89,8 +89,3 @@ def values_of(formula: s.Expression, columns: Mapping[str, Floats]) -> Floats:
             return finite(operate(formula.function, [values_of(own, columns) for own in formula.arguments]))
         case _:
             raise TypeError(f"no grammar derives {formula}")
-
-
-def count_nodes(formula: s.Expression) -> int:
-    """Numbers, names and operations."""
-    return sum(len(part.steps) if isinstance(part, s.Chain) else 1 for part in s.walk(formula))

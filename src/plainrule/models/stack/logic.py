@@ -17,6 +17,7 @@ from plainrule.models.stack.evolution import highest
 from plainrule.models.stack.names import STANDING
 from plainrule.models.stack.pairs import Pair
 from plainrule.rules import syntax as s
+from plainrule.rules.building import commented
 from plainrule.rules.phrases import capitalised
 from plainrule.rules.problems import listed
 
@@ -82,6 +83,6 @@ def cautions(target: Target, pairs: Sequence[Pair[AdditiveScore]]) -> Iterator[s
         yield f"No measurement was found that tells {named}. Do not rely on a choice between them."
 
 
-def commented(statement: s.Computed, *lines: str) -> s.Computed:
+def explained(statement: s.Computed, *lines: str) -> s.Computed:
     keyword = statement.kind.value if isinstance(statement, s.Block) else "define"
-    return replace(statement, comments=tuple(s.Comment(f"# {line}", keyword) for line in lines))
+    return replace(statement, comments=commented(keyword, "\n".join(lines)))

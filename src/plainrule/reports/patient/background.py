@@ -7,7 +7,7 @@ from pathlib import PureWindowsPath
 from plainrule.engine import Trace
 from plainrule.engine.explanation import State
 from plainrule.reports.document import Block, Bullets, Column, Paragraph, Row, Section, Table
-from plainrule.reports.patient.differential import standings_in
+from plainrule.reports.outcomes import standings_in
 from plainrule.reports.patient.equations import equations, needs_typesetting
 from plainrule.reports.patient.norms import norm_workings
 from plainrule.reports.patient.particulars import Particulars

@@ -7,8 +7,8 @@ from plainrule.engine import RuleSet, Trace
 from plainrule.engine.causes import Why
 from plainrule.engine.explanation import RuleEntry, State
 from plainrule.engine.wording import filled, spoken
-from plainrule.models.validation.results import OUTSIDE_RANGE
 from plainrule.reports.document import Bullets, Paragraph, Section, Verdict
+from plainrule.reports.outcomes import extrapolation
 from plainrule.reports.patient.particulars import Particulars
 from plainrule.reports.patient.prose import (
     NO_CONCLUSION,
@@ -22,7 +22,6 @@ from plainrule.reports.patient.prose import (
 from plainrule.rules import syntax as s
 from plainrule.rules.problems import listed
 
-EXTRAPOLATED = "Outside the training range: the estimate and its interval may not hold."
 _MOST_SENTENCES = 4
 _MOST_NAMES_REPEATED = 3
 
@@ -44,15 +43,6 @@ def verdicts(trace: Trace, particulars: Particulars) -> Iterator[Verdict | Parag
             yield Verdict(f"{text}, extrapolated", f"{warning} {_derived(trace, name)}", "undetermined", label)
         else:
             yield Verdict(text, _derived(trace, name), label=label)
-
-
-def extrapolation(trace: Trace) -> str:
-    """A warning if a learned estimate is of a case unlike those that it was learned from."""
-    return EXTRAPOLATED if can_extrapolate(trace.rules) and trace.number(OUTSIDE_RANGE) else ""
-
-
-def can_extrapolate(rules: RuleSet) -> bool:
-    return not rules.decisions and OUTSIDE_RANGE in rules.computed
 
 
 def _concluding(rules: RuleSet) -> list[s.Block]:

@@ -4,12 +4,13 @@ from collections import defaultdict
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 
-from plainrule.engine import Decision, RuleSet, Trace
+from plainrule.engine import Trace
 from plainrule.engine.explanation import State
 from plainrule.engine.wording import spoken
 from plainrule.models.stack.names import STANDING, points_name
 from plainrule.reports.document import Block, Bullets, Cell, Column, Paragraph, Row, Section, Table
 from plainrule.reports.figures import Contribution, contributions
+from plainrule.reports.outcomes import standings_in
 from plainrule.reports.patient.prose import amount
 from plainrule.rules import syntax as s
 from plainrule.rules.phrases import capitalised
@@ -43,22 +44,6 @@ class _Place:
     standing: float
     against: Mapping[str, _Points]
     """Its points against each rival, by the name of the rival's standing."""
-
-
-def standings_in(rules: RuleSet) -> tuple[str, ...]:
-    """The values that a decision ranks, if it reads three or more and each is named as a standing."""
-    decided = (s.names_in(*s.terms_of(block)) for block in rules.decisions)
-    return next((own for own in decided if own[2:] and all(name.endswith(STANDING) for name in own)), ())
-
-
-def without_verdicts(trace: Trace) -> dict[str, Decision]:
-    """The decisions, less those that only feed the standings of a differential diagnosis."""
-    steps = trace.rules.plan.steps
-    feeding, waiting = set[str](), set(standings_in(trace.rules))
-    while waiting := (waiting - feeding) & steps.keys():
-        feeding |= waiting
-        waiting = {read for name in waiting for read in trace.rules.plan.reads[name]}
-    return {name: own for name, own in trace.decisions.items() if name not in feeding}
 
 
 def sections(trace: Trace) -> list[Section]:

@@ -6,6 +6,7 @@ from dataclasses import replace
 from plainrule.engine import Trace
 from plainrule.engine.wording import spoken
 from plainrule.reports.document import Block, Columns, Document, Fact, Facts, Heading, Pane, Section
+from plainrule.reports.outcomes import standings_in
 from plainrule.reports.patient import background, centiles, conclusions, differential, followup, provenance, reasoning
 from plainrule.reports.patient.cautions import cautions
 from plainrule.reports.patient.measurements import flagged_names, measurement_list, measurement_table
@@ -55,7 +56,7 @@ def _in_full(trace: Trace, particulars: Particulars, images: Sequence[Section]) 
         body = [*measured, *curves, *followup.details(trace), *ratios(trace), *images]
     else:
         measured += followup.details(trace)
-        pictured = [*ratios(trace), *([] if differential.standings_in(trace.rules) else scores(trace)), *images]
+        pictured = [*ratios(trace), *([] if standings_in(trace.rules) else scores(trace)), *images]
         body = measured + pictured if len(table.rows) <= _ROWS_ABOVE_A_PICTURE else pictured + measured
     facts = Facts([replace(fact, value=fact.value or "–") for fact in _patient(trace, particulars)])
     # Curves and slices fill page one or run over it, and a break after them would leave a page all but empty.

@@ -27,10 +27,6 @@ def cohort_line(review: Review) -> str:
     return f"{review.cases:,} cases: {listed(f'{count:,} {name}' for name, count in review.classes)}"
 
 
-def some(names: Sequence[str], most: int) -> str:
-    return listed([*names[:most], *[f"{len(names) - most:,} more"] * (len(names) > most)])
-
-
 def cautions(sentences: Iterable[str]) -> Iterator[d.Notice]:
     if plain := [own.replace("`", "") for own in sentences]:
         yield d.Notice("Cautions", plain)

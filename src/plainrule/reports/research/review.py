@@ -6,8 +6,8 @@ from datetime import datetime
 from plainrule.models.preparation.results import CohortReview
 from plainrule.reports import document as d
 from plainrule.reports.research import parts
-from plainrule.reports.research.parts import some
 from plainrule.rules.phrases import counted
+from plainrule.rules.problems import some
 
 _NAMED = 5
 _MOST_ROWS = 40

@@ -19,8 +19,8 @@ from plainrule.errors import PlainruleError, UsageError
 from plainrule.models.additive.terms import Flags, Integers
 from plainrule.models.cohort.description import Description
 from plainrule.models.cohort.study import LEAST_PEOPLE_PER_CLASS, Study, link_rows
-from plainrule.reports.research.parts import some
 from plainrule.rules.phrases import counted
+from plainrule.rules.problems import some
 from plainrule.workflows.learn_cohort import Question, labelled, read_whole
 from plainrule.workflows.measure import Measured
 from plainrule.workflows.progress import Progress
