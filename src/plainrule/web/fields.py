@@ -43,7 +43,7 @@ class ImplausibleError(PlainruleError):
 class Field:
     key: str
     label: str
-    kind: Literal["text", "number", "date", "choice", "choices", "lines", "files", "file"] = "text"
+    kind: Literal["text", "number", "date", "choice", "choices", "lines", "files", "file", "password"] = "text"
     header: str = ""
     """The name under which the value goes into a case, if it does."""
     hint: str = ""

@@ -75,7 +75,8 @@ class Form:
             return self._given[field.key] or field.default
         if field.kind == "choices":
             return SEPARATOR.join(request.form.getlist(field.key))
-        return request.form.get(field.key, field.default).strip()
+        text = request.form.get(field.key, field.default)
+        return text if field.kind == "password" else text.strip()
 
     @property
     def is_ready(self) -> bool:
