@@ -40,7 +40,7 @@ class TargetClass:
 
 
 @dataclass(frozen=True, slots=True, eq=False)
-class Target:
+class ClassTarget:
     """With two classes, the second is the positive one."""
 
     header: str
@@ -78,6 +78,9 @@ class Target:
 
     def rows(self, rows: NDArray[Any]) -> Self:
         return replace(self, codes=self.codes[rows], quantity=self.quantity and self.quantity.rows(rows))
+
+
+Target = ClassTarget
 
 
 def target_of(
