@@ -54,6 +54,20 @@ class Chain(Node):
     steps: tuple[tuple[str, Expression], ...]
 
 
+@dataclass(frozen=True, slots=True, kw_only=True)
+class Steps(Chain):
+    """`1 for each full 5 mmHg of systolic above 120 mmHg`: the weight, times the count that `steps.py` spells out."""
+
+    subject: Name
+    step: Number | None
+    """None for a doubling or, if `falling`, a halving."""
+    origin: Number
+    low: Number | None
+    high: Number | None
+    falling: bool
+    whole: bool
+
+
 @dataclass(frozen=True, slots=True)
 class Call(Node):
     """A function of the operator table. `a ^ b` is a call of `^`, and `-a` one of `negative`."""
