@@ -13,7 +13,7 @@ from pathlib import Path
 from plainrule.errors import PlainruleError
 from plainrule.writer import make_private
 
-_WAIT_SECONDS = 60
+_WAIT_SECONDS, _LOCK_SECONDS = 60, 1
 _DAMAGED = "it is damaged; keep it as evidence, and put a backup in its place"
 _REMEDIES = {
     sqlite3.SQLITE_FULL: "free some space on its disk",
@@ -75,6 +75,32 @@ def transaction(store: sqlite3.Connection) -> Iterator[None]:
     finally:
         if isinstance(store, Store):
             store.after_transaction()
+
+
+def locked(path: Path, refusal: str) -> sqlite3.Connection:
+    """The sole right to something, until this is closed or the process ends.
+
+    It is SQLite's lock on an empty file, which works alike on every system, and between threads too.
+    """
+    make_private(path)
+    lock = sqlite3.connect(path, _LOCK_SECONDS, check_same_thread=False)
+    try:
+        lock.executescript("PRAGMA journal_mode = OFF; BEGIN EXCLUSIVE")
+    except sqlite3.OperationalError:
+        lock.close()
+        raise PlainruleError(refusal) from None
+    return lock
+
+
+def is_locked(path: Path) -> bool:
+    if not path.exists():
+        return False
+    with closing(sqlite3.connect(path, timeout=0)) as lock:
+        try:
+            lock.execute("PRAGMA user_version")
+        except sqlite3.OperationalError:
+            return True
+    return False
 
 
 def _is_blank(store: sqlite3.Connection, path: Path, schema: Schema) -> bool:

@@ -17,6 +17,7 @@ from plainrule.writer.writing import (
     replacing,
     rewrite,
     staged,
+    write_durably,
     write_together,
     write_whole,
 )
@@ -36,6 +37,7 @@ __all__ = [
     "replacing",
     "rewrite",
     "staged",
+    "write_durably",
     "write_together",
     "write_whole",
 ]

@@ -36,7 +36,8 @@ Content = str | bytes | Iterable[bytes] | None
 class StagedFiles:
     """Hidden files, named `.NAME.RANDOM.partial`, that wait to take their places."""
 
-    def __init__(self) -> None:
+    def __init__(self, *, durable: bool = False) -> None:
+        self._durable = durable
         self._moves: dict[Path, Path | None] = {}
         self._hidden: list[Path] = []
 
@@ -51,11 +52,12 @@ class StagedFiles:
         make_folder(place.parent, private=private)
         with _blaming(place), self._hidden_beside(place, OWNER_ONLY if private else 0o666) as file:
             yield file
-            if place.exists():
-                _check_not_held(place)
-                # A power cut must not leave an empty file where there was a whole one.
+            # A power cut must not leave an empty file where there was a whole one.
+            if self._durable or place.exists():
                 file.flush()
                 os.fsync(file.fileno())
+            if place.exists():
+                _check_not_held(place)
                 if not private:
                     shutil.copymode(place, file.name)
         self._moves[place] = Path(file.name)
@@ -186,6 +188,29 @@ def write_together(
 
 def write_whole(path: Path, content: Content, *, shareable: bool = False, force: bool = False) -> None:
     write_together({path: content}, shareable=[path] if shareable else [], force=force)
+
+
+def write_durably(folder: Path, contents: Mapping[str, bytes]) -> None:
+    """Private files, by name, that outlast a power cut once this returns. They may replace a report or an image."""
+    files = {folder / name: content for name, content in contents.items()}
+    for path in files:
+        refuse_to_overwrite(path, same_patient=True)
+    new = [one for one in (folder, *folder.parents) if not one.exists()]
+    with closing(StagedFiles(durable=True)) as stage:
+        _fill(stage, files, ())
+        stage.commit()
+    for changed in (folder, *(one.parent for one in new)):
+        _sync_folder(changed)
+
+
+def _sync_folder(folder: Path) -> None:
+    """A file's name is kept in its folder. Windows cannot open one, and journals names by itself."""
+    if os.name != "nt":
+        descriptor = os.open(folder, os.O_RDONLY)
+        try:
+            os.fsync(descriptor)
+        finally:
+            os.close(descriptor)
 
 
 def rewrite(path: Path, content: str | bytes) -> None:

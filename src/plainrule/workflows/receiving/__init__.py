@@ -1,0 +1,1 @@
+"""From scanner to PACS: series are received, reported on and, once signed, sent back."""
