@@ -242,7 +242,7 @@ class _Lowering:
         match expression:
             case s.Chain():
                 steps = tuple((symbol, self.expression(operand)) for symbol, operand in expression.steps)
-                return s.Chain(self.expression(expression.first), steps)
+                return replace(expression, first=self.expression(expression.first), steps=steps)
             case s.Call():
                 return s.Call(expression.function, tuple(map(self.expression, expression.arguments)))
             case s.Conversion():

@@ -16,6 +16,7 @@ from plainrule.rules.lines import MAX_NESTING, Line, parse_line, too_deep
 from plainrule.rules.names import PLACEHOLDER
 from plainrule.rules.phrases import number_text
 from plainrule.rules.problems import MistakeError
+from plainrule.rules.steps import points_for_steps
 from plainrule.words import listed
 
 _TERMINOLOGIES = ("LOINC", "SNOMED", "RadLex")
@@ -222,6 +223,25 @@ class _Builder(Transformer_NonRecursive[Token, Any]):
         count = self.count(earlier, item, s.Not(test, span=test.span) if word.text == "every" else test)
         relation, number = (s.Relation.AT_LEAST, 1.0) if word.text == "any" else (s.Relation.AT_MOST, 0.0)
         return s.Quantified(count, relation, s.Number(number), word=word.text, span=_between(word, test))
+
+    def steps(
+        self, weight: s.Number, full: _Text | None, step: s.Number | _Text, subject: s.Name, *rest: Any
+    ) -> s.Steps:
+        direction, origin, bounds = rest
+        falling = direction.children[0].text == "below"
+        size = step if isinstance(step, s.Number) else None
+        if isinstance(step, _Text) and (step.text == "halving") != falling:
+            remedy = "write `doubling` with `above`, and `halving` with `below`"
+            raise MistakeError(step.span, "these words point in opposite directions", remedy)
+        first, last = bounds.children if bounds else (None, None)
+        if isinstance(first, s.Number) and full:
+            remedy = "end them with `up to` or `down to`, or take away `full`"
+            raise MistakeError(full.span, "full steps count on one side only", remedy)
+        if isinstance(first, _Text) and ("down" in first.text) != falling:
+            remedy = "write `up to` with `above`, and `down to` with `below`"
+            raise MistakeError(first.span, "these words point in opposite directions", remedy)
+        ends = (first, last) if isinstance(first, s.Number) else (last, origin) if falling else (origin, last)
+        return points_for_steps(weight, subject, size, origin, ends, falling=falling, whole=bool(full))
 
     def where(self, test: s.Condition) -> s.Condition:
         return test

@@ -60,9 +60,23 @@ def expression_parts(expression: s.Expression, spell: Speller = leaf_text) -> li
     """The formula, cut where a line may break."""
     if not isinstance(expression, s.Chain):
         return [_spelled(expression, spell)[0]]
+    if isinstance(expression, s.Steps):
+        return _steps_parts(expression, spell)
     floor = _level(expression) + 1
     steps = [f"{symbol} {_operand(operand, floor, spell)}" for symbol, operand in expression.steps]
     return [_operand(expression.first, floor, spell), *steps]
+
+
+def _steps_parts(steps: s.Steps, spell: Speller) -> list[str]:
+    size = spell(steps.step) if steps.step else "halving" if steps.falling else "doubling"
+    start = (
+        f"{expression_text(steps.first, spell)} for each {'full ' if steps.whole else ''}{size} of "
+        f"{spell(steps.subject)} {'below' if steps.falling else 'above'} {spell(steps.origin)}"
+    )
+    near, far = (steps.high, steps.low) if steps.falling else (steps.low, steps.high)
+    if near != steps.origin and steps.low and steps.high:
+        return [f"{start},", f"counting from {spell(s.Number(steps.low.value))} to {spell(steps.high)}"]
+    return [f"{start},", f"{'down' if steps.falling else 'up'} to {spell(far)}"] if far else [start]
 
 
 def _level(chain: s.Chain) -> int:
