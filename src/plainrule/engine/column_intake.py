@@ -17,6 +17,7 @@ from plainrule.engine.case import DecimalMark
 from plainrule.engine.causes import CaseSet
 from plainrule.engine.cells import CellStatus, CellValue
 from plainrule.engine.intake import InputTarget, Intake
+from plainrule.engine.packed import PackedText
 from plainrule.engine.plan import Plan
 
 STATUSES = list(CellStatus)
@@ -108,6 +109,9 @@ def _read(
 
 def read_distinct(cells: NDArray[Any], read: Callable[[object], CellValue]) -> tuple[Integers, list[CellValue]]:
     """The meaning of each distinct cell, and for every cell which of those it has."""
+    if isinstance(cells, PackedText):
+        codes, texts = cells.distinct()
+        return codes, list(map(read, texts))
     if cells.dtype.kind in "fiub":
         distinct, codes = np.unique(cells, return_inverse=True)
         return codes, [read(cell) for cell in distinct.tolist()]
@@ -124,6 +128,8 @@ def plain_numbers(cells: NDArray[Any], decimal_mark: DecimalMark | None) -> Floa
     """The cells that are plainly numbers, and NaN for all that need a closer look."""
     if cells.dtype.kind in "fiu":
         return cells.astype(np.float64, copy=False)
+    if isinstance(cells, PackedText):
+        return cells.numbers(decimal_mark)
     items = cells.tolist()
     if cells.dtype.kind not in "TU":
         items = [cell if type(cell) is str else repr(cell) if type(cell) in (float, int) else "" for cell in items]

@@ -10,6 +10,7 @@ from plainrule.engine.single import apply
 from plainrule.rules.operators import OPERATORS
 
 _EXACT_POWERS = np.array([float(10**power) for power in range(23)])
+_CACHED_ROWS = 8192  # the steps on this many numbers stay in the processor's cache
 _TO_WHOLE = {"round": np.rint, "floor": np.floor, "ceiling": np.ceil}
 
 
@@ -64,6 +65,9 @@ def finite(numbers: Floats) -> Floats:
 
 def rounded_column(numbers: Floats) -> Floats:
     """The same as `rounded` on each number, which is called wherever binary arithmetic could differ from it."""
+    if len(numbers) > _CACHED_ROWS:
+        starts = range(0, len(numbers), _CACHED_ROWS)
+        return np.concatenate([rounded_column(numbers[start : start + _CACHED_ROWS]) for start in starts])
     with np.errstate(all="ignore"):
         shift = (DIGITS - 1) - np.floor(np.log10(np.abs(numbers)))
         scale = _EXACT_POWERS.take(shift.astype(np.intp), mode="clip")

@@ -6,6 +6,7 @@ from collections import Counter
 from collections.abc import Iterator, Sequence
 from itertools import chain, islice
 
+from plainrule.cases.readers.packed_rows import packed_rows
 from plainrule.cases.readers.raw_table import (
     OPENING_ROWS,
     RawTable,
@@ -23,6 +24,9 @@ _DELIMITERS = "\t;|,"
 _ANNOUNCED = re.compile(r'"?sep=(.)"?[\s,;]*', re.IGNORECASE)
 _BLOCK_CELLS = 4000  # small enough to stay in the processor's cache
 _EVIDENCE_BLOCKS = 5
+LONG_TABLE_CELLS = 400_000
+"""From this size on, polars saves more time than importing it takes."""
+_PACKED_BLOCKS = (4, 256)
 _MIN_BLOCK_ROWS = 50
 _MAX_LINES_IN_A_ROW = 200
 
@@ -47,7 +51,7 @@ def read_delimited(lines: list[str], place: str) -> RawTable:
     rows = [cells for _, _, cells in below]
     quoted = all(lines[at].startswith('"') for at in (first, *(at for at, _, _ in below)))
     headers = _fitted(headers, rows, quoted)
-    blocks = _blocks(lines, start, delimiter, max(_MIN_BLOCK_ROWS, _BLOCK_CELLS // len(headers)))
+    blocks = _blocks(lines, start, delimiter, len(headers))
     sample = list(islice(blocks, _EVIDENCE_BLOCKS))
     mark = decimal_mark(headers, [row for block in sample for row in block.rows])
     return RawTable(place, headers, chain(sample, blocks), all_text=True, decimal_mark=mark, units=units, is_page=True)
@@ -82,19 +86,36 @@ def _fitted(headers: list[str], rows: Sequence[Row], quoted: bool) -> list[str]:
     return ["", *headers] if width == len(headers) + 1 and len(usual) == len(rows) and row_names else headers
 
 
-def _blocks(lines: list[str], start: int, delimiter: str, size: int) -> Iterator[RowBlock]:
+def _blocks(lines: list[str], start: int, delimiter: str, width: int) -> Iterator[RowBlock]:
+    """In a long file, the stretch that is tried as columns grows while it is regular, and shrinks where it is not."""
+    size, (fewest, most) = max(_MIN_BLOCK_ROWS, _BLOCK_CELLS // width), _PACKED_BLOCKS
+    is_long = len(lines) * width >= LONG_TABLE_CELLS and width > 1 and delimiter != " "
+    # The opening is searched for a decimal mark and the end for a footer, cell by cell.
+    packed_from, packed_to, stretch = start + _EVIDENCE_BLOCKS * size, len(lines) - 2 * size, most
     while start < len(lines):
-        stop = min(start + size, len(lines))
-        rows = _parsed(lines[start:stop], delimiter)
-        if len(rows) == stop - start:
-            yield RowBlock(range(start + 1, stop + 1), rows)
+        stop = min(start + stretch * size, packed_to)
+        is_tried = is_long and packed_from <= start < stop
+        if is_tried and (packed := packed_rows(lines[start:stop], delimiter, width)):
+            block, stretch = RowBlock(range(start + 1, stop + 1), packed), min(2 * stretch, most)
+        elif is_tried and stretch > fewest:
+            stretch = max(stretch // 4, fewest)
+            continue
         else:
-            records = list(_records(lines, start, stop, delimiter))
-            yield RowBlock([first + 1 for first, _, _ in records], [cells for _, _, cells in records])
-            stop = records[-1][1]
+            block, stop = _block(lines, start, min(start + size, len(lines)), delimiter)
+            packed_from = start + fewest * size if is_tried else packed_from
+        yield block
         # Letting go of what has been read halves the memory that a long file needs.
         lines[start:stop] = [""] * (stop - start)
         start = stop
+
+
+def _block(lines: list[str], start: int, stop: int, delimiter: str) -> tuple[RowBlock, int]:
+    """The rows that begin before `stop`, and the line after them."""
+    rows = _parsed(lines[start:stop], delimiter)
+    if len(rows) == stop - start:
+        return RowBlock(range(start + 1, stop + 1), rows), stop
+    records = list(_records(lines, start, stop, delimiter))
+    return RowBlock([first + 1 for first, _, _ in records], [cells for _, _, cells in records]), records[-1][1]
 
 
 def _parsed(lines: list[str], delimiter: str) -> list[list[str]]:

@@ -157,7 +157,9 @@ def decimal_mark(headers: Sequence[str], rows: Sequence[Row]) -> DecimalMark | N
     whole = [row for row in rows if len(row) >= len(headers)]
     for header, column in zip(headers, zip(*whole, strict=False), strict=False):
         texts = {cell for cell in column if isinstance(cell, str) and cell.strip().casefold() not in BLANKS}
-        marked = [text for text in texts if "," in text or "." in text]
+        unproven = [mark for mark in ",." if mark not in proven]
+        # A number with one mark, and that a proven one, can prove no other.
+        marked = [text for text in texts if any(map(text.__contains__, unproven)) or sum(map(text.count, ",.")) > 1]
         if marked and header != ids and "version" not in header.casefold():
             readings = (readings_of(text)[0] for text in marked if is_number(text))
             marks = {mark for found in readings if len(found) == 1 for mark in found}

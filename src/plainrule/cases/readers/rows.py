@@ -10,11 +10,13 @@ import numpy as np
 
 from plainrule.arrays import Integers
 from plainrule.cases.readers.freesurfer import templates_note
+from plainrule.cases.readers.packed_rows import PackedRows, joined
 from plainrule.cases.readers.raw_table import RawTable, Row, RowBlock, is_empty, is_number
 from plainrule.cases.source import TEXT, Cells
 from plainrule.engine.cells import BLANKS, cell_text
 from plainrule.engine.details import is_detail
 from plainrule.engine.folding import continued
+from plainrule.engine.packed import PackedText
 from plainrule.engine.program import Program
 from plainrule.engine.tools import tool_in, tool_used
 from plainrule.errors import Message, Option, PlainruleError
@@ -141,6 +143,11 @@ class RowReader:
         if self._grid.is_page:
             blocks = without_footer(blocks, self._id_at, footer, self._of_items)
         for block in map(self._whole_rows, blocks):
+            if isinstance(block.rows, PackedRows):
+                numbers.append(np.arange(len(block.rows)) + block.numbers[0])
+                for at, part in parts.items():
+                    part.append(block.rows.column(at))
+                continue
             numbers.append(np.array(block.numbers, np.intp))
             for at, part in parts.items():
                 cells = list(map(itemgetter(at), block.rows))
@@ -148,9 +155,7 @@ class RowReader:
                 part.append(np.array(cells, kind) if self._grid.all_text else np.fromiter(cells, kind, len(cells)))
         for number, text in footer.items():
             self._leave_out(number, text)
-        return np.concatenate(numbers), {
-            at: _without_gap_marks(_narrowed(np.concatenate(parts.pop(at)))) for at in positions
-        }
+        return np.concatenate(numbers), {at: _without_gap_marks(_narrowed(joined(parts.pop(at)))) for at in positions}
 
     def _fail(self, rows: Integers, problem: str, remedy: str) -> None:
         for row in rows.tolist():
@@ -173,6 +178,10 @@ class RowReader:
 
     def _whole_rows(self, block: RowBlock) -> RowBlock:
         rows = block.rows
+        if isinstance(rows, PackedRows):
+            if rows.width == len(self._grid.headers) and not rows.holds(self._id_at or 0, self._names):
+                return block
+            rows = list(rows)
         regular = set(map(len, rows)) == {len(self._grid.headers)} and all(map(any, rows))
         firsts = map(itemgetter(self._id_at or 0), rows)
         if regular and self._names.isdisjoint(firsts if self._grid.all_text else map(str, firsts)):
@@ -285,8 +294,10 @@ class RowReader:
 def _without_gap_marks(cells: Cells) -> Cells:
     if cells.dtype == np.float64:
         return cells
+    # Both marks sort before the digits, and comparing is much the quickest test of a whole column.
+    if isinstance(cells, PackedText):
+        return cells.emptied("0", _GAP_MARK.fullmatch)
     if cells.dtype == TEXT:
-        # Both marks sort before the digits, and comparing is much the quickest test of a whole column.
         early = np.flatnonzero(cells < "0")
         suspects = early[(cells[early] >= ".A") | (cells[early] == "#NULL!")].tolist()
     else:

@@ -206,7 +206,7 @@ def _are_row_names(cells: Cells | None) -> bool:
 
 
 def _as_text(cells: Cells) -> Cells:
-    return np.strings.strip(cells) if cells.dtype == TEXT else np.array(list(map(cell_text, cells.tolist())), TEXT)
+    return np.array(list(map(str.strip if cells.dtype == TEXT else cell_text, cells.tolist())), TEXT)
 
 
 def _sheets(grid: RawTable, columns: list[tuple[str, int, Cells]], numbers: Integers) -> Iterator[Sheet]:
