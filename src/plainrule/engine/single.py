@@ -222,21 +222,30 @@ class CaseEvaluator:
 
     def _decision(self, block: s.Block) -> Computation:
         name, outcomes = block.name, {outcome: float(at) for at, outcome in enumerate(block.categories)}
-        rules = [(self.test(rule.when), outcomes[rule.outcome or ""], at) for at, rule in enumerate(block.rules)]
-        unsure = self._step_of_bounds(block)
+        rules = [
+            (outcomes[rule.outcome or ""], [(self.test(term), resume) for term, resume in terms])
+            for rule, terms in zip(block.rules, _with_shortcuts(block.rules), strict=True)
+        ]
+        unsure, end = self._step_of_bounds(block), len(rules)
 
         def decide(values: Values, fired: dict[str, int]) -> float:
             doubted = None  # the outcome of the earlier rules that could not be judged
-            for test, outcome, position in rules:
-                truth = test(values)
-                if truth is False:
-                    continue
-                if doubted is not None and doubted != outcome:
-                    break
-                if truth:
-                    fired[name] = position
-                    return outcome
-                doubted = outcome
+            position = 0
+            while position < end:
+                (outcome, terms), is_sure = rules[position], True
+                for test, resume in terms:
+                    if not (truth := test(values)):
+                        if truth is False:
+                            position = resume
+                            break
+                        is_sure = False
+                else:
+                    if doubted is not None and doubted != outcome:
+                        break
+                    if is_sure:
+                        fired[name] = position
+                        return outcome
+                    doubted, position = outcome, position + 1
             return unsure(values)
 
         return decide
@@ -276,6 +285,19 @@ class _Known:
     def operate(self, symbol: str, arguments: Sequence[float], keep_infinite: bool = False) -> float:
         function = OPERATORS[symbol].one
         return function(*arguments) if keep_infinite and arguments[-1] else apply(function, *arguments)
+
+
+def _with_shortcuts(rules: Sequence[s.Rule]) -> list[list[tuple[s.Condition | None, int]]]:
+    """The terms that each rule joins with `and`, each with the position of the next rule that does not need it too.
+
+    A false term thus passes over a whole branch of a tree.
+    """
+    found, later = [], dict[s.Condition | None, int]()
+    for position, rule in reversed(list(enumerate(rules))):
+        terms = rule.when.terms if isinstance(rule.when, s.And) else (rule.when,)
+        later = {term: later.get(term, position + 1) for term in terms}
+        found.append(list(later.items()))
+    return found[::-1]
 
 
 def _of_one(function: Callable[..., float], only: Formula, constant: float | None = None) -> Formula:
