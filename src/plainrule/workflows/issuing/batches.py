@@ -1,21 +1,18 @@
 """Batches that outlast their process: every row is reported, refused or waiting, and what waits can be resumed."""
 
-import sqlite3
 from collections.abc import Iterable
-from contextlib import ExitStack, closing, suppress
+from contextlib import ExitStack, suppress
 from pathlib import Path
 
 from plainrule.audit.batches import BatchRow, RowState, Worklist, open_batches
 from plainrule.audit.log.chain import open_log
 from plainrule.audit.log.search import LogReader, State, UnknownReceiptError
 from plainrule.audit.provenance import Act
+from plainrule.audit.store import is_locked, locked
 from plainrule.clock import now
 from plainrule.errors import Command, Message, PlainruleError
 from plainrule.home import batches_path, log_path
 from plainrule.workflows.rulesets import standing_of
-from plainrule.writer import make_private
-
-_CLAIM_SECONDS = 1
 
 
 def unfinished() -> list[Worklist]:
@@ -58,30 +55,14 @@ def changed_since_made() -> set[str]:
 
 
 def is_running(key: str) -> bool:
-    if not _lock_path(key).exists():
-        return False
-    with closing(sqlite3.connect(_lock_path(key), timeout=0)) as lock:
-        try:
-            lock.execute("PRAGMA user_version")
-        except sqlite3.OperationalError:
-            return True
-    return False
+    return is_locked(_lock_path(key))
 
 
 def claim(key: str) -> ExitStack:
-    """The sole right to work on a batch, until this is closed or the process ends.
-
-    It is SQLite's lock on an empty file, which works alike on every system, and between threads too.
-    """
-    make_private(_lock_path(key))
+    """The sole right to work on a batch, until this is closed or the process ends."""
     with ExitStack() as held:
         held.callback(_remove_lock_if_finished, key)
-        lock = sqlite3.connect(_lock_path(key), _CLAIM_SECONDS, check_same_thread=False)
-        held.callback(lock.close)
-        try:
-            lock.executescript("PRAGMA journal_mode = OFF; BEGIN EXCLUSIVE")
-        except sqlite3.OperationalError:
-            raise PlainruleError(f"batch {key} is running", "wait for it to end") from None
+        held.callback(locked(_lock_path(key), Message(f"batch {key} is running", "wait for it to end")).close)
         return held.pop_all()
 
 
