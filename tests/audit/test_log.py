@@ -176,7 +176,8 @@ def test_a_stored_case_is_decided_as_it_was(cell, mark):
     stored = json.loads(json.dumps(case_as_dict(case), allow_nan=False))
     before, after = (sample("screen").evaluate(one) for one in (case, case_from_dict(stored)))
     assert (after.values, after.decisions, after.cautions) == (before.values, before.decisions, before.cautions)
-    assert (list(stored), list(stored["records"][0])) == (list(Case._fields), list(Record._fields))
+    fields = [name for name in Record._fields if mark or name != "decimal_mark"]
+    assert (list(stored), list(stored["records"][0])) == (list(Case._fields), fields)
 
 
 @pytest.mark.parametrize(("stopped", "outcome"), [("", "atrophy"), ("the scale is another", "undetermined")])

@@ -66,7 +66,6 @@ def test_a_report_has_the_letterhead_and_the_operator_is_logged():
     ("key", "text", "said"),
     [
         ("input-left_amygdala", "34", "outside 100 to 4000 mm³"),
-        ("input-left_amygdala", "1,400", "thousands or decimals"),
         ("input-left_amygdala", "big", "not a number"),
         ("input-left_amygdala", "14 mm", "does not convert"),
         ("tool", "", "needed"),

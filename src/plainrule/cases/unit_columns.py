@@ -10,7 +10,7 @@ from numpy.typing import NDArray
 
 from plainrule.engine.batch import Sheet
 from plainrule.engine.case import DecimalMark
-from plainrule.engine.cells import BLANKS, cell_text
+from plainrule.engine.cells import BLANKS, cell_text, unmistakable_text
 from plainrule.engine.headers import split_header
 from plainrule.rules.names import spelling_key
 from plainrule.rules.syntax import DATE, Input
@@ -51,8 +51,8 @@ def _joined(cells: Mapping[str, object], inputs_of: InputsOf, mark: DecimalMark 
         if isinstance(cell, list):
             joined[header] = [_joined(item, inputs_of, mark) if isinstance(item, dict) else item for item in cell]
         elif header not in units:
-            unit, text = _unit_of(header, given, inputs_of), cell_text(cell)
-            text = text if isinstance(cell, str) else text.replace(".", mark or ".")
+            unit = _unit_of(header, given, inputs_of)
+            text = unmistakable_text(cell, mark) if isinstance(cell, float) else cell_text(cell)
             joined[header] = f"{text} {unit}" if unit and text[-1:].isdigit() else cell
     return joined
 

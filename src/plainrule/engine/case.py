@@ -7,7 +7,8 @@ from typing import Literal, NamedTuple
 
 from plainrule.rules.syntax import Tool
 
-DecimalMark = Literal[".", ","]
+DecimalMark = Literal[".", ",", "?"]
+"""`?` is for the logged records of versions that never asked which reading is plausible, so that they replay."""
 Naming = Literal["id", "scan", "count"]
 """What a source calls its cases by: a column of ids, the name of a scan's file or folder, or a count of its rows."""
 ROW = "@row"
@@ -24,7 +25,7 @@ class Record(NamedTuple):
     place: str = "given"
     tool: Tool | None = None
     decimal_mark: DecimalMark | None = None
-    """Known only where the source shows it. It settles whether `3,400` is above or below four."""
+    """Known only where the source shows it. It settles whether `3,400` is above four. Else the plausible range may."""
     naming: Naming | None = None
     """None for a record that was added to a case, and did not have to be matched with it."""
 

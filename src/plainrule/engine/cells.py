@@ -45,6 +45,7 @@ _SYNONYMS = [
     ({"y", "yes", "t", "true"}, {"n", "no", "f", "false"}),
 ]
 _QUANTITY = re.compile(r"([+-]?[.,]?[0-9](?:[0-9.,' ]*[0-9])?\.?)([eE][+-]?[0-9]+)? ?((?:[^\W\d_]|[%°]).*)?")
+_THREE_DIGITS = re.compile(r"[.,．，]\d{3}(?!\d)")  # noqa: RUF001
 _WRITTEN_WITH = {
     mark: re.compile(rf"[+-]?(?:[0-9]*|[1-9][0-9]{{0,2}}(?:[{group}' ][0-9]{{3}})+)(?:[{mark}][0-9]*)?")
     for mark, group in ((".", ","), (",", "."))
@@ -67,6 +68,17 @@ def cell_text(cell: object) -> str:
     if isinstance(cell, float) and math.isfinite(cell):
         return number_text(cell)
     return " ".join(str(cell).split())
+
+
+def unmistakable_text(number: float, decimal_mark: DecimalMark | None = None) -> str:
+    """A number as text that is read back as itself, whatever else would be plausible.
+
+    >>> unmistakable_text(12.225), unmistakable_text(12.5, ","), unmistakable_text(0.125)
+    ('12.2250', '12,5', '0.125')
+    """
+    text = cell_text(number)
+    text += "0" if len(set(readings_of(text)[0].values())) > 1 else ""
+    return text.replace(".", ",") if decimal_mark == "," else text
 
 
 def readings_of(text: str) -> tuple[dict[str, float], str | None]:
@@ -101,7 +113,7 @@ def read_number(cell: object, decimal_mark: DecimalMark | None = None) -> tuple[
     if len(set(readings.values())) == 1:
         return CellValue(CellStatus.GIVEN, next(iter(readings.values()))), unit
     # With nothing to go by, a point is a decimal point; a comma could be either.
-    mark = decimal_mark or ("." if "." in text.removesuffix(unit or "") else None)
+    mark = decimal_mark if decimal_mark in readings else "." if "." in text.removesuffix(unit or "") else None
     return (CellValue(CellStatus.GIVEN, readings[mark]), unit) if mark else (CellValue(CellStatus.AMBIGUOUS), None)
 
 
@@ -126,6 +138,9 @@ class CellReader:
         self.unit = unit_named(declared.unit, format)
         largest = math.nextafter(math.inf, 0)
         self.low, self.high = (end.value for end in declared.plausible) if declared.plausible else (-largest, largest)
+        spans_thousands = declared.plausible and max(self.high, -self.low) >= 1000
+        self.least_certain = math.nextafter(self.high / 1000, math.inf) if spans_thousands else -math.inf
+        """From here up, the point in a plausible number cannot be a thousands mark."""
         self._meanings = _category_meanings(declared, format)
         single = () if declared.several else self._meanings.items()
         self.positions = {text: value for text, (status, value) in single if status is CellStatus.GIVEN}
@@ -145,15 +160,37 @@ class CellReader:
                 return CellValue(CellStatus.MISSING if spellings[0] in BLANKS else CellStatus.UNKNOWN_CATEGORY)
         if meaning.status is CellStatus.NOT_A_NUMBER and self.format > 1:
             return self._censored(cell, header_unit, decimal_mark)
+        if decimal_mark is None and (settled := self._by_range(cell, header_unit)):
+            return settled
         if meaning.status is not CellStatus.GIVEN:
             return meaning
         return self._measured(meaning.value, unit or header_unit)
+
+    def _by_range(self, cell: object, header_unit: str | None) -> CellValue | None:
+        """Reads `2,799` or `12.220` in the one way that is plausible. None if the range has nothing to say."""
+        if not (isinstance(cell, str) and self.declared.plausible and _THREE_DIGITS.search(cell)):
+            return None
+        readings, unit = readings_of(cell)
+        if len(set(readings.values())) < 2:
+            return None
+
+        def plausible(unit: str | None) -> set[CellValue]:
+            found = (self._measured(value, unit) for value in readings.values())
+            return {meaning for meaning in found if meaning.status is CellStatus.GIVEN}
+
+        found = plausible(unit or header_unit)
+        # A creatinine of 1,200 is 1.2 mg/dL to one laboratory, and 1200 umol/L to another.
+        if found and "," in cell and not (unit or header_unit):
+            found = found.union(*(plausible(amount.unit) for amount in self.declared.equivalence or ()))
+        return CellValue(CellStatus.AMBIGUOUS) if len(found) > 1 else next(iter(found), None)
 
     def _censored(self, cell: object, header_unit: str | None, decimal_mark: DecimalMark | None) -> CellValue:
         """A limit must itself be plausible: `<18` for a creatinine in mg/dL was measured in another unit."""
         relation, text = split_censored(cell)
         limit, unit = read_number(text, decimal_mark)
-        if limit.status is CellStatus.GIVEN:
+        if decimal_mark is None and (settled := self._by_range(text, header_unit)):
+            limit = settled
+        elif limit.status is CellStatus.GIVEN:
             limit = self._measured(limit.value, unit or header_unit)
         if limit.status is not CellStatus.GIVEN:
             return limit

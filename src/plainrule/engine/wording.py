@@ -195,7 +195,7 @@ class Wording:
             CellStatus.NOT_A_NUMBER: "is not a number",
             CellStatus.NOT_A_DATE: "is not a whole date, such as 2026-01-05",
             CellStatus.CENSORED: "is known only to lie beyond a limit",
-            CellStatus.AMBIGUOUS: "has a comma that could mark either thousands or decimals",
+            CellStatus.AMBIGUOUS: "has a comma or point that could mark either thousands or decimals",
             CellStatus.WRONG_UNIT: f"is given in a unit that does not convert to {declared.unit or 'a plain number'}",
             CellStatus.UNKNOWN_CATEGORY: f"is not {choices}, and the rules state no such code",
         }[status]

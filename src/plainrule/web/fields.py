@@ -8,7 +8,7 @@ from functools import partial
 from typing import Literal
 
 from plainrule.engine import RuleSet
-from plainrule.engine.cells import CellReader, CellStatus, cell_text
+from plainrule.engine.cells import CellReader, CellStatus, cell_text, readings_of, unmistakable_text
 from plainrule.engine.dates import read_dates
 from plainrule.engine.details import detail_named, is_detail
 from plainrule.engine.evaluation import Evaluation
@@ -102,7 +102,7 @@ def as_typed(evaluation: Evaluation, name: str) -> str:
         return SEPARATOR.join(chosen(declared, value)) or _NONE
     if declared.unit == s.DATE:
         return date_of(value).isoformat()
-    return declared.categories[int(value)] if declared.categories else cell_text(value)
+    return declared.categories[int(value)] if declared.categories else unmistakable_text(value)
 
 
 def _choices(categories: Sequence[str]) -> list[tuple[str, str]]:
@@ -114,11 +114,8 @@ def _check_value(rules: Program, target: InputTarget, text: str) -> None:
     if target.reader.declared.several and _NONE in text.split(SEPARATOR) and text != _NONE:
         raise PlainruleError("“None” cannot go with another choice.")
     if status not in (CellStatus.GIVEN, CellStatus.MISSING, CellStatus.CENSORED):
-        remedy = (
-            " Write it without thousands marks, and with a point for decimals."
-            if status is CellStatus.AMBIGUOUS and target.reader.declared.unit != s.DATE
-            else ""
-        )
+        readings = sorted(readings_of(text)[0].values()) if status is CellStatus.AMBIGUOUS else []
+        remedy = f" Write {listed(map(unmistakable_text, readings), 'or')}." if readings else ""
         fault = sentence(f"this {rules.labels.fault(target.name, status)}") + remedy
         raise (ImplausibleError if status is CellStatus.IMPLAUSIBLE else PlainruleError)(fault)
 

@@ -23,7 +23,14 @@ def case_as_dict(case: Case) -> Data:
 
 
 def case_from_dict(data: Data) -> Case:
-    return _case_reader()(data)
+    previous = data.get("previous")
+    return _case_reader()(_with_marks(data) | ({"previous": _with_marks(previous)} if previous else {}))
+
+
+def _with_marks(holder: Data) -> Data:
+    """Only versions that never chose a decimal mark by the plausible range stored an unknown one, as null."""
+    records = (one | {"decimal_mark": "?"} if one.get("decimal_mark", "") is None else one for one in holder["records"])
+    return holder | {"records": list(records)}
 
 
 def _cell(cell: object) -> Any:
@@ -44,7 +51,9 @@ def _plain(value: Any) -> Any:
     if value is None or isinstance(value, str | int | float):
         return value
     if isinstance(value, Record):
-        value = value._replace(cells=_cell(value.cells))
+        value = value._replace(cells=_cell(value.cells))._asdict()
+        if value["decimal_mark"] is None:
+            del value["decimal_mark"]
     if hasattr(value, "_asdict"):
         value = value._asdict()
     elif is_dataclass(value):
