@@ -9,7 +9,7 @@ from plainrule import report
 from plainrule.audit.log.search import Query
 from plainrule.home import log_path
 from plainrule.workflows import log
-from tests.audit.clinic import lines, rules
+from tests.audit.clinic import lines, rules, sql
 from tests.audit.test_history import FIRST_RELEASE
 
 PATIENTS = """id,name,birth_date,volume
@@ -56,3 +56,12 @@ def test_a_receipt_is_found_with_its_full_stop(plainrule):
     (one,) = log.search(Query("W125"))
     assert [row["case"] for row in lines(plainrule("log", "list", f"{one.receipt[:12]}.", "--json"))] == ["W125"]
     assert one.receipt in plainrule("log", "show", f"{one.receipt}.", "--format", "txt").stdout
+
+
+def test_an_exact_id_is_first_whether_or_not_the_index_of_ids_has_reached_it(plainrule):
+    shutil.copy(FIRST_RELEASE, log_path())
+    Path("cases.csv").write_text("id,accession,volume\nX1,W2,5900\nW22,A7,6000\n")
+    report(rules(), "cases.csv", output="out", formats=["txt"])
+    assert found("w2") == ["X1", "W2", "W22"]
+    sql("DROP TABLE ids")
+    assert found("w2") == ["X1", "W2", "W22"]

@@ -7,13 +7,13 @@ from contextlib import suppress
 from dataclasses import dataclass, replace
 from datetime import date
 from functools import cache
-from itertools import chain, islice
+from itertools import islice
 from typing import Any, NamedTuple
 
 from plainrule.audit.log.chain import DECISION, DOCUMENTS, PAGE, RULES, AlteredError, Entry, storable, with_receipt
 from plainrule.audit.log.content import case_from_dict
 from plainrule.audit.log.history import earlier_reports, latest_report
-from plainrule.audit.log.words import Test, is_an_id, matching
+from plainrule.audit.log.words import DECISIONS, Test, matching, with_id
 from plainrule.audit.provenance import (
     STATE_AFTER,
     Act,
@@ -45,8 +45,8 @@ _STATE = f"""CASE {_LAST_ACT} {" ".join(f"WHEN '{act}' THEN '{state}'" for act, 
 _HAS_NOTES = _HAS.format(f"kind != '{DOCUMENTS}'")
 _ANY_OVERRIDE_TO = f"EXISTS (SELECT 1 FROM entries WHERE kind = '{Act.OVERRIDE}' AND instr(content, ?))"
 _IS_CURRENT = f"{_STATE} IN ('{State.UNSIGNED}', '{State.SIGNED}')"
-_DECISIONS = f"FROM entries d INDEXED BY by_kind WHERE kind = '{DECISION}'"
-_SELECT = f"SELECT d.*, {_STATE}, {_HAS_NOTES} {_DECISIONS}"
+_AMONG = "number IN (SELECT value FROM json_each(?))"
+_SELECT = f"SELECT d.*, {_STATE}, {_HAS_NOTES} {DECISIONS}"
 
 
 @dataclass(frozen=True, slots=True)
@@ -66,7 +66,9 @@ class Query:
     before: int | None = None
     """The number of the entry to go on from, to fetch the next page."""
     current: bool = False
-    """Only what patients were last told: see `Logged.is_current`."""
+    """Only what patients were last told: see `LoggedReport.is_current`."""
+    noted: bool = False
+    """Only those that something was added to."""
 
 
 EVERYTHING = Query()
@@ -203,10 +205,12 @@ class LogReader:
         row = self._log.execute(f"{_SELECT} AND number = ?", [number]).fetchone()
         return self._logged(row, history=history) if row else None
 
-    def numbers(self, query: Query) -> list[int]:
+    def numbers(self, query: Query, among: Collection[int] | None = None) -> list[int]:
         """The numbers of the matching entries, unread. For an outcome or a state there may be too many."""
         conditions, values = self._conditions(query)
-        found = [number for (number,) in self._log.execute(f"SELECT number {_DECISIONS} {conditions}", values)]
+        if among is not None:
+            conditions, values = f"{conditions} AND {_AMONG}", [*values, json.dumps(list(among))]
+        found = [number for (number,) in self._log.execute(f"SELECT number {DECISIONS} {conditions}", values)]
         return sorted(set(found).intersection(self._ranked(query.text))) if query.text.strip() else found
 
     def search(self, query: Query = EVERYTHING, *, history: bool = True) -> Iterator[LoggedReport]:
@@ -237,27 +241,22 @@ class LogReader:
                 ranked[ranked.index(before) + 1 :] if before in ranked else [n for n in ranked if n < before]
             )
         conditions, values = self._conditions(query)
-        sql, size = f"{_SELECT} AND number IN (SELECT value FROM json_each(?)) {conditions}", _FIRST_PAGE
+        sql, size = f"{_SELECT} AND {_AMONG} {conditions}", _FIRST_PAGE
         while page := list(islice(numbers, size)):
             rows = {row[0]: row for row in self._log.execute(sql, [json.dumps(page), *values]).fetchall()}
             yield from (rows[number] for number in page if number in rows)
             size = PAGE
 
     def _ranked(self, text: str) -> Iterator[int]:
-        """The numbers of the decisions that have this receipt or these words. One pass gives the first page."""
-        (exact, *ids), (test, *words) = is_an_id(text), matching(self._log, text)
-
-        def older(before: int, condition: str, *values: str) -> Iterator[_Row]:
-            sql = f"SELECT number, {exact} {_DECISIONS} AND {condition} AND number < ? ORDER BY number DESC LIMIT ?"
-            return self._paged(sql, list(map(storable, [*ids, *values])), before)
-
-        found = older(_NO_LIMIT, test, *words)
-        newest, named = list(islice(found, _FIRST_PAGE)), 0
+        """The numbers of the decisions that have this receipt, this id or these words, in that order."""
+        exact = with_id(self._log, text)
         with suppress(UnknownReceiptError):
-            yield (named := self._number_of(text))
-        rest = older(newest[-1][0], f"{exact} AND {test}", *ids, *words) if len(newest) == _FIRST_PAGE else ()
-        yield from (number for number, is_exact in chain(newest, rest) if is_exact and number != named)
-        yield from (number for number, is_exact in chain(newest, found) if not is_exact and number != named)
+            exact.insert(0, self._number_of(text))
+        yield from (first := dict.fromkeys(exact))
+        test, *words = matching(self._log, text)
+        sql = f"SELECT number {DECISIONS} AND {test} AND number < ? ORDER BY number DESC LIMIT ?"
+        found = self._paged(sql, list(map(storable, words)), _NO_LIMIT)
+        yield from (number for (number,) in found if number not in first)
 
     def _paged(self, sql: str, values: list[str], before: int) -> Iterator[_Row]:
         """`sql` ends by asking for the number to stay below, and for the most rows to give."""
@@ -334,9 +333,9 @@ def _tests(query: Query) -> Iterator[Test]:
     if query.rules is not None:
         yield "instr(?, rules)", " ".join(query.rules)
     if query.since:
-        yield "substr(time, 1, 10) >= ?", query.since.isoformat()
+        yield "time >= ?", query.since.isoformat()
     if query.until:
-        yield "substr(time, 1, 10) <= ?", query.until.isoformat()
+        yield "time < ?", f"{query.until}~"
     if query.operator:
         yield "operator = ?", query.operator
     if query.outcome:
@@ -345,3 +344,5 @@ def _tests(query: Query) -> Iterator[Test]:
         yield f"(instr(content, ?) OR {_ANY_OVERRIDE_TO} AND {_HAS_NOTES})", outcome, outcome
     if query.current:
         yield (_IS_CURRENT,)
+    if query.noted:
+        yield (_HAS_NOTES,)

@@ -9,6 +9,7 @@ from dataclasses import replace
 from plainrule.audit.log import writing
 from plainrule.audit.log.chain import AlteredError
 from plainrule.audit.log.search import LoggedReport, LogReader, Query
+from plainrule.audit.log.words import index_ids
 from plainrule.audit.log.writing import (
     decision_draft,
     record_decisions,
@@ -160,6 +161,7 @@ class LogRecorder(Recorder):
         receipts = record_decisions(
             self._log, trace.rules, drafts, stamp(self._operator, first.created), reuse=self._reuse
         )
+        index_ids(self._log)
         return map(self._reader.find, receipts)
 
     def _with_predecessors(self, new: LoggedReport, unissued: dict[str, set[int]]) -> LoggedReport:
