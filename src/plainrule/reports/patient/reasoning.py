@@ -22,7 +22,7 @@ from plainrule.reports.patient.subject import deciding_rules
 from plainrule.reports.render.document import Block, Bullets, Card, Cell, Column, Paragraph, Row, Section, Table, Tone
 from plainrule.rules import syntax as s
 from plainrule.rules.calendar import date_of
-from plainrule.rules.phrases import capitalised
+from plainrule.rules.phrases import capitalised, expression_text
 from plainrule.words import listed
 
 _CHECK_COLUMNS = [Column("Condition", width=3.4), *(Column(title, "right") for title in ("Value", "Margin", "Error"))]
@@ -148,14 +148,20 @@ def requirements(trace: Trace) -> Section:
 
 def rules_in_brief(trace: Trace) -> Section:
     items = [
-        f"{whose}{entry.rule.name}: "
-        f"{one.rules.labels.condition(entry.rule.when) if entry.rule.when else _unconditional(entry)}"
+        f"{whose}{entry.rule.name}: {_in_brief(one, entry)}"
         f"{'' if entry.points is None else f', adding {amount(entry.points, entry.block.unit)}'}"
         f"{citations(trace, entry.rule.cites)}"
         for whose, one in _current(trace)
         for entry in _fired(one)
     ]
     return Section("Rules that fired", [Bullets(items)] if items else [])
+
+
+def _in_brief(trace: Explained, entry: RuleEntry) -> str:
+    rule, labels = entry.rule, trace.rules.labels
+    when = [labels.condition(rule.when)] if rule.when else []
+    steps = [expression_text(rule.adds, labels.leaf)] if isinstance(rule.adds, s.Steps) else []
+    return "; ".join([*when, *steps]) or _unconditional(entry)
 
 
 def _current(trace: Trace) -> Iterator[tuple[str, Explained]]:
@@ -211,13 +217,39 @@ def _score(trace: Trace, block: s.Block, entries: Sequence[RuleEntry]) -> Card:
         rule, cited = entry.rule, citations(trace, entry.rule.cites)
         when = list(dict.fromkeys(sentence(_against(trace, check)) for check in entry.checks))
         worked = [f"Adds {trace.explanation.worked(rule.adds)}."] if rule.adds and s.names_in(rule.adds) else []
+        says = entry.says
+        if isinstance(rule.adds, s.Steps):
+            counted, worked = (
+                _counted(trace, rule.adds),
+                [f"Adds {expression_text(rule.adds, trace.rules.labels.leaf)}."],
+            )
+            says, when = says or counted, [*([counted] if says else []), *_beyond_being_known(trace, entry)]
         support = [_evidence(trace, entry)] if rule.support else []
         detail = " ".join([*when, *worked, *support]) or sentence(_unconditional(entry))
-        reason = Cell(entry.says, detail) if entry.says else Cell(detail)
+        reason = Cell(says, detail) if says else Cell(detail)
         rows.append(Row([rule.name + cited, reason, amount(entry.points or 0, block.unit, signed=True)]))
     rows.append(Row(["Total", "", trace.explanation.text(block.name)], "strong"))
     table = Table([Column("Rule", width=1.7), Column("Why", width=4.5), Column("Adds", "right", 0.8)], rows)
     return Card(trace.rules.labels.name(block.name), [table], "Fired", subtitle=block.name)
+
+
+def _counted(trace: Explained, steps: s.Steps) -> str:
+    """The value, and the end that it counts as if it lies beyond one."""
+    name, value = steps.subject.name, trace.number(steps.subject.name)
+    text = f"{trace.rules.labels.mention(name)} is {trace.explanation.text(name)}"
+    for call in s.walk(steps):
+        match call:
+            case s.Call("min" | "max" as side, (_, s.Number() as end)) if value is not None:
+                written = steps.high if side == "min" else steps.low
+                if (value > end.value if side == "min" else value < end.value) and written != steps.origin:
+                    text += f", which counts as {trace.rules.labels.leaf(end)}"
+    return sentence(text)
+
+
+def _beyond_being_known(trace: Trace, entry: RuleEntry) -> list[str]:
+    """Beside a value, it goes without saying that it is not missing."""
+    checks = (check for check in entry.checks if not isinstance(getattr(check.test, "term", None), s.Missing))
+    return list(dict.fromkeys(sentence(_against(trace, check)) for check in checks))
 
 
 def _check_cells(trace: Trace, check: Check) -> list[Cell]:

@@ -18,6 +18,7 @@ from plainrule.reports.patient import (
     measurements,
     provenance,
     reasoning,
+    risks,
     volumes,
 )
 from plainrule.reports.patient.history import history, moment, status, warnings
@@ -104,7 +105,8 @@ def _bars(trace: Trace, block: s.Block) -> list[Figure]:
     bars = []
     for entry in trace.explanation.rules:
         if entry.block.name == block.name and entry.state is RuleState.FIRED and entry.points is not None:
-            names = [name for name in s.names_in(*s.terms_of(entry.rule)) if trace.number(name) is not None]
+            read = [entry.rule.adds] if isinstance(entry.rule.adds, s.Steps) else s.terms_of(entry.rule)
+            names = [name for name in s.names_in(*read) if trace.number(name) is not None]
             about = (
                 f"{trace.rules.labels.name(names[0])}: {trace.explanation.text(names[0])}" if len(names) == 1 else ""
             )
@@ -152,6 +154,7 @@ def _to_paste(trace: Trace, particulars: ReportDetails) -> list[Section]:
         Section(_IMPRESSION, [_as_text(block) for block in top if block not in notices]),
         _recommendation(trace, particulars),
         *differential.in_brief(trace),
+        *risks.sections(trace, brief=True),
         Section("", _small_print(trace, particulars)),
         reasoning.rules_in_brief(trace),
         background.references_in_brief(trace),
@@ -199,7 +202,7 @@ def _in_full(trace: Trace, particulars: ReportDetails, images: Sequence[Section]
     table = measurement_table(trace)
     curves = list(measurements.charts(trace, flagged_names(trace)))
     measured = [Section("" if curves else "Measurements", [table] if table.rows else [])]
-    ranked = differential.sections(trace)
+    ranked, tables = differential.sections(trace), list(risks.sections(trace))
     if curves and volumes.is_volumetry(trace.rules):
         body = [*images, *volumes.lobes(trace), *measured, *curves, *followup.details(trace), *ratios(trace)]
     elif curves:
@@ -212,13 +215,14 @@ def _in_full(trace: Trace, particulars: ReportDetails, images: Sequence[Section]
     facts = Facts([replace(fact, value=fact.value or "–") for fact in asked])
     # Curves, slices and notes fill page one or run over it, and a break after them would leave a page all but empty.
     is_full = (
-        bool(curves or ranked or trace.items)
+        bool(curves or ranked or tables or trace.items)
         or any(section.blocks for section in images)
         or any(warnings(trace, particulars))
     )
     return [
         *_opening(trace, particulars, facts, side_by_side=bool(curves)),
         *ranked,
+        *tables,
         *items.sections(trace),
         *body,
         replace(reasoning.fired(trace), starts_page=not is_full),
