@@ -7,8 +7,8 @@ from plainrule.audit.log.search import LoggedReport
 from plainrule.audit.provenance import State
 from plainrule.audit.store import is_locked, transaction
 from plainrule.errors import Message, PlainruleError
-from plainrule.workflows.receiving.owed import queue_owed, series_behind, unqueued
-from plainrule.workflows.receiving.store import (
+from plainrule.workflows.clinic.receiving.owed import queue_owed, series_behind, unqueued
+from plainrule.workflows.clinic.receiving.store import (
     IN_PROGRESS,
     OWED,
     DeliveryRow,

@@ -4,8 +4,8 @@ from plainrule.audit.log.chain import AlteredError, Entry
 from plainrule.audit.log.search import LoggedReport, LogReader
 from plainrule.audit.provenance import Act
 from plainrule.audit.store import transaction
+from plainrule.workflows.clinic.receiving.store import DeliveryRow, ReceivingStore, SeriesRow
 from plainrule.workflows.log import reading
-from plainrule.workflows.receiving.store import DeliveryRow, ReceivingStore, SeriesRow
 
 # A log that was restored from a backup lacks the last entry that was read, and is read again from its start.
 _SINCE = """SELECT * FROM entries WHERE kind IN (?, ?, ?)
