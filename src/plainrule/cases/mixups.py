@@ -9,8 +9,8 @@ import numpy as np
 from plainrule.cases.identity import Sameness, compare, id_key, identity_in, identity_of, may_be_one_day
 from plainrule.engine.batch import Batch
 from plainrule.engine.case import Case
+from plainrule.engine.detail_columns import coded_detail, detail_column
 from plainrule.engine.details import detail_named, stated_in
-from plainrule.engine.screening import detail_column
 from plainrule.rules.names import spelling_key
 
 _OF_A_PERSON = ("patient_id", "other_id", "name", "first_name", "last_name", "birth_date", "sex")
@@ -75,9 +75,13 @@ def _under_one_patient_id(batch: Batch) -> Iterator[tuple[int, str]]:
     """Where one patient id is given to two people, neither can be reported under it."""
     if len(batch) < 2 or not _headers(batch, "patient_id") or _is_keyed_by_patient(batch):
         return
+    codes, spellings = coded_detail(batch, "patient_id")
+    keys = [id_key(text) for texts in spellings for text in texts]
+    if len(set(keys)) == len(keys) == np.count_nonzero(codes):
+        return
     sharing = defaultdict(list)
-    for position, texts in enumerate(detail_column(batch, "patient_id")):
-        for key in set(map(id_key, texts)):
+    for position, code in enumerate(codes.tolist()):
+        for key in set(map(id_key, spellings[code])):
             sharing[key].append(position)
     for positions in (positions for positions in sharing.values() if len(positions) > 1):
         identities = [identity_of(batch.case(position)) for position in positions]

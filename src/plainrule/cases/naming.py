@@ -11,8 +11,8 @@ import numpy as np
 from plainrule.cases.identity import id_key
 from plainrule.cases.source import TEXT, Source
 from plainrule.engine.case import Naming
+from plainrule.engine.detail_columns import detail_column
 from plainrule.engine.headers import id_column
-from plainrule.engine.screening import detail_column
 from plainrule.errors import Message
 from plainrule.rules.names import spelling_key
 

@@ -7,9 +7,12 @@ from collections import Counter
 from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
+import numpy as np
+
 from plainrule.engine import tools
 from plainrule.engine.batch import Batch
 from plainrule.engine.dates import read_dates
+from plainrule.engine.detail_columns import coded_detail, groups
 from plainrule.engine.details import check_passed, detail_named, stated_in
 from plainrule.engine.evaluation import Evaluation
 from plainrule.engine.explanation import Explanation
@@ -21,8 +24,8 @@ from plainrule.engine.screening import (
     age_by_dates,
     age_column,
     days_meant,
-    detail_column,
     failed_checks,
+    interval_keys,
     read_age,
 )
 from plainrule.engine.wording import short_number
@@ -82,11 +85,14 @@ def cautions_in(rules: Program, batch: Batch) -> Counter[str]:
         for target in rules.intake.targets(header)
     ]
     present = {detail_named(header) for sheet in batch.sheets for header in sheet.columns}
-    kinds = Counter({_Said(): len(batch)})
+    kinds = [(_Said(), len(batch))]
     if not present.isdisjoint(set(_Said._fields) - {"age"}):
-        kinds = Counter(map(_Said._make, zip(*(detail_column(batch, field) for field in _Said._fields), strict=True)))
+        born, scanned, *others = details = [coded_detail(batch, field) for field in _Said._fields]
+        firsts, codes = groups(*interval_keys(born, scanned), *(detail.codes for detail in others))
+        samples = (_Said._make(detail.of(at) for detail in details) for at in firsts)
+        kinds = list(zip(samples, np.bincount(codes).tolist(), strict=True))
     found, is_segmented = Counter[str](), _is_segmented(rules, used)
-    for said, count in kinds.items():
+    for said, count in kinds:
         unchecked = [_NOT_LOOKED_AT] if is_segmented and _is_unchecked(rules, said) else []
         found.update(dict.fromkeys([*_on_records(rules, said), *unchecked], count))
     checked = sum(int(cases.sum()) for screening, cases in batch.screenings if screening.checked)

@@ -4,7 +4,8 @@ import math
 from collections import defaultdict
 from collections.abc import Callable, Collection, Mapping
 from dataclasses import dataclass, field
-from typing import Any
+from datetime import date
+from typing import Any, TypeVar, cast
 
 import numpy as np
 from numpy.typing import NDArray
@@ -15,10 +16,12 @@ from plainrule.engine.bits import Cutoff, cutoffs_on, sweep
 from plainrule.engine.bounds import bounds_of
 from plainrule.engine.case import DecimalMark
 from plainrule.engine.causes import CaseSet
-from plainrule.engine.cells import CellStatus, CellValue
+from plainrule.engine.cells import CellStatus
 from plainrule.engine.intake import InputTarget, Intake
 from plainrule.engine.packed import PackedText
 from plainrule.engine.plan import Plan
+
+_T = TypeVar("_T")
 
 STATUSES = list(CellStatus)
 GIVEN, MISSING, CENSORED = map(STATUSES.index, (CellStatus.GIVEN, CellStatus.MISSING, CellStatus.CENSORED))
@@ -107,7 +110,7 @@ def _read(
     return InputColumn(values, statuses, censored=(ends[0], ends[1]))
 
 
-def read_distinct(cells: NDArray[Any], read: Callable[[object], CellValue]) -> tuple[Integers, list[CellValue]]:
+def read_distinct(cells: NDArray[Any], read: Callable[[object], _T]) -> tuple[Integers, list[_T]]:
     """The meaning of each distinct cell, and for every cell which of those it has."""
     if isinstance(cells, PackedText):
         codes, texts = cells.distinct()
@@ -115,13 +118,23 @@ def read_distinct(cells: NDArray[Any], read: Callable[[object], CellValue]) -> t
     if cells.dtype.kind in "fiub":
         distinct, codes = np.unique(cells, return_inverse=True)
         return codes, [read(cell) for cell in distinct.tolist()]
-    # Text stands for itself. Any other object is told apart by its repr, as True is not 1 and a list has no hash.
+    # An object that is no text or date is told apart by its repr, as True is not 1 and a list has no hash.
     items = cells.tolist()
     is_text = set(map(type, items)) == {str}
-    keys = items if is_text else [cell if type(cell) is str else (repr(cell),) for cell in items]
+    keys = (
+        items if is_text else [cell if type(cell) is str or isinstance(cell, date) else (repr(cell),) for cell in items]
+    )
     samples = dict(zip(keys, items, strict=True))
     position = {key: at for at, key in enumerate(samples)}
     return np.fromiter(map(position.__getitem__, keys), np.intp, len(keys)), list(map(read, samples.values()))
+
+
+def each_replaced(cells: NDArray[Any], replacement: Callable[[object], object]) -> NDArray[Any]:
+    """The replacement of each cell, asked for once for each distinct one. That of a text must be a text."""
+    codes, found = read_distinct(cells, replacement)
+    if isinstance(cells, PackedText):
+        return cast(NDArray[Any], PackedText.of(codes, found))
+    return np.fromiter(found, object, len(found))[codes]
 
 
 def plain_numbers(cells: NDArray[Any], decimal_mark: DecimalMark | None) -> Floats:

@@ -12,13 +12,14 @@ from numpy.typing import NDArray
 from plainrule.arrays import Integers
 from plainrule.engine.batch import Batch, Sheet
 from plainrule.engine.cells import cell_text
+from plainrule.engine.detail_columns import detail_column
 from plainrule.engine.details import detail_named, is_detail
 from plainrule.engine.folding import continued, folded, item_columns, item_id_header, patient_column
 from plainrule.engine.headers import id_column
 from plainrule.engine.items import is_blank
 from plainrule.engine.program import Program
 from plainrule.engine.results import as_frame, evaluate_batch
-from plainrule.engine.screening import detail_column, is_screened, screen_records, with_iso_dates
+from plainrule.engine.screening import is_screened, screen_records, with_iso_dates
 from plainrule.engine.tools import tool_in, tool_used
 from plainrule.errors import Option, PlainruleError
 from plainrule.rules import syntax as s

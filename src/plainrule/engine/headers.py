@@ -35,6 +35,7 @@ class ColumnHeader(NamedTuple):
     unit: str | None
 
 
+@lru_cache(maxsize=4096)
 def split_header(header: str) -> ColumnHeader:
     """Tell the name in a header from its unit.
 

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any, ClassVar
 
@@ -22,6 +22,12 @@ class PackedText:
 
     series: pl.Series
     dtype: ClassVar[np.dtype[Any]] = np.dtypes.StringDType()
+
+    @classmethod
+    def of(cls, codes: Integers, texts: Sequence[str]) -> PackedText:
+        import polars as pl
+
+        return cls(pl.Series(texts, dtype=str).gather(codes))
 
     def __len__(self) -> int:
         return len(self.series)

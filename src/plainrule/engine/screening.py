@@ -8,17 +8,21 @@ from __future__ import annotations
 import math
 import re
 from collections import defaultdict
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import replace
 from datetime import date, timedelta
+from functools import partial
 from itertools import product
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
+from numpy.typing import NDArray
 
+from plainrule.arrays import Floats, Integers
 from plainrule.engine.batch import Batch, Sheet
 from plainrule.engine.case import Record, Screening
 from plainrule.engine.cells import CellStatus, read_number
+from plainrule.engine.column_intake import each_replaced, read_distinct
 from plainrule.engine.dates import (
     DAYS_IN_A_YEAR,
     completed_months,
@@ -27,6 +31,7 @@ from plainrule.engine.dates import (
     read_dates,
     settled_by_column,
 )
+from plainrule.engine.detail_columns import CodedDetail, coded_detail, groups
 from plainrule.engine.details import FROM_DATES, STATED, check_passed, detail_named, detail_text, says_failed
 from plainrule.engine.headers import split_header
 from plainrule.engine.program import Program
@@ -44,6 +49,7 @@ _TWO_DATES = "the date of birth or the scan date is given twice, as different da
 
 YEARS = unit_named("years")
 _ADULT_YEARS = 18
+_FEWEST_GROUPED = 100
 _FIRST_SCAN = date(1970, 1, 1)
 _AGE_SLACK = 1.01
 """An age may be in completed years, or rounded, or the difference of the two calendar years."""
@@ -68,16 +74,40 @@ def screen_records(rules: Program, batch: Batch) -> Batch:
     if not any(is_screened(header) for sheet in batch.sheets for header in sheet.columns):
         return batch
     header, unit = age_column(rules)
-    born, scanned, ages = (detail_column(batch, field) for field in (*DATES, "age"))
-    facts = list(zip(born, scanned, ages, strict=True))
-    verdicts = {fact: age_by_dates(*fact, unit, latest_day()) for fact in set(facts)}
-    withheld = defaultdict(list)
-    for position, (fact, failed) in enumerate(zip(facts, _failed(rules, batch), strict=True)):
-        if reason := verdicts[fact].fault or (FAILED if failed else ""):
-            withheld[reason].append(position)
-    screenings = [(Screening(withheld=reason), batch.mask(cases)) for reason, cases in withheld.items()]
-    batch = _with_ages(batch, header, [verdicts[fact].age for fact in facts])
+    born, scanned, ages, checks, qualities = (
+        coded_detail(batch, field) for field in (*DATES, "age", "segmentation_checked", "quality")
+    )
+    firsts, codes = groups(*interval_keys(born, scanned), ages.codes, checks.codes, qualities.codes)
+    latest, withheld = latest_day(), defaultdict(list)
+    verdicts = [age_by_dates(born.of(at), scanned.of(at), ages.of(at), unit, latest) for at in firsts]
+    for group, (at, verdict) in enumerate(zip(firsts, verdicts, strict=True)):
+        if reason := verdict.fault or (FAILED if failed_checks(rules, checks.of(at), qualities.of(at)) else ""):
+            withheld[reason].append(group)
+    screenings = [(Screening(withheld=reason), np.isin(codes, found)) for reason, found in withheld.items()]
+    batch = _with_ages(batch, header, np.array([verdict.age for verdict in verdicts], np.float64)[codes])
     return replace(batch, screenings=(*batch.screenings, *screenings))
+
+
+def interval_keys(born: CodedDetail, scanned: CodedDetail) -> list[Integers]:
+    """Keys in which cases agree only if their two dates say the same of them.
+
+    Two certain days in the past say no more than how many days and completed months lie between them.
+    """
+    if len(born.codes) < _FEWEST_GROUPED:
+        return [born.codes, scanned.codes]
+
+    def calendar(detail: CodedDetail, is_scan: bool) -> Integers:
+        meant = (days_meant(texts, is_scan) if len(texts) == 1 else () for texts in detail.texts)
+        latest = latest_day()
+        days = (found[0] if len(found) == 1 and found[0] <= latest else None for found in meant)
+        parts = [(day.toordinal(), day.year * 12 + day.month, day.day) if day else (0, 0, 0) for day in days]
+        return np.array(parts, np.intp)[detail.codes].T
+
+    birth, scan = calendar(born, is_scan=False), calendar(scanned, is_scan=True)
+    is_certain = (birth[0] > 0) & (scan[0] >= birth[0])
+    days, months, rest = scan - birth
+    first, second = np.where(is_certain, [days, months - (rest < 0)], [born.codes, scanned.codes])
+    return [is_certain.astype(np.intp), first, second]
 
 
 def _with_input_dates(rules: Program, batch: Batch) -> Batch:
@@ -120,18 +150,21 @@ def with_iso_dates(batch: Batch) -> Batch:
     for sheet in batch.sheets:
         for header in (header for header in sheet.columns if detail_named(header) in DATES):
             texts[_table(sheet), header].update(
-                detail_text(cell, header) for cell in set(sheet.columns[header].tolist())
+                read_distinct(sheet.columns[header], partial(detail_text, header=header))[1]
             )
 
-    def rewritten(sheet: Sheet, header: str) -> np.ndarray[tuple[int], np.dtype[np.object_]]:
+    def rewritten(sheet: Sheet, header: str) -> NDArray[Any]:
         layout = (split_header(header).unit or " ")[0].casefold()
         in_table = (text for (table, _), found in texts.items() if table == _table(sheet) for text in found)
         order = order_shown(texts[_table(sheet), header]) or order_shown(in_table)
         order = "day first" if layout == "d" else "month first" if layout == "m" else order
-        cells, is_scan = sheet.columns[header].tolist(), detail_named(header) == "scan_date"
-        days = {cell: possible(in_order(read_dates(cell), order), is_scan, latest_day()) for cell in set(cells)}
-        iso = {cell: found[0].isoformat() if len(found) == 1 else cell for cell, found in days.items()}
-        return np.array([iso.get(cell) for cell in cells], object)
+        is_scan, latest = detail_named(header) == "scan_date", latest_day()
+
+        def iso(cell: object) -> object:
+            days = possible(in_order(read_dates(cell), order), is_scan, latest)
+            return days[0].isoformat() if len(days) == 1 else cell
+
+        return each_replaced(sheet.columns[header], iso)
 
     def settled(sheet: Sheet) -> Sheet:
         dates = {header: rewritten(sheet, header) for header in sheet.columns if detail_named(header) in DATES}
@@ -246,19 +279,6 @@ def age_column(rules: Program) -> tuple[str, Unit]:
     return "" if rules.reads("age") else "age", YEARS
 
 
-def detail_column(batch: Batch, field: str) -> list[tuple[str, ...]]:
-    """For each case, the different texts that its records give for one detail."""
-    found: list[tuple[str, ...]] = [()] * len(batch)
-    for sheet in batch.sheets:
-        for header in (header for header in sheet.columns if detail_named(header) == field):
-            cells = sheet.columns[header].tolist()
-            texts = {cell: (text,) for cell in set(cells) if (text := detail_text(cell, header))}
-            for position, cell in zip(batch.rows_of(sheet).tolist(), cells, strict=True):
-                if (one := texts.get(cell)) and one[0] not in found[position]:
-                    found[position] = found[position] + one if found[position] else one
-    return found
-
-
 def failed_checks(rules: Program, checks: Iterable[str], qualities: Iterable[str]) -> list[str]:
     """What is recorded against a segmentation. A column such as `quality` counts only if it says it failed."""
     remarks = [said for said in checks if check_passed(said) is None]
@@ -267,15 +287,9 @@ def failed_checks(rules: Program, checks: Iterable[str], qualities: Iterable[str
     return remarks if is_left_to_rules or rules.reads("quality") else remarks + failed
 
 
-def _failed(rules: Program, batch: Batch) -> Iterator[bool]:
-    said = list(zip(detail_column(batch, "segmentation_checked"), detail_column(batch, "quality"), strict=True))
-    failed = {pair: bool(failed_checks(rules, *pair)) for pair in set(said)}
-    return map(failed.__getitem__, said)
-
-
-def _with_ages(batch: Batch, header: str, ages: list[float | None]) -> Batch:
+def _with_ages(batch: Batch, header: str, ages: Floats) -> Batch:
     """An age that was stated stays in its record, under a header that no rule reads."""
-    cases = np.array([position for position, age in enumerate(ages) if age is not None], np.intp)
+    cases = np.flatnonzero(~np.isnan(ages))
     if not (header and len(cases)):
         return batch
     derived, sheets = batch.mask(cases), []
@@ -285,5 +299,4 @@ def _with_ages(batch: Batch, header: str, ages: list[float | None]) -> Batch:
             cells = columns[name].astype(object)
             columns |= {name: np.where(rows, None, cells), STATED + name: np.where(rows, cells, None)}  # type: ignore[call-overload]
         sheets.append(replace(sheet, columns=columns))
-    column = np.array([age for age in ages if age is not None], np.float64)
-    return replace(batch, sheets=(*sheets, Sheet(FROM_DATES, {header: column}, cases)))
+    return replace(batch, sheets=(*sheets, Sheet(FROM_DATES, {header: ages[cases]}, cases)))

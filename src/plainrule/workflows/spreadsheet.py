@@ -10,6 +10,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from plainrule.cases.readers.delimited import LONG_TABLE_CELLS
+from plainrule.engine.packed import PackedText
 from plainrule.engine.results import TextColumn
 from plainrule.errors import UsageError
 from plainrule.writer import write_whole
@@ -44,7 +45,9 @@ def table_content(columns: Columns, separator: str = ",") -> Iterator[bytes]:
     lines = _lines_by_polars if size * len(escaped) >= LONG_TABLE_CELLS else _lines
     for start in range(0, size, _ROWS_AT_ONCE):
         rows = slice(start, start + _ROWS_AT_ONCE)
-        block = [TextColumn(one.codes[rows], one.texts) if isinstance(one, TextColumn) else one[rows] for one in escaped]
+        block = [
+            TextColumn(one.codes[rows], one.texts) if isinstance(one, TextColumn) else one[rows] for one in escaped
+        ]
         yield lines(block, separator)
 
 
@@ -66,7 +69,7 @@ def _lines_by_polars(columns: Sequence[Column], separator: str) -> bytes:
 
     def series(column: Column) -> pl.Series:
         if isinstance(column, TextColumn):
-            return pl.Series(column.texts, dtype=str).gather(column.codes)
+            return PackedText.of(*column).series
         if column.dtype.kind in "iu":
             return pl.Series(column)
         if column.dtype.kind == "f":

@@ -21,6 +21,7 @@ from plainrule.cohorts.roles import is_site
 from plainrule.engine import Case, Record, RuleSet
 from plainrule.engine.batch import Batch, Sheet
 from plainrule.engine.cells import BLANKS, cell_text
+from plainrule.engine.column_intake import read_distinct
 from plainrule.engine.serial import Data
 from plainrule.engine.tools import is_as_stated, is_measured
 from plainrule.home import data_folder
@@ -87,8 +88,9 @@ def origins(rules: RuleSet, batch: Batch, site: str | None) -> Iterator[tuple[Sc
         if sheet.tool and any(is_measured(target.reader.declared) for target in targets):
             tools.put(cases, str(sheet.tool))
         for header in filter(is_site, sheet.columns):
-            names, codes = np.unique(sheet.columns[header].astype(np.dtypes.StringDType()), return_inverse=True)
-            for code, name in enumerate(map(cell_text, names.tolist()) if len(names) <= _MOST_SITES else ()):
+            codes, names = read_distinct(sheet.columns[header], str)
+            for code in sorted(range(len(names)), key=names.__getitem__) if len(names) <= _MOST_SITES else ():
+                name = cell_text(names[code])
                 if name.casefold() not in (*BLANKS, "none"):
                     sites.put(cases[codes == code], name)
     pairs = tools.codes * len(sites.texts) + sites.codes

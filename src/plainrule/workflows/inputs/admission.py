@@ -13,13 +13,13 @@ from plainrule.cohorts.roles import is_covariate, is_site
 from plainrule.engine import Case, RuleSet
 from plainrule.engine.batch import Batch
 from plainrule.engine.case import Screening
+from plainrule.engine.detail_columns import detail_column
 from plainrule.engine.details import detail_named, is_detail
 from plainrule.engine.screening import (
     DATES,
     YEARS,
     age_column,
     as_given,
-    detail_column,
     read_age,
     screen_records,
     with_iso_dates,
