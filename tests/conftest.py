@@ -56,3 +56,9 @@ def plainrule(tmp_path, monkeypatch):
         return result
 
     return run
+
+
+@pytest.fixture
+def quick_keys(monkeypatch):
+    """Keys that take no time to unlock. Only this process can open them."""
+    monkeypatch.setattr("plainrule.audit.releases.signed._SCRYPT_COST", 2**4)

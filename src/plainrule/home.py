@@ -18,5 +18,10 @@ def releases_path() -> Path:
     return data_folder() / "releases.sqlite3"
 
 
+def key_path(key: str, folder: Path | None = None) -> Path:
+    """A clinician's private key, by its public one. `folder` is a copy of the data folder."""
+    return (folder or data_folder()) / "clinicians" / f"{key}.key"
+
+
 def batches_path() -> Path:
     return data_folder() / "batches.sqlite3"

@@ -2,6 +2,7 @@
 
 from plainrule.audit.log.search import LoggedReport, Query
 from plainrule.audit.provenance import State
+from plainrule.workflows.clinic.clinicians import change_passphrase, enrol, keys, recover, retire, unlock
 from plainrule.workflows.clinic.signing import amend, issue, override, record_look, sign_off, withdraw
 from plainrule.workflows.governance.recall import Recall
 from plainrule.workflows.issuing.documents import Style
@@ -15,15 +16,21 @@ __all__ = [
     "Style",
     "amend",
     "backup",
+    "change_passphrase",
+    "enrol",
     "find",
     "issue",
+    "keys",
     "override",
     "receipt_of",
     "record_look",
+    "recover",
     "replay",
     "restored",
+    "retire",
     "search",
     "sign_off",
+    "unlock",
     "verify",
     "withdraw",
 ]

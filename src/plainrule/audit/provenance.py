@@ -59,6 +59,19 @@ class Act(StrEnum):
     """A recall was closed for this patient. It leaves the report's state as it was."""
 
 
+SIGNED_ACTS = (Act.SIGN_OFF, Act.OVERRIDE)
+"""Those that a clinician signs with their key."""
+
+
+def fingerprint(key: str, digits: int = 16) -> str:
+    """The start of a public key, grouped to be read aloud.
+
+    >>> fingerprint("3fa9c1d27b4011aa55ee")
+    '3fa9 c1d2 7b40 11aa'
+    """
+    return " ".join(key[start : start + 4] for start in range(0, digits, 4))
+
+
 @dataclass(frozen=True, slots=True)
 class Note:
     """What was added to a report."""
@@ -81,6 +94,16 @@ class Note:
     """Why a note on an earlier report does not hold for this one, if so."""
     is_look: bool = False
     """A correction that adds only that a scan's outlines were looked at, and are sound."""
+    key: str = ""
+    """The public key that signed it. This and the signature are in hexadecimal, and empty for a typed name."""
+    signature: str = ""
+
+    @property
+    def signed_with(self) -> str:
+        """For a sign-off or an override, what shows whose it is."""
+        if self.act not in SIGNED_ACTS:
+            return ""
+        return f"key {fingerprint(self.key)}" if self.key else "typed name"
 
     @property
     def is_remark(self) -> bool:

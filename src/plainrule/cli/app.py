@@ -24,6 +24,7 @@ COMMANDS = {
         "batch": "clinic.batches:batch",
         "send": "clinic.site:send",
         "serve": "clinic.site:serve",
+        "clinician": "governance.clinicians:clinician",
         "adapt": "clinic.site:adapt",
         "drift": "clinic.site:drift",
         "install": "governance.releases:install",

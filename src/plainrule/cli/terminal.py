@@ -1,5 +1,6 @@
 """Progress and notes on the terminal."""
 
+import os
 import re
 import sys
 from collections.abc import Iterable
@@ -43,6 +44,15 @@ class Terminal(Progress):
 
     def note(self, message: str) -> None:
         complain("note: " + message)
+
+
+def ask_passphrase(prompt: str = "Passphrase", variable: str = "PLAINRULE_PASSPHRASE", *, new: bool = False) -> str:
+    """Never an argument, which other users and the shell's history would see."""
+    if passphrase := os.environ.get(variable):
+        return passphrase
+    if not sys.stdin.isatty():
+        raise PlainruleError(f"there is no terminal to ask for the passphrase; set {variable}")
+    return str(click.prompt(prompt, hide_input=True, confirmation_prompt=new, err=True))
 
 
 def complain(error: Exception | str) -> None:

@@ -1,19 +1,23 @@
 """Questions put to the log. Each takes `store`, to read a backup in place of this machine's own."""
 
 import getpass
-import hashlib
+import json
 import os
+import shutil
 import sqlite3
 from collections.abc import Iterable, Iterator, Sequence
-from contextlib import AbstractContextManager
+from contextlib import AbstractContextManager, ExitStack, suppress
+from dataclasses import replace
 from datetime import datetime
 from itertools import islice
 from pathlib import Path
 
+from plainrule.audit.backups import LAST_BACKUP, Backup, copy_file, digest_of, files_to_copy
 from plainrule.audit.log import replay as replaying
 from plainrule.audit.log import verify as verifying
-from plainrule.audit.log.chain import Stamp, open_log
+from plainrule.audit.log.chain import START, Stamp, open_log
 from plainrule.audit.log.search import EVERYTHING, LoggedReport, LogReader, Query
+from plainrule.audit.provenance import last_act
 from plainrule.audit.releases.lineage import Edition
 from plainrule.clock import now
 from plainrule.errors import (
@@ -21,32 +25,23 @@ from plainrule.errors import (
     UsageError,
     joined,
 )
-from plainrule.home import log_path
+from plainrule.home import data_folder, log_path
 from plainrule.workflows.progress import SILENT, Progress
 from plainrule.workflows.rulesets import installed_rules, logged_editions
-from plainrule.writer import refuse_to_overwrite, replacing
+from plainrule.writer import refuse_to_overwrite, replacing, write_whole
 
-COLUMNS: tuple[str, ...] = (
-    "time",
-    "case",
-    "patient_id",
-    "name",
-    "birth_date",
-    "scan_date",
-    "accession",
-    "ruleset",
-    "sha256",
+COLUMNS = (
+    *("time", "case", "patient_id", "name", "birth_date", "scan_date", "accession", "ruleset", "sha256"),
+    *("outcomes", "outcomes_by_rules", "state", "signed_by", "operator", "receipt", "signed_with"),
 )
 _MOST_CHARACTERS = 4000
 
 
-COLUMNS += ("outcomes", "outcomes_by_rules", "state", "signed_by", "operator", "receipt")
-
-
 def reading(store: Path | None) -> AbstractContextManager[sqlite3.Connection]:
-    if store and not store.is_file():
-        raise PlainruleError("there is no such log file", place=store)
-    return open_log(store or log_path())
+    path = Backup.at(store).log if store else log_path()
+    if store and not path.is_file():
+        raise PlainruleError("there is no such log file", place=path)
+    return open_log(path)
 
 
 def reader_of(log: sqlite3.Connection, known: Iterable[Edition] = ()) -> LogReader:
@@ -81,16 +76,25 @@ def hashes_named(label: str, store: Path | None = None) -> list[str]:
 
 
 def verify(
-    receipts: Sequence[str] = (), documents: Sequence[Path] = (), store: Path | None = None
+    receipts: Sequence[str] = (), documents: Sequence[Path] = (), store: Path | None = None, progress: Progress = SILENT
 ) -> verifying.Verified:
-    digests = {str(path): _digest(path) for path in documents}
+    """Check the chain and the clinicians' signatures and, in a backup, every other file too."""
+    digests, copy = {str(path): digest_of(path) for path in documents}, store and Backup.at(store)
+    # Earlier versions copied the log alone.
+    folder = data_folder() if not copy else copy.folder if copy.folder.is_dir() else None
     with reading(store) as log:
-        return verifying.verify(log, receipts, digests)
+        verified = verifying.verify(log, receipts, digests, folder)
+    if not (store and copy and folder):
+        return verified
+    last, files = copy.contents()
+    faults = [] if last == verified.last else ["the log does not end where it did when the backup was made"]
+    faults += copy.faults(progress.over(files.items(), len(files), "files checked"))
+    return replace(verified, problems=(*verified.problems, *faults), backup=str(store.absolute()), files=len(files))
 
 
 def receipt_of(document: Path) -> str:
     """The receipt of the report that this very file was issued for."""
-    digest = _digest(document)
+    digest = digest_of(document)
     with reading(None) as log:
         receipts = verifying.receipts_of(log, digest)
     if not receipts:
@@ -102,11 +106,6 @@ def receipt_of(document: Path) -> str:
     return receipts[0]
 
 
-def _digest(document: Path) -> str:
-    with document.open("rb") as file:
-        return hashlib.file_digest(file, "sha256").hexdigest()
-
-
 def replay(store: Path | None = None, progress: Progress = SILENT) -> replaying.Replayed:
     with reading(store) as log:
         reader = LogReader(log)
@@ -114,12 +113,55 @@ def replay(store: Path | None = None, progress: Progress = SILENT) -> replaying.
     return replaying.Replayed(replayed.decisions + len(reader.failures), (*reader.failures, *replayed.problems))
 
 
-def backup(destination: Path) -> verifying.Verified:
+def backup(destination: Path, progress: Progress = SILENT) -> verifying.Verified:
+    """Copy all that is needed to restore this machine, while others go on working, and verify the copy.
+
+    In a folder that exists, it makes a new one that can take the data folder's place. Any other `destination` gets
+    the log, with the rest beside it in NAME.files. A copy that does not verify is kept even so.
+    """
     if not log_path().exists():
         lost = "\n".join(verify().problems)
         raise PlainruleError(lost or f"nothing has been logged yet, so there is no {log_path()} to copy")
+    place = destination.absolute()
+    if place.resolve().is_relative_to(data_folder().resolve()):
+        raise PlainruleError("a backup in the data folder would be lost with it", "name a place on another disk", place)
+    if place.is_dir():
+        place /= f"plainrule-backup-{now():%Y-%m-%d-%H%M%S}"
+        copy = Backup(place / log_path().name, place)
+    else:
+        copy = Backup.at(place)
+    for taken in filter(Path.exists, copy):
+        raise PlainruleError(f"{taken} exists, and an older backup is evidence", "name a new file")
+    _fill(copy, progress)
+    verified = verify(store=place, progress=progress)
     with reading(None) as log:
-        return verifying.back_up(log, destination)
+        verified = replace(verified, problems=(*verifying.against_head(log), *verified.problems))
+    if not verified.problems:
+        # A full disk here is a reason to back up, and takes nothing from the copy.
+        with suppress(OSError):
+            write_whole(data_folder() / LAST_BACKUP, json.dumps([now().isoformat(), str(place)]))
+    return verified
+
+
+def _fill(copy: Backup, progress: Progress) -> None:
+    """The log goes first, so that every scan that it names is there to copy. Half a backup is never left."""
+    with ExitStack() as undo:
+        undo.callback(shutil.rmtree, copy.folder, ignore_errors=True)
+        copy_file(log_path(), copy.log)
+        undo.callback(copy.log.unlink)
+        with open_log(copy.log) as log:
+            last = log.execute("SELECT hash FROM entries ORDER BY number DESC LIMIT 1").fetchone()
+        files = files_to_copy()
+        copy.fill(progress.over(files, len(files), "files copied"), last[0] if last else START)
+        undo.pop_all()
+
+
+def last_backup() -> tuple[str, Path] | None:
+    """The time and place of the last backup that verified."""
+    with suppress(OSError, ValueError):
+        time, place = json.loads((data_folder() / LAST_BACKUP).read_bytes())
+        return time, Path(place)
+    return None
 
 
 def restored(reason: str, operator: str | None = None) -> list[str]:
@@ -145,6 +187,7 @@ def summary(logged: LoggedReport) -> dict[str, str]:
         "signed_by": logged.signed_by,
         "operator": logged.operator,
         "receipt": logged.receipt,
+        "signed_with": last.signed_with if logged.signed_by and (last := last_act(logged.notes)) else "",
     }
 
 

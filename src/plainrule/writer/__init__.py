@@ -11,6 +11,7 @@ from plainrule.writer.guards import (
 )
 from plainrule.writer.writing import (
     Content,
+    discard_key,
     make_folder,
     make_private,
     overwrite_head,
@@ -26,6 +27,7 @@ __all__ = [
     "Content",
     "FileKind",
     "ProtectedError",
+    "discard_key",
     "is_same",
     "kind_in",
     "make_folder",

@@ -244,6 +244,11 @@ def make_private(path: Path) -> None:
             path.chmod(OWNER_ONLY)
 
 
+def discard_key(path: Path) -> None:
+    """Delete a clinician's private key, once the log says that it is no longer in force."""
+    path.unlink(missing_ok=True)
+
+
 def overwrite_head(path: Path, line: bytes) -> None:
     """Write the log's head in place: a short line needs no free space, and reaches the disk whole or not at all."""
     make_private(path)

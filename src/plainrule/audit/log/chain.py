@@ -135,14 +135,19 @@ def is_log(path: Path) -> bool:
 
 def append(log: sqlite3.Connection, draft: NewEntry, stamp: Stamp) -> Entry:
     """Add an entry, within the caller's transaction. If the log has lost its end, an entry first says so."""
+    entry = next_entry(log, draft, stamp)
+    log.execute("INSERT INTO entries VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?)", entry)
+    return entry
+
+
+def next_entry(log: sqlite3.Connection, draft: NewEntry, stamp: Stamp) -> Entry:
+    """The entry that `append` would add."""
     assert log.in_transaction
     hold_to_head(log, stamp)
     last = log.execute("SELECT number, hash FROM entries ORDER BY number DESC LIMIT 1").fetchone()
     number, previous = last or (0, START)
     columns = (number + 1, previous, *_columns(draft, stamp))
-    entry = Entry(*columns, _digest(columns))
-    log.execute("INSERT INTO entries VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?)", entry)
-    return entry
+    return Entry(*columns, _digest(columns))
 
 
 def hold_to_head(log: sqlite3.Connection, stamp: Stamp) -> None:

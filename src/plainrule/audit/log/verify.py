@@ -1,9 +1,9 @@
-"""Checks that the log is as it was written, and copies it."""
+"""Checks that the log is as it was written, and that its signatures hold."""
 
 import sqlite3
+from collections import Counter
 from collections.abc import Iterator, Mapping, Sequence
-from contextlib import closing
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from itertools import islice
 from pathlib import Path
 from typing import Any
@@ -21,13 +21,13 @@ from plainrule.audit.log.chain import (
     entries,
     hold_to_head,
     is_log,
-    open_log,
     with_receipt,
 )
+from plainrule.audit.log.keys import Keyring
+from plainrule.audit.provenance import SIGNED_ACTS
 from plainrule.audit.store import transaction
 from plainrule.errors import Command, Message, PlainruleError
 from plainrule.home import log_path
-from plainrule.writer import replacing
 
 _MOST_PROBLEMS = 100
 _ACCEPT = "account for the loss with " + Command("log restored")
@@ -42,11 +42,26 @@ class Verified:
     """The first hundred."""
     accepted_losses: tuple[str, ...] = ()
     """Lost ends that somebody has accounted for, as after restoring a backup."""
+    keys: tuple[str, ...] = ()
+    """Each clinician's key that there has been, with how it began and ended."""
+    signatures: int = 0
+    """The sign-offs and overrides that are signed with a key."""
+    typed: int = 0
+    """Those from before the first key, of which nothing shows who made them."""
+    backup: str = ""
+    """If a backup was verified, its absolute path."""
+    files: int = 0
+    """The files of that backup, besides the log."""
 
 
-def verify(log: sqlite3.Connection, receipts: Sequence[str] = (), documents: Mapping[str, str] = {}) -> Verified:
-    """`receipts` must be in the chain, and so must `documents`, which are SHA-256 digests by name."""
-    problems = losses(log)
+def verify(
+    log: sqlite3.Connection, receipts: Sequence[str] = (), documents: Mapping[str, str] = {}, folder: Path | None = None
+) -> Verified:
+    """`receipts` must be in the chain, and so must `documents`, which are SHA-256 digests by name.
+
+    `folder` is the data folder that goes with the log, whose private keys must be those that the log names.
+    """
+    problems, keyring = losses(log), Keyring(log)
     problems += [
         f"no entry has the receipt {receipt}: the log was cut short or rewritten, or the report is from another log"
         for receipt in receipts
@@ -60,20 +75,25 @@ def verify(log: sqlite3.Connection, receipts: Sequence[str] = (), documents: Map
     # Searches go through the indexes, so a false index could hide a patient whose entry is intact.
     faults = log.execute("PRAGMA integrity_check(5)").fetchall()
     problems += [f"the file is damaged: {fault}" for (fault,) in faults if fault != "ok"]
-    count, number, last = 0, 0, START
+    problems += keyring.doubts(receipts, folder)
+    count, number, last, signed = 0, 0, START, Counter[bool]()
     for entry in entries(log):
-        problems += islice(_breaks(entry, number, last), max(0, _MOST_PROBLEMS - len(problems)))
+        found = filter(None, [*_breaks(entry, number, last), keyring.fault(entry)])
+        problems += islice(found, max(0, _MOST_PROBLEMS - len(problems)))
+        if entry.kind in SIGNED_ACTS:
+            signed[entry.number > (keyring.since or entry.number)] += 1
         count, number, last = count + 1, entry.number, entry.hash
     # A log from before heads were kept gets one here, without waiting for its next report.
     if not problems and isinstance(log, Log) and log.path == log_path() and not log.head_path.exists():
         log.advance_head()
-    return Verified(count, last, tuple(problems), tuple(_recorded_losses(log)[1]))
+    keys = tuple(map(str, keyring.keys.values()))
+    return Verified(count, last, tuple(problems), tuple(_recorded_losses(log)[1]), keys, signed[True], signed[False])
 
 
 def losses(log: sqlite3.Connection) -> list[str]:
     """What the log has lost and nobody has accounted for. It is quick, however long the log."""
     # In this order, a loss that another process is just recording is seen twice rather than never.
-    unrecorded = _against_head(log)
+    unrecorded = against_head(log)
     return [*(Message(loss, _ACCEPT) for loss in _recorded_losses(log)[0]), *unrecorded]
 
 
@@ -81,21 +101,6 @@ def receipts_of(log: sqlite3.Connection, digest: str) -> list[str]:
     """The decisions for which a document with this SHA-256 was issued."""
     query = "SELECT hash FROM entries WHERE number IN (SELECT about FROM entries WHERE kind = ? AND instr(content, ?))"
     return [receipt for (receipt,) in log.execute(query, [DOCUMENTS, digest])]
-
-
-def back_up(log: sqlite3.Connection, destination: Path) -> Verified:
-    """A copy of one moment, while others go on writing. It is verified, and kept even so if it fails."""
-    if destination.exists():
-        raise PlainruleError(f"{destination} exists, and an older backup is evidence", "name a new file")
-    with replacing(destination) as file:
-        try:
-            with closing(sqlite3.connect(file.name)) as copy:
-                log.backup(copy)
-        except sqlite3.OperationalError as error:
-            raise PlainruleError(f"the backup could not be written ({error})", place=destination) from error
-        with open_log(Path(file.name)) as copy:
-            verified = verify(copy)
-    return replace(verified, problems=(*_against_head(log), *verified.problems))
 
 
 def record_restore(log: sqlite3.Connection, reason: str, stamp: Stamp) -> list[str]:
@@ -109,7 +114,7 @@ def record_restore(log: sqlite3.Connection, reason: str, stamp: Stamp) -> list[s
     return waiting
 
 
-def _against_head(log: sqlite3.Connection) -> list[str]:
+def against_head(log: sqlite3.Connection) -> list[str]:
     assert isinstance(log, Log)
     # A savepoint holds the log still, and unlike BEGIN it may lie within a caller's transaction.
     log.execute("SAVEPOINT head")

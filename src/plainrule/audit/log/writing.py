@@ -1,10 +1,13 @@
 """Adds decisions, documents, notes and dismissals to the log. Each call is one durable transaction."""
 
+from __future__ import annotations
+
 import hashlib
 import sqlite3
 from collections.abc import Collection, Mapping
 from dataclasses import asdict, replace
 from functools import cache
+from typing import TYPE_CHECKING
 
 from plainrule.audit.log.chain import (
     DECISION,
@@ -17,11 +20,15 @@ from plainrule.audit.log.chain import (
     twin,
 )
 from plainrule.audit.log.content import case_as_dict, inputs_read, trace_data
+from plainrule.audit.log.keys import append_signed
 from plainrule.audit.log.search import LoggedReport
 from plainrule.audit.log.words import words_of
 from plainrule.audit.provenance import Act, Note, Standing
 from plainrule.audit.store import transaction
 from plainrule.engine import RuleSet, Trace
+
+if TYPE_CHECKING:
+    from plainrule.audit.releases.signed import Signer
 
 _TABLE = "CREATE TABLE visits (patient TEXT, number INTEGER, day TEXT, PRIMARY KEY (patient, number)) WITHOUT ROWID"
 
@@ -86,12 +93,18 @@ def has_documents(log: sqlite3.Connection, number: int) -> bool:
 
 
 def record_note(
-    log: sqlite3.Connection, number: int, note: Note, stamp: Stamp, lapses: Mapping[str, str] | None = None
+    log: sqlite3.Connection,
+    number: int,
+    note: Note,
+    stamp: Stamp,
+    lapses: Mapping[str, str] | None = None,
+    signer: Signer | None = None,
 ) -> None:
     """`lapses` goes with a note that names a replaced report: by decision, why an override does not carry over."""
     content = {name: text for name, text in asdict(note).items() if text and name != "act"}
+    draft = NewEntry(note.act, content if lapses is None else content | {"lapses": lapses}, number)
     with transaction(log):
-        append(log, NewEntry(note.act, content if lapses is None else content | {"lapses": lapses}, number), stamp)
+        append_signed(log, draft, stamp, signer)
 
 
 def record_link(log: sqlite3.Connection, old: LoggedReport, new: LoggedReport, note: Note, stamp: Stamp) -> None:

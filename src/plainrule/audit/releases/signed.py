@@ -22,6 +22,7 @@ from plainrule.errors import PlainruleError
 _MOST_MEGABYTES = 40
 _FORMAT = 1
 _SHORTEST_PASSPHRASE = 8
+_SCRYPT_COST = 2**17
 # Each salt is fresh, so each derived key encrypts one message and the nonce need not vary.
 _NONCE = bytes(12)
 
@@ -100,7 +101,7 @@ class LockedKey(CanonicalFile):
             seed = _cipher(passphrase, self.salt).decrypt(_NONCE, bytes.fromhex(self.sealed), canonical(self.name))
         except InvalidTag:
             raise PlainruleError("the passphrase is wrong, or the key is damaged", place=place) from None
-        return Signer(self.name, Ed25519PrivateKey.from_private_bytes(seed))
+        return Signer.from_seed(self.name, seed)
 
 
 @dataclass(frozen=True, slots=True)
@@ -111,6 +112,10 @@ class Signer:
     @classmethod
     def generate(cls, name: str) -> "Signer":
         return cls(one_line(name, "a key's name"), Ed25519PrivateKey.generate())
+
+    @classmethod
+    def from_seed(cls, name: str, seed: bytes) -> "Signer":
+        return cls(name, Ed25519PrivateKey.from_private_bytes(seed))
 
     @property
     def public(self) -> PublicKey:
@@ -135,7 +140,7 @@ def has_signed(key: str, signature: str, message: bytes) -> bool:
 def _cipher(passphrase: str, salt: str) -> AESGCM:
     # Keyboards differ in how they compose an accented letter.
     typed = unicodedata.normalize("NFKC", passphrase).encode(errors="backslashreplace")
-    return AESGCM(Scrypt(bytes.fromhex(salt), length=32, n=2**17, r=8, p=1).derive(typed))
+    return AESGCM(Scrypt(bytes.fromhex(salt), length=32, n=_SCRYPT_COST, r=8, p=1).derive(typed))
 
 
 class Release(SignedPart):

@@ -23,7 +23,7 @@ if TYPE_CHECKING:
 
 _MOST_SHOWN, _MOST_NAMED = 100, 20
 _DAY = click.DateTime(["%Y-%m-%d"])
-_store = click.option("--store", type=options.PATH, metavar="FILE", help="Read a backup, not this machine's log.")
+_store = click.option("--store", type=options.PATH, metavar="BACKUP", help="Read a backup, not this machine's log.")
 _table = click.option("-o", "--output", type=options.PATH, metavar="FILE", help="Write a .csv or .tsv table.")
 
 
@@ -93,11 +93,11 @@ def list_reports(
 @options.as_json
 @_store
 def verify(documents: tuple[Path, ...], receipts: tuple[str, ...], as_json: bool, store: Path | None) -> None:
-    """Check that no entry was edited, removed, moved or lost, and that DOCUMENTS are as they were issued."""
+    """Check that no entry was edited, removed, lost or forged, and that DOCUMENTS are as they were issued."""
     from plainrule.workflows import log as workflow
 
     found = [*(f"{path} is as it was issued" for path in documents), *(f"{one} is in the log" for one in receipts)]
-    _tell(workflow.verify(receipts, documents, store), as_json, found)
+    _tell(workflow.verify(receipts, documents, store, Terminal()), as_json, found)
 
 
 @log.command(epilog="Example: plainrule log replay")
@@ -143,14 +143,18 @@ def recall(rules: str | None, successor: str | None, output: Path | None, as_jso
         raise SystemExit(1)
 
 
-@log.command(epilog="Example: plainrule log backup /media/stick/log-2027-01.sqlite3")
+@log.command(epilog="Example: plainrule log backup /media/stick")
 @click.argument("destination", type=options.PATH)
 def backup(destination: Path) -> None:
-    """Copy the log to a new file and verify the copy. Reports can be made meanwhile."""
+    """Copy the log, scans, keys and settings, and verify the copy. Reports can be made meanwhile.
+
+    If DESTINATION is a folder, the backup is a new folder in it. Otherwise it is the log's copy, and the rest lies
+    beside it in DESTINATION.files.
+    """
     from plainrule.workflows import log as workflow
 
-    verified = workflow.backup(destination)
-    say(f"wrote {destination}")
+    verified = workflow.backup(destination, Terminal())
+    say(f"wrote {verified.backup}" + ("" if destination.is_dir() else f" and {verified.backup}.files"))
     _tell(verified, as_json=False)
 
 
@@ -193,7 +197,8 @@ def report_line(row: dict[str, Any]) -> str:
     who = " ".join(" ".join(dict.fromkeys([row["case"], row["patient_id"], row["name"]])).split())
     overridden = " (overridden)" if row["outcomes"] != row["outcomes_by_rules"] else ""
     start = f"{row['receipt'][:12]}  {row['time'][:16].replace('T', ' ')}  {row['state']:<10}"
-    return f"{start}  {who}  {row['ruleset']}  {row['outcomes']}{overridden}"
+    signed = row["signed_by"] and f"  by {row['signed_by']} ({row['signed_with']})"
+    return f"{start}  {who}  {row['ruleset']}  {row['outcomes']}{overridden}{signed}"
 
 
 def _recall_line(row: dict[str, Any]) -> str:
@@ -233,7 +238,11 @@ def _usage_line(row: dict[str, Any]) -> str:
 
 
 def _tell(verified: Verified, as_json: bool, found: Sequence[str] = ()) -> None:
-    found = [*found, *(f"note: a loss was {loss}" for loss in verified.accepted_losses)]
+    found = [*found, *(f"note: a loss was {loss}" for loss in verified.accepted_losses), *verified.keys]
+    if verified.signatures or verified.typed:
+        found.append(f"sign-offs and overrides: {verified.signatures:,} signed with a key, {verified.typed:,} typed")
+    if verified.backup:
+        found.append(f"files of the backup besides the log: {verified.files:,}")
     if verified.problems:
         text = f"NOT VERIFIED: {verified.entries:,} entries were read"
     else:

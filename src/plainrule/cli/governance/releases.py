@@ -2,8 +2,6 @@
 
 from __future__ import annotations
 
-import os
-import sys
 from datetime import datetime
 from functools import partial
 from itertools import chain
@@ -15,22 +13,13 @@ import click
 from plainrule.cli import options
 from plainrule.cli.governance.recall import remind
 from plainrule.cli.governance.rulefiles import time_limit
-from plainrule.cli.terminal import complain, say
+from plainrule.cli.terminal import ask_passphrase, complain, say
 from plainrule.errors import PlainruleError, UsageError
 
 if TYPE_CHECKING:
     from plainrule.workflows.governance.releases import Proposal
 
 _key = click.option("--key", type=options.PATH, required=True, metavar="FILE", help="Your private key.")
-
-
-def _passphrase(new: bool = False) -> str:
-    """Never an argument, which other users and the shell's history would see."""
-    if passphrase := os.environ.get("PLAINRULE_PASSPHRASE"):
-        return passphrase
-    if not sys.stdin.isatty():
-        raise PlainruleError("there is no terminal to ask for the passphrase; set PLAINRULE_PASSPHRASE")
-    return str(click.prompt("Passphrase", hide_input=True, confirmation_prompt=new, err=True))
 
 
 @click.command(epilog='Example: plainrule keygen "Head of neuroradiology" -o mine.key')
@@ -43,7 +32,7 @@ def keygen(name: str, output: Path) -> None:
     """
     from plainrule.workflows.governance import releases
 
-    public = releases.keygen(name, output, partial(_passphrase, new=True))
+    public = releases.keygen(name, output, partial(ask_passphrase, new=True))
     say(f"wrote {output}, to keep secret, and {output.with_suffix('.pub')}, to give to clinics")
     say(f"{public.key}  {public.name}")
 
@@ -106,7 +95,7 @@ def release(
     else:
         raise UsageError("give --review-by as the author, or --approve as the approver")
     _describe(proposal)
-    releases.sign(proposal, releases.unlock(key, _passphrase), output)
+    releases.sign(proposal, releases.unlock(key, ask_passphrase), output)
     say(
         f"wrote {output}, " + ("ready for `plainrule install`" if approve else "for an approver to sign with --approve")
     )
@@ -165,5 +154,5 @@ def withdraw(rules: str, reason: str, key: Path, output: Path | None) -> None:
 
     if output:
         releases.refuse_to_lose(output, "withdrawal")
-    output = releases.withdraw(rules, reason, releases.unlock(key, _passphrase), output)
+    output = releases.withdraw(rules, reason, releases.unlock(key, ask_passphrase), output)
     say(f"wrote {output}; it takes effect with `plainrule install`, here and at each clinic")

@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING, Any
 import click
 
 from plainrule.cli import options
+from plainrule.cli.governance.clinicians import signing_as
 from plainrule.cli.options import issuing
 from plainrule.cli.terminal import say
 
@@ -60,7 +61,8 @@ def _describe(logged: "LoggedReport") -> None:
         act = f"{note.act} to {note.outcome}" if note.outcome else note.act
         earlier = "" if note.report == logged.receipt else f", on report {note.report[:12]}"
         lapsed = note.lapsed and f" (lapsed: {note.lapsed})"
-        say(f"  {act} by {note.by}, {note.time}{earlier}{note.text and ': '}{note.text}{lapsed}")
+        how = note.signed_with and f" ({note.signed_with})"
+        say(f"  {act} by {note.by}, {note.time}{how}{earlier}{note.text and ': '}{note.text}{lapsed}")
     if latest := logged.latest:
         say(f"  the {'last report, also withdrawn,' if latest.is_withdrawn else 'report in force'} is {latest.receipt}")
 
@@ -76,11 +78,14 @@ def show(receipt: str, operator: str | None) -> str:
 @options.clinician
 @click.option("--looked", is_flag=True, help="Record that you compared a scan's outlines with it, and they are sound.")
 @_reissuing
-def sign(**given: Any) -> str:
-    """Sign a report off."""
+def sign(clinician: str, **given: Any) -> str:
+    """Sign a report off.
+
+    Once anybody has a key here, the passphrase of --by is asked for, or taken from PLAINRULE_PASSPHRASE.
+    """
     from plainrule.workflows.clinic.signing import sign_off
 
-    return sign_off(**given).receipt
+    return sign_off(clinician=signing_as(clinician), **given).receipt
 
 
 @click.command(epilog='Example: plainrule log override 3fa9c1d27b40 --outcome atrophy --reason "By eye" --by NAME')
@@ -89,11 +94,11 @@ def sign(**given: Any) -> str:
 @click.option("--reason", required=True, metavar="TEXT", help="Printed beside the outcome.")
 @options.clinician
 @_reissuing
-def override(**given: Any) -> str:
+def override(clinician: str, **given: Any) -> str:
     """Put a clinician's outcome in place of the rules'."""
     from plainrule.workflows.clinic import signing
 
-    return signing.override(**given).receipt
+    return signing.override(clinician=signing_as(clinician), **given).receipt
 
 
 @click.command(epilog='Example: plainrule log amend 3fa9c1d27b40 --reason "Age mistyped" --set age=67 --by NAME')

@@ -59,7 +59,14 @@ def history(trace: Trace, particulars: ReportDetails) -> Section:
         return Section("History", [])
     labels = {link.receipt: link.rules for link in particulars.earlier}
     rows = [
-        Row([when(note.time), note.by, _what(trace, particulars, note), _report(note, labels.get(note.report))])
+        Row(
+            [
+                when(note.time),
+                Cell(note.by, note.signed_with),
+                _what(trace, particulars, note),
+                _report(note, labels.get(note.report)),
+            ]
+        )
         for note in notes
     ]
     return Section("History", [Table(_COLUMNS, rows)])
@@ -71,6 +78,10 @@ def moment(time: datetime) -> str:
 
 def when(time: str) -> str:
     return moment(datetime.fromisoformat(time))
+
+
+def by_whom(note: Note) -> str:
+    return f"{note.by}, {when(note.time)}" + (f" ({note.signed_with})" if note.signed_with else "")
 
 
 def _why_not_in_force(particulars: ReportDetails) -> Iterator[str]:
@@ -138,4 +149,4 @@ def _carried(note: Note, particulars: ReportDetails) -> str:
 
 
 def _said(note: Note) -> str:
-    return f"{note.by}, {when(note.time)}: {sentence(note.text)}"
+    return f"{by_whom(note)}: {sentence(note.text)}"

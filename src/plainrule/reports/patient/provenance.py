@@ -4,7 +4,7 @@ from collections.abc import Iterator
 
 from plainrule.audit.provenance import Act, Origin, State, last_act
 from plainrule.engine import Trace
-from plainrule.reports.patient.history import history, status, warnings, when
+from plainrule.reports.patient.history import by_whom, history, status, warnings
 from plainrule.reports.patient.particulars import ReportDetails
 from plainrule.reports.render.document import Notice, Paragraph, Section
 
@@ -24,7 +24,7 @@ def standing_cautions(particulars: ReportDetails) -> list[str]:
 def attestation(trace: Trace, particulars: ReportDetails) -> Iterator[Paragraph]:
     notes, standing = particulars.notes, particulars.standing
     if (last := last_act(notes)) and particulars.state is State.SIGNED:
-        yield Paragraph(f"by {last.by}, {when(last.time)}.", lead="Signed off")
+        yield Paragraph(f"by {by_whom(last)}.", lead="Signed off")
     elif particulars.state is State.UNSIGNED and any(note.act is Act.SIGN_OFF for note in notes):
         yield Paragraph("since it was last changed.", lead="Not signed off")
     receipt = (

@@ -8,7 +8,7 @@ from html import escape
 from importlib.metadata import version
 from typing import Any, assert_never
 
-from plainrule.audit.provenance import Act
+from plainrule.audit.provenance import Act, Note
 from plainrule.engine import Trace
 from plainrule.engine.dates import read_dates
 from plainrule.engine.wording import with_unit
@@ -111,10 +111,16 @@ def _report(summary: CodedReport, particulars: ReportDetails, pdf: bytes) -> Dat
         "basedOn": [particulars.accession and {"type": "ServiceRequest", "identifier": accession}],
         "status": summary.stage,
         "code": _concept(summary.title),
-        "resultsInterpreter": [summary.signature and {"display": summary.signature.by}],
+        "resultsInterpreter": [summary.signature and _signatory(summary.signature)],
         "conclusion": summary.conclusion,
         "presentedForm": [{"contentType": "application/pdf", "data": base64.b64encode(pdf).decode(), "size": len(pdf)}],
     }
+
+
+def _signatory(note: Note) -> Data:
+    """A typed name has no identifier."""
+    key = {"identifier": {"type": {"text": "Ed25519 public key"}, "value": note.key}} if note.key else {}
+    return {"display": note.by, **key}
 
 
 def _observation_status(summary: CodedReport) -> str:
@@ -216,7 +222,7 @@ def _provenance(trace: Trace, summary: CodedReport, device: Data) -> Data:
         "agent": [
             agent("assembler", _reference(device)),
             *(agent("author", {"display": name}) for name in authors),
-            summary.signature and agent("verifier", {"display": summary.signature.by}),
+            summary.signature and agent("verifier", _signatory(summary.signature)),
         ],
         "entity": [
             {"role": "source", "what": {"identifier": content_hash, "display": f"{rules.name} {rules.version}"}}

@@ -253,8 +253,8 @@ def _decisions(trace: Explained, notes: tuple[Note, ...]) -> Iterator[CodedResul
         name, outcome = block.name, decision.outcome
         note = f"By the rule {decision.rule}." if decision.rule else why_unknown(trace, name) or WHATEVER_THE_GAPS
         if override := overridden.get(name):
-            given = outcome_label(block, outcome)
-            note = f"Overridden by {override.by}: {sentence(override.text)} The rules gave: {given}. {note}"
+            given, by = outcome_label(block, outcome), f"{override.by} ({override.signed_with})"
+            note = f"Overridden by {by}: {sentence(override.text)} The rules gave: {given}. {note}"
             outcome = override.outcome
         if outcome == s.UNDETERMINED:
             yield CodedResult(_named(trace, name), Gap.UNDETERMINED, "undetermined", f"{note} {NO_CONCLUSION}")

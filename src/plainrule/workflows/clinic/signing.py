@@ -1,15 +1,19 @@
-"""Takes back what a correction left behind under another patient or study, which no later version supersedes."""
+"""What a clinician does to a logged report: sign, override, amend or withdraw it, and issue it as it then stands."""
+
+from __future__ import annotations
 
 import sqlite3
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from dataclasses import dataclass, replace
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 from plainrule.audit.log.content import trace_data
+from plainrule.audit.log.keys import Keyring
 from plainrule.audit.log.search import LoggedReport, State
 from plainrule.audit.log.writing import has_documents, record_note
-from plainrule.audit.provenance import Act, Note, overrides
+from plainrule.audit.provenance import Act, Note, last_act, overrides
 from plainrule.audit.store import transaction
 from plainrule.cases.identity import id_key, may_be_one_day
 from plainrule.clock import now
@@ -18,6 +22,7 @@ from plainrule.engine.details import details_of, says_failed
 from plainrule.errors import Command, Option, PlainruleError, UsageError
 from plainrule.rules.syntax import UNDETERMINED
 from plainrule.words import listed
+from plainrule.workflows.clinic.clinicians import signatory
 from plainrule.workflows.drift.stops import later_stop
 from plainrule.workflows.filenames import FileNames
 from plainrule.workflows.images.finding import is_segmenter
@@ -31,6 +36,9 @@ from plainrule.workflows.issuing.visits import is_mere_repeat
 from plainrule.workflows.log import local_log, reader_of, reading, stamp, stated
 from plainrule.workflows.rulesets import in_force
 from plainrule.writer import write_together
+
+if TYPE_CHECKING:
+    from plainrule.audit.releases.signed import Signer
 
 
 @dataclass(frozen=True, slots=True)
@@ -49,15 +57,18 @@ class IssuedDocuments:
         return list(files)
 
 
-def sign_off(receipt: str, clinician: str, *, looked: bool = False, operator: str | None = None) -> LoggedReport:
+def sign_off(
+    receipt: str, clinician: str | Signer, *, looked: bool = False, operator: str | None = None
+) -> LoggedReport:
     """A clinician takes responsibility for the report as it stands. Any later change needs a new sign-off.
 
-    A report on a head scan cannot be signed until somebody has looked at its outlines. `looked` records that the
-    clinician has, and found them sound.
+    `clinician` is an unlocked key or, until the first key is made here, a name. A report on a head scan cannot be
+    signed until somebody has looked at its outlines. `looked` records that the clinician has, and found them sound.
     """
-    note = Note(Act.SIGN_OFF, stated(clinician, "the clinician's name"))
     with _changing(receipt) as (log, logged):
-        if logged.signed_by == note.by:
+        by, signer = signatory(log, clinician)
+        Keyring(log).insist_on(overrides(logged.notes).values())
+        if logged.signed_by == by and _is_by(log, last_act(logged.notes), signer):
             return logged
         if not has_documents(log, logged.number):
             raise PlainruleError(
@@ -69,7 +80,7 @@ def sign_off(receipt: str, clinician: str, *, looked: bool = False, operator: st
                     "nobody has recorded that they looked at this scan's outlines",
                     "compare them with the scan and, if they are sound, sign with " + Option("looked"),
                 )
-            seen, logged = logged, _looked_at(log, logged, note.by, operator, is_sound=True)
+            seen, logged = logged, _looked_at(log, logged, by, operator, is_sound=True)
             if logged.outcomes != seen.outcomes:
                 raise PlainruleError("the result has changed since this report was made", "report on the scan again")
         if not logged.is_wholly_overridden:
@@ -79,7 +90,12 @@ def sign_off(receipt: str, clinician: str, *, looked: bool = False, operator: st
                     f"{stop}, and this case was among those that showed it",
                     "correct, override or withdraw the report, or have the stop lifted",
                 )
-        return _add(log, logged, note, operator)
+        return _add(log, logged, Note(Act.SIGN_OFF, by), operator, signer)
+
+
+def _is_by(log: sqlite3.Connection, note: Note | None, signer: Signer | None) -> bool:
+    """Whether signing this note again would add nothing: it is sound, and made with this key or, like it, with none."""
+    return bool(note and note.key == (signer.public.key if signer else "") and not Keyring(log).fault_in(note))
 
 
 def awaits_a_look(logged: LoggedReport) -> bool:
@@ -110,11 +126,18 @@ def _looked_at(
 
 
 def override(
-    receipt: str, clinician: str, outcome: str, reason: str, *, decision: str | None = None, operator: str | None = None
+    receipt: str,
+    clinician: str | Signer,
+    outcome: str,
+    reason: str,
+    *,
+    decision: str | None = None,
+    operator: str | None = None,
 ) -> LoggedReport:
     """Put a clinician's outcome in place of the rules'. `decision` is needed only if several have that outcome."""
-    by, text = stated(clinician, "the clinician's name"), stated(reason, "the reason")
+    text = stated(reason, "the reason")
     with _changing(receipt) as (log, logged):
+        by, signer = signatory(log, clinician)
         choices = {block.name: (*block.categories, UNDETERMINED) for block in logged.edition.rules.decisions}
         if not choices:
             raise PlainruleError(f"{logged.edition.label} makes no decision to override; amend the report instead")
@@ -125,10 +148,10 @@ def override(
         if outcome not in choices[decision]:
             raise UsageError(f"the outcome of `{decision}` is {listed(choices[decision], 'or')}, not `{outcome}`")
         standing = overrides(logged.notes).get(decision)
-        is_reworded = standing and (standing.by, standing.text) != (by, text)
+        is_reworded = standing and not ((standing.by, standing.text) == (by, text) and _is_by(log, standing, signer))
         if outcome == logged.outcomes[decision] and not is_reworded:
             raise PlainruleError(f"`{decision}` is already {outcome}; to add a remark, amend the report")
-        return _add(log, logged, Note(Act.OVERRIDE, by, text, decision, outcome), operator)
+        return _add(log, logged, Note(Act.OVERRIDE, by, text, decision, outcome), operator, signer)
 
 
 def amend(
@@ -178,6 +201,7 @@ def issue(receipt: str, style: Style, *, operator: str | None = None) -> IssuedD
 
 def _issue(log: sqlite3.Connection, receipt: str, style: Style, operator: str | None) -> IssuedDocuments:
     trace, given = as_logged(log, receipt, operator)
+    Keyring(log).insist_on(filter(None, [last_act(given.notes), *overrides(given.notes).values()]))
     made = documents(trace, given, style)
     LogRecorder(log, operator).documents([(given.receipt, made)])
     return IssuedDocuments(reader_of(log).find(given.receipt), made)
@@ -208,8 +232,10 @@ def _changing(receipt: str, *, exactly: bool = False) -> Iterator[tuple[sqlite3.
         yield log, logged
 
 
-def _add(log: sqlite3.Connection, logged: LoggedReport, note: Note, operator: str | None) -> LoggedReport:
-    record_note(log, logged.number, note, stamp(operator))
+def _add(
+    log: sqlite3.Connection, logged: LoggedReport, note: Note, operator: str | None, signer: Signer | None = None
+) -> LoggedReport:
+    record_note(log, logged.number, note, stamp(operator), signer=signer)
     return reader_of(log).find(logged.receipt)
 
 

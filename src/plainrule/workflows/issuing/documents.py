@@ -177,6 +177,7 @@ def _json(trace: Trace, particulars: ReportDetails) -> bytes:
     outcomes = {name: one.outcome for name, one in (trace.decisions | overrides(particulars.notes)).items()}
     report = {"state": particulars.state} | asdict(particulars)
     del report["filing"]
+    report["notes"] = [asdict(note) | {"signed_with": note.signed_with} for note in particulars.notes]
     report |= {"created": particulars.created.isoformat(), "outcomes": outcomes}
     report |= {"first_receipt": particulars.first_receipt, "latest_receipt": particulars.latest_receipt}
     data = trace.to_dict() | {"cautions": caution_texts(trace, particulars), "report": report}
