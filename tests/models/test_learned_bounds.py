@@ -7,7 +7,7 @@ import plainrule
 from plainrule.cases.descriptions import Description
 from plainrule.cohorts.columns import Column, typed_column
 from plainrule.cohorts.study import Study
-from plainrule.cohorts.target import target_of
+from plainrule.cohorts.target import read_target
 from plainrule.models import Score
 from plainrule.models.validation.answers import Answers, run
 from plainrule.models.validation.assessment import figures
@@ -33,7 +33,7 @@ def test_figures_count_the_answers_that_have_no_probability():
     table, labels = cohort()
     rules = Score(positive="ill").fit(table, labels).rule_set_
     gappy = table.assign(weak=table["weak"].where(table.index < 100))
-    study = Study.of(gappy, target_of("class", labels, ["ill"], Description(), False), np.arange(400), {})
+    study = Study.of(gappy, read_target("class", labels, ["ill"], Description()), np.arange(400), {})
     found = figures(Answers.of(rules, run(rules, gappy), study.target.meanings), study.target.codes, study.people, 1)
     assert found.class_only > 150
     assert found.auc_label == "AUC, on the 100 with a probability"

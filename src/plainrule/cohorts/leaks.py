@@ -10,6 +10,7 @@ from plainrule.arrays import Flags
 from plainrule.cohorts.columns import Column
 from plainrule.cohorts.strength import strength
 from plainrule.cohorts.study import LEAST_PEOPLE, Study
+from plainrule.cohorts.target import Target
 
 STRONG_AUC = 0.85
 STRONG_CORRELATION = 0.95
@@ -30,8 +31,6 @@ class SuspectColumn:
 
 def strong_columns(study: Study) -> list[SuspectColumn]:
     """The columns that tell a class suspiciously well, strongest first."""
-    if study.target.quantity:
-        return []
     found = []
     classes = [study.target.codes == code for code in range(len(study.target.classes))]
     for column in study.columns:
@@ -42,7 +41,7 @@ def strong_columns(study: Study) -> list[SuspectColumn]:
     return sorted(found, key=lambda suspicion: -suspicion.auc)
 
 
-def close_columns(study: Study, quantity: Column) -> dict[str, float]:
+def close_columns(study: Study[Target], quantity: Column) -> dict[str, float]:
     """The columns that rank the cases nearly as the quantity does, with Spearman's correlation. The closest first."""
     found = {}
     for column in study.columns:

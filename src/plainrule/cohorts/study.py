@@ -4,34 +4,39 @@ import hashlib
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
-from typing import Any, Self
+from typing import Any, Generic, Self, TypeGuard, assert_never, cast
 
 import numpy as np
 import pandas as pd
 from numpy.typing import ArrayLike, NDArray
 from scipy.sparse import coo_array
 from scipy.sparse.csgraph import connected_components
+from typing_extensions import TypeVar
 
-from plainrule.arrays import Floats, Integers
+from plainrule.arrays import Flags, Floats, Integers
 from plainrule.cases.descriptions import Description
 from plainrule.cohorts.columns import Column, Unusable, read_column
 from plainrule.cohorts.roles import is_covariate
-from plainrule.cohorts.target import NO_LABEL, Target
+from plainrule.cohorts.target import NO_LABEL, ClassTarget, Kind, NumberTarget, Target, TimeTarget
 from plainrule.engine.cells import BLANKS, cell_text
 from plainrule.errors import Option, PlainruleError
 from plainrule.words import listed
 
 LEAST_PEOPLE_PER_CLASS = 5
 LEAST_PEOPLE = 2 * LEAST_PEOPLE_PER_CLASS
+LEAST_EVENTS = 20
+
+Kind_co = TypeVar("Kind_co", bound=Target, default=ClassTarget, covariant=True)
+"""The kind of target. A bare `Study` has classes, and a `Study[Target]` has any kind."""
 
 
 @dataclass(frozen=True, eq=False)
-class Study:
+class Study(Generic[Kind_co]):
     """Its columns are read only when asked for, so a fold's categories and codes come from its own rows."""
 
     frame: pd.DataFrame
     """The columns that may become predictors."""
-    target: Target
+    target: Kind_co
     people: Integers
     """Rows with the same number are never parted by a fold."""
     descriptions: Mapping[str, Description]
@@ -41,15 +46,16 @@ class Study:
     covariates: pd.DataFrame | None = None
     """The columns of age, sex and head size, which a reference allows for even if they predict nothing."""
 
-    @classmethod
-    def of(cls, table: pd.DataFrame, target: Target, people: Integers, descriptions: Mapping[str, Description]) -> Self:
+    @staticmethod
+    def of(
+        table: pd.DataFrame, target: Kind, people: Integers, descriptions: Mapping[str, Description]
+    ) -> "Study[Kind]":
         """The table's labelled rows."""
         content = pd.util.hash_pandas_object(table, index=False).to_numpy().astype("<u8").tobytes()
-        labels = target.quantity.values.astype("<f8") if target.quantity else target.codes.astype("<i8")
-        digest = hashlib.sha256(content + labels.tobytes()).hexdigest()
+        digest = hashlib.sha256(content + target.content).hexdigest()
         covariates = [header for header in table.columns if is_covariate(header)]
-        whole = cls(table, target, people, descriptions, tuple(table.columns), digest, table[covariates])
-        labelled = target.codes != NO_LABEL
+        whole = Study(table, target, people, descriptions, tuple(table.columns), digest, table[covariates])
+        labelled = target.strata != NO_LABEL
         return whole if labelled.all() else whole.rows(labelled)
 
     def __len__(self) -> int:
@@ -60,7 +66,7 @@ class Study:
         return replace(
             self,
             frame=self.frame.iloc[rows],
-            target=self.target.rows(rows),
+            target=cast(Kind_co, self.target.rows(rows)),
             people=self.people[rows],
             covariates=covariates,
         )
@@ -93,27 +99,44 @@ class Study:
         return len(np.unique(self.people))
 
     def check_learnable(self) -> None:
-        if self.target.quantity and self.head_count < LEAST_PEOPLE:
-            raise PlainruleError(
-                f"too few cases: `{self.target.header}` is known in {self.head_count} independent case"
-                f"{'' if self.head_count == 1 else 's'}, and a formula needs at least {LEAST_PEOPLE}",
-                "add cases",
-            )
-        for code, category in enumerate(() if self.target.quantity else self.target.classes):
-            count = len(np.unique(self.people[self.target.codes == code]))
-            if count < LEAST_PEOPLE_PER_CLASS:
-                raise PlainruleError(
-                    f"too few cases: `{self.target.header}` is {listed(category.labels, 'or')} in {count} "
-                    f"independent case{'' if count == 1 else 's'}, and each class needs at least "
-                    f"{LEAST_PEOPLE_PER_CLASS}",
-                    "add cases, leave that class out with "
-                    + Option("where")
-                    + ", or merge classes with "
-                    + Option("positive"),
-                )
+        _check_size(self.target, self.people)
         if not self.columns:
             reasons = listed(f"`{column.header}` is {column.reason}" for column in self.unusable[:5])
             raise PlainruleError(f"no column is left to learn from{reasons and ': '}{reasons}")
+
+
+def has_classes(study: Study[Target]) -> TypeGuard[Study]:
+    return isinstance(study.target, ClassTarget)
+
+
+def has_number(study: Study[Target]) -> TypeGuard[Study[NumberTarget]]:
+    return isinstance(study.target, NumberTarget)
+
+
+def has_times(study: Study[Target]) -> TypeGuard[Study[TimeTarget]]:
+    return isinstance(study.target, TimeTarget)
+
+
+def _check_size(target: Target, people: Integers) -> None:
+    def check(rows: Flags | slice, least: int, found: str, wanting: str, remedy: str) -> None:
+        if (count := len(np.unique(people[rows]))) < least:
+            cases = f"{count} independent case{'' if count == 1 else 's'}"
+            problem = f"too few cases: `{target.header}` is {found} in {cases}, and {wanting} needs at least {least}"
+            raise PlainruleError(problem, remedy)
+
+    match target:
+        case ClassTarget():
+            remedy = "add cases, leave that class out with " + Option("where")
+            remedy += ", or merge classes with " + Option("positive")
+            for code, category in enumerate(target.classes):
+                check(target.codes == code, LEAST_PEOPLE_PER_CLASS, listed(category.labels, "or"), "each class", remedy)
+        case NumberTarget():
+            check(slice(None), LEAST_PEOPLE, "known", "a formula", "add cases")
+        case TimeTarget():
+            found = f"{listed(target.labels, 'or')}, the event,"
+            check(target.events, LEAST_EVENTS, found, "a survival score", "add cases, or follow them for longer")
+        case _:
+            assert_never(target)
 
 
 def link_rows(size: int, keys: Sequence[ArrayLike]) -> Integers:

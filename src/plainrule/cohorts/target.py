@@ -1,14 +1,14 @@
-"""What is to be predicted: the class of each row of a cohort, or a number."""
+"""What is to be predicted for each row of a cohort: its class, a number, or the time to an event."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
-from typing import Any, Self
+from typing import TYPE_CHECKING, Any, Self, TypeVar
 
 import numpy as np
 import pandas as pd
 from numpy.typing import ArrayLike, NDArray
 
-from plainrule.arrays import Flags, Integers
+from plainrule.arrays import Flags, Floats, Integers
 from plainrule.cases.descriptions import Description
 from plainrule.cohorts.columns import Column, is_extreme, natural_order, plain_text, typed_column
 from plainrule.cohorts.labels import in_sentence, label_for, with_capitals
@@ -49,12 +49,22 @@ class ClassTarget:
     """Each row's position in `classes`, or NO_LABEL."""
     illness_known: bool = False
     """Whether the positive class is known to be the ill one, and was not merely the last."""
-    quantity: Column | None = None
-    """The number to be estimated, if it is one. The classes are then its lower and upper half, to balance folds by."""
+
+    @property
+    def headers(self) -> tuple[str, ...]:
+        return (self.header,)
+
+    @property
+    def strata(self) -> Integers:
+        return self.codes
+
+    @property
+    def content(self) -> bytes:
+        return self.codes.astype("<i8").tobytes()
 
     @property
     def binary(self) -> bool:
-        return len(self.classes) == 2 and not self.quantity
+        return len(self.classes) == 2
 
     @property
     def meanings(self) -> dict[str, int]:
@@ -77,26 +87,95 @@ class ClassTarget:
         return round(share, 2 - int(np.ceil(np.log10(min(share, 1 - share)))))
 
     def rows(self, rows: NDArray[Any]) -> Self:
-        return replace(self, codes=self.codes[rows], quantity=self.quantity and self.quantity.rows(rows))
+        return replace(self, codes=self.codes[rows])
 
 
-Target = ClassTarget
+@dataclass(frozen=True, slots=True, eq=False)
+class NumberTarget:
+    quantity: Column
+    strata: Integers
+    """0 for a row in the lower half of the whole cohort, 1 for one in the upper half, or NO_LABEL."""
+
+    @property
+    def header(self) -> str:
+        return self.quantity.header
+
+    @property
+    def headers(self) -> tuple[str, ...]:
+        return (self.header,)
+
+    @property
+    def content(self) -> bytes:
+        return self.quantity.values.astype("<f8").tobytes()
+
+    @property
+    def members(self) -> dict[str, Flags]:
+        subject = in_sentence(self.quantity.declared.label or self.header)
+        return {f"low {subject}": self.strata == 0, f"high {subject}": self.strata == 1}
+
+    def rows(self, rows: NDArray[Any]) -> Self:
+        return replace(self, quantity=self.quantity.rows(rows), strata=self.strata[rows])
 
 
-def target_of(
-    header: str, cells: ArrayLike, positive: Sequence[object], description: Description, may_be_number: bool
-) -> Target:
-    """A number if it may be one and no label is named as positive, and otherwise classes."""
-    if not may_be_number or positive:
-        return read_target(header, cells, positive, description)
-    if quantity := _read_quantity(header, cells, description):
-        return quantity
-    if len(labels := labels_in(cells)[1]) == 1:
+@dataclass(frozen=True, slots=True, eq=False)
+class TimeTarget:
+    """Right-censored follow-up: how long each row was followed, and whether it ended in the event."""
+
+    header: str
+    """The column of events."""
+    time_header: str
+    times: Floats
+    unit: str | None
+    strata: Integers
+    """1 for the event, 0 for censoring, or NO_LABEL if either column leaves the row unknown."""
+    phrase: str
+    """The event's name inside a sentence."""
+    labels: tuple[str, ...]
+    """The labels of the table that stand for the event."""
+
+    @property
+    def headers(self) -> tuple[str, ...]:
+        return self.header, self.time_header
+
+    @property
+    def events(self) -> Flags:
+        return np.asarray(self.strata == 1)
+
+    @property
+    def content(self) -> bytes:
+        return self.times.astype("<f8").tobytes() + self.strata.astype("<i8").tobytes()
+
+    @property
+    def members(self) -> dict[str, Flags]:
+        return {"censored": ~self.events, self.phrase: self.events}
+
+    def rows(self, rows: NDArray[Any]) -> Self:
+        return replace(self, times=self.times[rows], strata=self.strata[rows])
+
+
+if TYPE_CHECKING:
+    Target = ClassTarget | NumberTarget | TimeTarget
+else:
+    Target = ClassTarget  # `compile` still builds its unlabelled target by this name.
+"""Each kind has `headers`, `strata` to balance folds by, named groups of rows in `members`, and `content` to hash."""
+
+Kind = TypeVar("Kind", bound=Target)
+TargetReader = Callable[[str, ArrayLike, Sequence[object], Description], Kind]
+"""Reads a target from a column's header, its cells, the labels named as positive, and its description."""
+
+
+def read_number_or_classes(
+    header: str, cells: ArrayLike, positive: Sequence[object], description: Description
+) -> NumberTarget | ClassTarget:
+    """A number if the column holds one and no label is named as positive, and otherwise classes."""
+    if not positive and (number := _read_number(header, cells, description)):
+        return number
+    if not positive and len(labels := labels_in(cells)[1]) == 1:
         raise PlainruleError(f"`{header}` is always `{labels[0]}`", "name a number or a diagnosis that varies")
     return read_target(header, cells, positive, description)
 
 
-def _read_quantity(header: str, cells: ArrayLike, description: Description) -> Target | None:
+def _read_number(header: str, cells: ArrayLike, description: Description) -> NumberTarget | None:
     """The column as a number to estimate, unless it holds words, codes or only two values."""
     column = typed_column(header, np.asarray(cells), description, limits=False)
     if not isinstance(column, Column) or column.declared.categories:
@@ -106,15 +185,12 @@ def _read_quantity(header: str, cells: ArrayLike, description: Description) -> T
         return None
     if is_extreme(column.values[known]):
         raise PlainruleError(f"`{header}` is too large or too small to compute with", "give it in another unit")
-    codes = np.full(len(known), NO_LABEL)
-    codes[known] = 2 * np.argsort(np.argsort(column.values[known], kind="stable")) // known.sum()
-    subject = in_sentence(column.declared.label or header)
-    return Target(
-        header, tuple(TargetClass(half, f"{half} {subject}", ()) for half in ("low", "high")), codes, False, column
-    )
+    halves = np.full(len(known), NO_LABEL)
+    halves[known] = 2 * np.argsort(np.argsort(column.values[known], kind="stable")) // known.sum()
+    return NumberTarget(column, halves)
 
 
-def read_target(header: str, cells: ArrayLike, positive: Sequence[object], description: Description) -> Target:
+def read_target(header: str, cells: ArrayLike, positive: Sequence[object], description: Description) -> ClassTarget:
     """The classes in a column. With `positive`, there are two: those labels, and all the others."""
     codes, labels = labels_in(cells)
     _check_labels(header, labels)
@@ -127,7 +203,7 @@ def read_target(header: str, cells: ArrayLike, positive: Sequence[object], descr
     sets = [[label for label in labels if label not in ill], ill] if ill else [[label] for label in labels]
     position = [next(at for at, labels_set in enumerate(sets) if label in labels_set) for label in labels]
     classes = _classes(sets, label_for(description, header), description)
-    return Target(header, classes, np.array([*position, NO_LABEL])[codes], illness_known=bool(ill))
+    return ClassTarget(header, classes, np.array([*position, NO_LABEL])[codes], illness_known=bool(ill))
 
 
 def labels_in(cells: ArrayLike) -> tuple[Integers, list[str]]:

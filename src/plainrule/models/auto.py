@@ -7,9 +7,10 @@ import numpy as np
 
 from plainrule.cohorts.folds import held_out_rows
 from plainrule.cohorts.study import Study
+from plainrule.cohorts.target import ClassTarget
 from plainrule.errors import PlainruleError
 from plainrule.metrics import auc_with_errors
-from plainrule.models.base import Classifier
+from plainrule.models.base import Classifier, LabelLearner
 from plainrule.models.cross_validation import Fold, held_out_answers, run_fold
 from plainrule.models.drafting.draft import Draft
 from plainrule.models.families import FAMILIES
@@ -46,7 +47,7 @@ class Auto(Classifier):
             contenders=tuple(replace(contender, chosen=contender is chosen) for contender in contenders),
         )
 
-    def _rivals(self, study: Study) -> dict[str, Classifier]:
+    def _rivals(self, study: Study) -> dict[str, LabelLearner[ClassTarget]]:
         return {
             name: family.load()(**self.get_params(), **family.in_auto)
             for name, family in FAMILIES.items()

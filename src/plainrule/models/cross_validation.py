@@ -8,7 +8,7 @@ from functools import partial
 from plainrule.arrays import Integers
 from plainrule.cohorts.folds import without
 from plainrule.cohorts.study import Study
-from plainrule.cohorts.target import Target
+from plainrule.cohorts.target import ClassTarget, Kind, Target
 from plainrule.engine import RuleSet
 from plainrule.errors import PlainruleError
 from plainrule.models.base import Learner
@@ -30,7 +30,7 @@ class Fold:
     size: int
 
 
-def run_fold(learner: Learner, study: Study, rows: Integers) -> Fold:
+def run_fold(learner: Learner[Kind], study: Study[Kind], rows: Integers) -> Fold:
     try:
         learned = learner.learn(without(study, rows))
     except PlainruleError as error:
@@ -39,7 +39,9 @@ def run_fold(learner: Learner, study: Study, rows: Integers) -> Fold:
     return Fold(rows, learned.rules, run(learned.rules, study.frame.iloc[rows]), headers, learned.draft.size)
 
 
-def cross_validate(learner: Learner, study: Study, held_out: Sequence[Integers], jobs: int | None) -> Iterator[Fold]:
+def cross_validate(
+    learner: Learner[Kind], study: Study[Kind], held_out: Sequence[Integers], jobs: int | None
+) -> Iterator[Fold]:
     """The folds in order. Unless `jobs` is given, the first shows whether the rest are worth starting processes for."""
     rest = list(held_out)
     if jobs is None and not on_cluster():
@@ -51,11 +53,11 @@ def cross_validate(learner: Learner, study: Study, held_out: Sequence[Integers],
     yield from run_all([partial(run_fold, learner, bare, rows) for rows in rest], jobs)
 
 
-def held_out_answers(folds: Sequence[Fold], target: Target) -> Answers:
+def held_out_answers(folds: Sequence[Fold], target: ClassTarget) -> Answers:
     parts = [Answers.of(fold.rules, fold.results, target.meanings) for fold in folds]
     return Answers.joined(parts, [fold.rows for fold in folds])
 
 
-def held_out_estimates(folds: Sequence[Fold], study: Study) -> Estimates:
+def held_out_estimates(folds: Sequence[Fold], study: Study[Target]) -> Estimates:
     parts = [Estimates.of(fold.rules, batch_for(fold.rules, study.frame.iloc[fold.rows])) for fold in folds]
     return Estimates.joined(parts, [fold.rows for fold in folds])

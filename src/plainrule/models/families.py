@@ -6,7 +6,7 @@ from importlib import import_module
 from typing import TYPE_CHECKING, Any, Literal
 
 if TYPE_CHECKING:
-    from plainrule.models.base import Classifier
+    from plainrule.models.base import LabelLearner
 
 COMBINERS = {"grammar": "grammatical evolution", "bayes": "a Bayesian network for each class", "vote": "plain voting"}
 LAYERS = {"svm": "linear SVM", "score": "score"}
@@ -38,8 +38,8 @@ class Family:
     fewest_classes: int = 2
     """With fewer, it adds nothing to the other families, and `auto` and `compare` leave it out."""
 
-    def load(self) -> "type[Classifier]":
-        estimator: type[Classifier] = getattr(import_module("plainrule.models"), self.estimator)
+    def load(self) -> "type[LabelLearner[Any]]":
+        estimator: type[LabelLearner[Any]] = getattr(import_module("plainrule.models"), self.estimator)
         return estimator
 
     def suits(self, classes: int) -> bool:

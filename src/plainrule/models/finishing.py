@@ -10,6 +10,7 @@ from plainrule.cohorts.columns import Column
 from plainrule.cohorts.people import recorded_condition
 from plainrule.cohorts.roles import is_age
 from plainrule.cohorts.study import Study
+from plainrule.cohorts.target import Target
 from plainrule.engine import RuleSet
 from plainrule.engine.headers import HeaderMatcher
 from plainrule.engine.tools import tool_needed
@@ -35,7 +36,7 @@ _NOT_VALIDATED = "Its accuracy has not been measured, not even on the cohort it 
 
 def findings_of(
     draft: Draft,
-    study: Study,
+    study: Study[Target],
     review: CohortSummary,
     folds: Sequence[Fold],
     validation: Assessment | Regression | None,
@@ -71,7 +72,7 @@ def revised(
 def finished(
     file: s.RuleFile,
     findings: ModelFindings,
-    study: Study,
+    study: Study[Target],
     where: str | None,
     origin: Sequence[tuple[str, str]] = (),
     limits: Sequence[str] = (),
@@ -88,7 +89,7 @@ def finished(
     return RuleSet.written(with_validation(file, findings.validation))
 
 
-def with_studied_ages(file: s.RuleFile, study: Study, where: s.Condition) -> s.RuleFile:
+def with_studied_ages(file: s.RuleFile, study: Study[Target], where: s.Condition) -> s.RuleFile:
     """A case known to lie outside the bounds that `where` sets on age gets no answer. `study` holds every column."""
     terms = where.terms if isinstance(where, s.And) else (where,)
     bounds = [
@@ -170,7 +171,7 @@ def _hidden_gaps(draft: Draft, findings: ModelFindings) -> Iterator[str]:
             )
 
 
-def _features(study: Study, draft: Draft, folds: Sequence[Fold]) -> tuple[Feature, ...]:
+def _features(study: Study[Target], draft: Draft, folds: Sequence[Fold]) -> tuple[Feature, ...]:
     used = {column.header for column in draft.inputs.columns}
     counts = Counter(header for fold in folds for header in fold.headers)
     features = (

@@ -14,7 +14,7 @@ from plainrule.cohorts.labels import in_sentence
 from plainrule.cohorts.roles import name_and_unit
 from plainrule.cohorts.strength import usefulness
 from plainrule.cohorts.study import Study
-from plainrule.cohorts.target import Target
+from plainrule.cohorts.target import ClassTarget
 from plainrule.errors import Option, PlainruleError
 from plainrule.models.base import Classifier
 from plainrule.models.drafting import draft as parts
@@ -152,12 +152,12 @@ class _Measure:
     values: Floats
 
     @staticmethod
-    def of(summed: Sequence[Column], covariates: Sequence[Column], target: Target) -> "_Measure":
+    def of(summed: Sequence[Column], covariates: Sequence[Column], target: ClassTarget) -> "_Measure":
         total = np.sum([column.values for column in summed], axis=0)
         found = corrections(total, covariates, target.codes == 1)
         return _Measure(summed, found, total + sum(correction.added for correction in found))
 
-    def is_usable(self, target: Target) -> bool:
+    def is_usable(self, target: ClassTarget) -> bool:
         known = ~np.isnan(self.values)
         return bool(np.bincount(target.codes, known).min() >= _LEAST_KNOWN and np.ptp(self.values[known]))
 
@@ -218,7 +218,7 @@ def _definitions(measure: _Measure, inputs: Inputs) -> tuple[list[s.Statement], 
     return statements, subject
 
 
-def _strays(values: Floats, target: Target) -> Flags:
+def _strays(values: Floats, target: ClassTarget) -> Flags:
     """One wild value can so widen a class's Gaussian that every case falls on one side of the cutoff."""
     low, high = np.nanquantile(values, [0.25, 0.75])
     strays = np.zeros(len(values), np.bool_)
@@ -229,7 +229,7 @@ def _strays(values: Floats, target: Target) -> Flags:
     return strays
 
 
-def _densities(values: Floats, target: Target, unit: str | None) -> tuple[s.Density, s.Density]:
+def _densities(values: Floats, target: ClassTarget, unit: str | None) -> tuple[s.Density, s.Density]:
     """Patients first. Each number is given to about a hundredth of the narrower spread."""
     groups = [values[(target.codes == code) & ~np.isnan(values)] for code in (1, 0)]
     sds = [max(float(group.std(ddof=1)), _LEAST_SHARE_OF_SPREAD * float(np.nanstd(values))) for group in groups]
@@ -245,7 +245,7 @@ def _densities(values: Floats, target: Target, unit: str | None) -> tuple[s.Dens
     return ill, well
 
 
-def _cutoff(values: Floats, target: Target, ill: s.Density, well: s.Density, point: OperatingPoint) -> float:
+def _cutoff(values: Floats, target: ClassTarget, ill: s.Density, well: s.Density, point: OperatingPoint) -> float:
     """By default, where the ratio is 1."""
     sign = 1 if ill.mean.value > well.mean.value else -1
     if (wanted := point.cutoff_on(sign * values, target.codes == 1)) is not None:
@@ -267,7 +267,9 @@ def _post_test(prevalence: float) -> s.Expression:
     return s.Chain(weighed.first, (*weighed.steps, ("/", whole)))
 
 
-def _rules(subject: s.Input | s.Define, values: Floats, target: Target, cutoff: float, falls: bool) -> Iterator[s.Rule]:
+def _rules(
+    subject: s.Input | s.Define, values: Floats, target: ClassTarget, cutoff: float, falls: bool
+) -> Iterator[s.Rule]:
     if falls:
         sides = ((1, s.Relation.AT_MOST, values <= cutoff), (0, s.Relation.ABOVE, values > cutoff))
     else:
@@ -284,7 +286,7 @@ def _rules(subject: s.Input | s.Define, values: Floats, target: Target, cutoff: 
         yield s.Rule(name, when, category.outcome, say=say, support=support if support[1] else None)
 
 
-def _gap_rule(gap: s.Condition, target: Target) -> s.Rule:
+def _gap_rule(gap: s.Condition, target: ClassTarget) -> s.Rule:
     category = target.classes[target.prevalence > 0.5]
     say = (
         f"A measurement is missing, so the test says nothing about this case. The answer is only the commoner class of "

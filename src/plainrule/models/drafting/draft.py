@@ -4,6 +4,7 @@ from collections import Counter
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from importlib.metadata import version
+from typing import assert_never
 
 import numpy as np
 
@@ -12,11 +13,12 @@ from plainrule.cohorts.labels import in_sentence
 from plainrule.cohorts.naming import named_inputs
 from plainrule.cohorts.roles import is_age, is_sex
 from plainrule.cohorts.study import Study
-from plainrule.cohorts.target import Target
+from plainrule.cohorts.target import ClassTarget, NumberTarget, Target, TimeTarget
 from plainrule.engine.tools import tool_needed
 from plainrule.engine.wording import with_unit
 from plainrule.models.rounding import plausible_range, significant
 from plainrule.models.validation.results import PREDICTION, PROBABILITY, Contender, FrontPoint, ModelSketch
+from plainrule.models.validation.weights import WeightedTerm
 from plainrule.neuro.anatomy import needs_segmenting
 from plainrule.rules import syntax as s
 from plainrule.rules.phrases import number_text
@@ -35,7 +37,7 @@ class Inputs:
     """One for each column, and then any that only keep a similar header from being misread."""
 
     @staticmethod
-    def of(columns: Iterable[Column], study: Study, reserved: Iterable[str] = ()) -> "Inputs":
+    def of(columns: Iterable[Column], study: Study[Target], reserved: Iterable[str] = ()) -> "Inputs":
         """`reserved` holds the names that the logic will define."""
         ranged = tuple(replace(column, declared=with_range(column)) for column in dict.fromkeys(columns))
         return Inputs(ranged, tuple(named_inputs(ranged, study.headers, [*_RESULTS, *reserved])))
@@ -66,13 +68,15 @@ class Draft:
     front: tuple[FrontPoint, ...] = ()
     limits: tuple[str, ...] = ()
     cautions: tuple[str, ...] = ()
+    terms: tuple[WeightedTerm, ...] = ()
+    """The weights of an additive model, to which the card gives intervals."""
 
 
-def rule_file(draft: Draft, study: Study, settings: Mapping[str, object]) -> s.RuleFile:
+def rule_file(draft: Draft, study: Study[Target], settings: Mapping[str, object]) -> s.RuleFile:
     """The draft with its header and inputs. It has no examples and no validation figures yet."""
     target = study.target
     stated = ", ".join(f"{key.replace('_', ' ')} {_setting(value)}" for key, value in settings.items())
-    purpose = _estimating(target.quantity) if target.quantity else _classifying(target)
+    purpose = _purpose(target)
     header = replace(
         purpose,
         cautions=("For research use only. This rule set has not been clinically validated.", *_cautions(draft)),
@@ -88,7 +92,19 @@ def rule_file(draft: Draft, study: Study, settings: Mapping[str, object]) -> s.R
     return s.RuleFile(replace(header, based_on_images=is_imaged), (*inputs, *draft.logic), format=2)
 
 
-def _classifying(target: Target) -> s.Header:
+def _purpose(target: Target) -> s.Header:
+    match target:
+        case ClassTarget():
+            return _classifying(target)
+        case NumberTarget():
+            return _estimating(target.quantity)
+        case TimeTarget():
+            return _forecasting(target)
+        case _:
+            assert_never(target)
+
+
+def _classifying(target: ClassTarget) -> s.Header:
     subject = (
         target.classes[1].phrase if target.binary else listed((category.phrase for category in target.classes), "or")
     )
@@ -116,7 +132,23 @@ def _estimating(quantity: Column) -> s.Header:
     )
 
 
-def decision(target: Target, rules: Iterable[s.Rule]) -> s.Block:
+def _forecasting(target: TimeTarget) -> s.Header:
+    return s.Header(
+        "learned",
+        "1.0.0",
+        title=f"Risk of {target.phrase}",
+        use=f"Estimates the risk of {target.phrase} over time, from the point at which follow-up began, in people like "
+        "those of the cohort it was learned from.",
+        origin=(
+            ("positive", ", ".join(target.labels)),
+            ("time", target.time_header),
+            *([("time_unit", target.unit)] if target.unit else []),
+            ("cohort", f"{len(target.times)} cases: {target.events.sum()} with {target.phrase}, the rest censored"),
+        ),
+    )
+
+
+def decision(target: ClassTarget, rules: Iterable[s.Rule]) -> s.Block:
     tones = (s.Tone.NORMAL, s.Tone.ABNORMAL) if target.illness_known else (None,) * len(target.classes)
     outcomes = [
         s.Outcome(category.outcome, f"Favours {category.phrase}", tone)
@@ -126,7 +158,7 @@ def decision(target: Target, rules: Iterable[s.Rule]) -> s.Block:
     return s.Block(s.Kind.DECIDE, PREDICTION, "Prediction", tuple(rules), tuple(ordered))
 
 
-def cutoff_decision(target: Target, cutoff: float, opening: str, only: float | None = None) -> s.Block:
+def cutoff_decision(target: ClassTarget, cutoff: float, opening: str, only: float | None = None) -> s.Block:
     """The decision on `probability`. `opening` starts its sentences, as in "The points give".
 
     `only` is the probability of a model that reads nothing, for which one of the two rules could never fire.
@@ -147,7 +179,7 @@ def cutoff_decision(target: Target, cutoff: float, opening: str, only: float | N
     return decision(target, [replace(reached if only >= cutoff else below, when=None)])
 
 
-def probability(target: Target, *branches: s.Branch) -> s.Define:
+def probability(target: ClassTarget, *branches: s.Branch) -> s.Define:
     return s.Define(PROBABILITY, f"Probability of {target.classes[1].phrase}", None, branches)
 
 
@@ -204,7 +236,7 @@ def _cautions(draft: Draft) -> Sequence[str]:
     return draft.cautions if draft.inputs.columns else empty
 
 
-def _ages(study: Study) -> Iterable[str]:
+def _ages(study: Study[Target]) -> Iterable[str]:
     for column in study.columns:
         if is_age(column.header) and column.declared.unit == "years":
             low, high = np.floor(np.nanmin(column.values)), np.ceil(np.nanmax(column.values))

@@ -10,7 +10,7 @@ from numpy.typing import NDArray
 
 from plainrule.arrays import Floats
 from plainrule.cohorts.study import Study
-from plainrule.cohorts.target import healthy_label
+from plainrule.cohorts.target import ClassTarget, Target, healthy_label
 from plainrule.engine import RuleSet
 from plainrule.engine.batch import Batch, Sheet
 from plainrule.engine.tools import is_measured
@@ -88,10 +88,10 @@ def _steps(covariate: str, observed: Observed) -> Floats | None:
     return column if np.isnan(column).mean() < 0.2 and np.nanstd(column) > 0 else None
 
 
-def with_study(rules: RuleSet, study: Study) -> RuleSet:
-    """A cohort whose target is a number is one group."""
+def with_study(rules: RuleSet, study: Study[Target]) -> RuleSet:
+    """A cohort whose target is a number or a time is one group."""
     target = study.target
-    if target.quantity:
+    if not isinstance(target, ClassTarget):
         groups = {s.Group("everyone", len(study)): np.ones(len(study), np.bool_)}
     else:
         outcomes = list(target.meanings)

@@ -8,6 +8,7 @@ import numpy as np
 from plainrule.arrays import Flags, Floats
 from plainrule.cohorts.naming import fresh_name
 from plainrule.cohorts.study import LEAST_PEOPLE, LEAST_PEOPLE_PER_CLASS, Study
+from plainrule.cohorts.target import ClassTarget, NumberTarget
 from plainrule.errors import PlainruleError
 from plainrule.models.formula.gomea.search import SearchResult, search
 from plainrule.models.formula.variables import Indicator, Variable, variables_of
@@ -56,7 +57,7 @@ class FormulaSearch:
     seed: int
     jobs: int
 
-    def on(self, study: Study) -> FoundFormula:
+    def on(self, study: Study[NumberTarget | ClassTarget]) -> FoundFormula:
         """Gaps are never filled with one value, since a formula could learn to pick that value out.
 
         Where many rows have gaps, half the budget finds the columns that matter, with each gap drawn at random from
@@ -75,9 +76,11 @@ class FormulaSearch:
         }
         return self._run(study, kept, rows, 0.5) if kept and _are_enough(study, rows := _complete(kept)) else first
 
-    def _run(self, study: Study, variables: Mapping[str, Variable], rows: Flags, share: float) -> FoundFormula:
+    def _run(
+        self, study: Study[NumberTarget | ClassTarget], variables: Mapping[str, Variable], rows: Flags, share: float
+    ) -> FoundFormula:
         target, random = study.target, np.random.default_rng(self.seed)
-        y = (target.quantity.values if target.quantity else target.codes.astype(np.float64))[rows]
+        y = (target.quantity.values if isinstance(target, NumberTarget) else target.codes.astype(np.float64))[rows]
         result = search(
             np.column_stack([_filled(variable.values[rows], random) for variable in variables.values()]),
             y,
@@ -88,12 +91,12 @@ class FormulaSearch:
             seed=self.seed,
             jobs=self.jobs,
             groups=study.people[rows],
-            binary=target.binary,
+            binary=isinstance(target, ClassTarget),
         )
         return FoundFormula(result, variables, y[result.held_out_rows])
 
 
-def _named_variables(study: Study) -> dict[str, Variable]:
+def _named_variables(study: Study[NumberTarget | ClassTarget]) -> dict[str, Variable]:
     named: dict[str, Variable] = {}
     for column in study.columns:
         for variable in variables_of(column):
@@ -108,8 +111,8 @@ def _complete(variables: Mapping[str, Variable]) -> Flags:
     return np.asarray(~np.any([np.isnan(variable.column.values) for variable in variables.values()], axis=0))
 
 
-def _are_enough(study: Study, rows: Flags) -> bool:
-    if study.target.quantity:
+def _are_enough(study: Study[NumberTarget | ClassTarget], rows: Flags) -> bool:
+    if isinstance(study.target, NumberTarget):
         return len(np.unique(study.people[rows])) >= LEAST_PEOPLE
     counts = (len(np.unique(study.people[rows & member])) for member in study.target.members.values())
     return min(counts) >= LEAST_PEOPLE_PER_CLASS

@@ -8,14 +8,14 @@ import numpy as np
 import pandas as pd
 from numpy.typing import ArrayLike, NDArray
 from sklearn.metrics import r2_score
-from sklearn.utils import RegressorTags
+from sklearn.utils import ClassifierTags, RegressorTags
 from sklearn.utils.metaestimators import available_if
 
 from plainrule.arrays import Floats
 from plainrule.cohorts.study import Study
-from plainrule.cohorts.target import Target
+from plainrule.cohorts.target import ClassTarget, NumberTarget, read_number_or_classes
 from plainrule.errors import Option, PlainruleError, UsageError
-from plainrule.models.base import Classifier
+from plainrule.models.base import LabelLearner
 from plainrule.models.drafting.draft import Draft
 from plainrule.models.formula.finding import FormulaSearch
 from plainrule.models.formula.gomea.search import DEFAULT_EVALUATIONS, DEFAULT_MAX_NODES
@@ -29,47 +29,60 @@ _NODES_PER_WEIGHT = 4
 
 
 @dataclass(repr=False, eq=False)
-class Formula(Classifier):
+class Formula(LabelLearner[NumberTarget | ClassTarget]):
     """A regressor if the target holds more than two numbers and `positive` is not given, and otherwise a classifier.
 
     The search stops after `evaluations` (by default two million) or, instead, after `seconds`. Only the first gives
     the same file each time, whatever `n_jobs`. `max_nodes` counts the numbers, names and operations of the formula.
     """
 
-    estimates_numbers = True
+    target_of = staticmethod(read_number_or_classes)
 
     evaluations: int | None = None
     seconds: float | None = None
     max_nodes: int = DEFAULT_MAX_NODES
     n_jobs: int = -1
 
-    def draft(self, study: Study) -> Draft:
-        quantity = study.target.quantity
-        if quantity and self.operating_point.is_stated:
+    def draft(self, study: Study[NumberTarget | ClassTarget]) -> Draft:
+        target = study.target
+        is_number = isinstance(target, NumberTarget)
+        if is_number and self.operating_point.is_stated:
             raise UsageError(
-                f"`{quantity.header}` is a number, whose estimate has no cutoff",
+                f"`{target.header}` is a number, whose estimate has no cutoff",
                 "leave the sensitivity, specificity or cost out, or make a diagnosis of it with " + Option("positive"),
             )
         found = FormulaSearch(self.evaluations, self.seconds, self.max_nodes, self.random_state, self.n_jobs).on(study)
         logic, nodes = FormulaLogic(study, found, self.allow_gaps), found.result.chosen.nodes
         return Draft(
             "formula",
-            _METHOD.format("prediction interval" if quantity else "calibration"),
+            _METHOD.format("prediction interval" if is_number else "calibration"),
             logic.inputs,
-            logic.estimating(quantity) if quantity else logic.diagnosing(self.operating_point),
+            logic.estimating(target.quantity)
+            if isinstance(target, NumberTarget)
+            else logic.diagnosing(target, self.operating_point),
             size=round(nodes / _NODES_PER_WEIGHT),
             settings={} if self.evaluations or self.seconds else {"evaluations": DEFAULT_EVALUATIONS},
-            front=found.front(study.target.binary),
-            limits=(_ONE_MARGIN,) if quantity else (),
+            front=found.front(binary=not is_number),
+            limits=(_ONE_MARGIN,) if is_number else (),
         )
+
+    @property
+    def classes_(self) -> NDArray[Any]:
+        if not self._is_classifier():
+            raise AttributeError("a formula for a number has no `classes_`")
+        return self._classes.labels
 
     def predict(self, X: pd.DataFrame | ArrayLike) -> NDArray[Any]:
         """Each row's label or, for a number, its estimate, which is NaN where the rules give none."""
-        return super().predict(X) if self._is_classifier() else self._computed(X, ESTIMATE)[:, 0]
+        table = self._table(X)
+        if self._is_classifier():
+            return self._classes.predicted(table, self.rule_set_)
+        return self._computed(table, ESTIMATE)[:, 0]
 
     @available_if(lambda self: self._is_classifier() or not hasattr(self, "rule_set_"))  # type: ignore[untyped-decorator]
     def predict_proba(self, X: pd.DataFrame | ArrayLike) -> Floats:
-        return super().predict_proba(X)
+        table = self._table(X)
+        return self._classes.probabilities(table, self.rule_set_)
 
     @available_if(lambda self: not self._is_classifier())  # type: ignore[untyped-decorator]
     def predict_interval(self, X: pd.DataFrame | ArrayLike) -> Floats:
@@ -79,18 +92,13 @@ class Formula(Classifier):
     def score(self, X: pd.DataFrame | ArrayLike, y: ArrayLike, sample_weight: ArrayLike | None = None) -> float:
         """The accuracy or, for a number, R², in which a row without an estimate earns what the mean would."""
         if self._is_classifier():
-            return super().score(X, y, sample_weight)
+            table = self._table(X)
+            return self._classes.accuracy(table, self.rule_set_, y, sample_weight)
         observed, estimates = np.asarray(y, np.float64), self.predict(X)
         known = ~np.isnan(observed)
         filled = np.where(np.isnan(estimates), observed[known].mean(), estimates)
         weights = None if sample_weight is None else np.asarray(sample_weight)[known]
         return float(r2_score(observed[known], filled[known], sample_weight=weights))
-
-    def _remember_classes(self, labels: NDArray[Any], target: Target) -> None:
-        if not target.quantity:
-            super()._remember_classes(labels, target)
-        elif hasattr(self, "classes_"):
-            del self.classes_
 
     def _is_classifier(self) -> bool:
         if hasattr(self, "rule_set_"):
@@ -99,8 +107,11 @@ class Formula(Classifier):
 
     def __sklearn_tags__(self) -> Any:
         tags = super().__sklearn_tags__()
-        if not self._is_classifier():
-            tags.estimator_type, tags.classifier_tags, tags.regressor_tags = "regressor", None, RegressorTags()
+        tags.target_tags.required = True
+        if self._is_classifier():
+            tags.estimator_type, tags.classifier_tags = "classifier", ClassifierTags(multi_class=False)
+        else:
+            tags.estimator_type, tags.regressor_tags = "regressor", RegressorTags()
         return tags
 
 

@@ -13,7 +13,8 @@ from plainrule.arrays import Floats
 from plainrule.cohorts.columns import Column
 from plainrule.cohorts.labels import in_sentence
 from plainrule.cohorts.naming import fresh_name
-from plainrule.cohorts.study import Study
+from plainrule.cohorts.study import Study, has_classes
+from plainrule.cohorts.target import ClassTarget, Target
 from plainrule.engine import RuleSet
 from plainrule.engine.cautions import OUTSIDE_RANGE
 from plainrule.models.drafting import draft as parts
@@ -94,7 +95,7 @@ def _share(labels: Floats) -> float:
 
 @dataclass(frozen=True, eq=False)
 class FormulaLogic:
-    study: Study
+    study: Study[Target]
     found: FoundFormula
     allow_gaps: bool
 
@@ -118,8 +119,8 @@ class FormulaLogic:
         warning = "The estimate is an extrapolation, and may be further off than its interval says."
         return (*logic, margin, *ends, *self._range_findings(warning))
 
-    def diagnosing(self, point: OperatingPoint) -> tuple[s.Statement, ...]:
-        target, result = self.study.target, self.found.result
+    def diagnosing(self, target: ClassTarget, point: OperatingPoint) -> tuple[s.Statement, ...]:
+        result = self.found.result
         label = f"Evidence for {target.classes[1].phrase}"
         logic = (*self._definitions, defined(_EVIDENCE, label, self._formula))
         evidence = self._values(self._written(logic), _EVIDENCE)
@@ -153,7 +154,7 @@ class FormulaLogic:
     @property
     def _definitions(self) -> list[s.Statement]:
         # A curve may turn back beyond the cohort, and a sicker patient must not then read as healthier.
-        held = self.study.target.binary
+        held = has_classes(self.study)
         scored = any(isinstance(variable, ZScore) for variable in self.found.used.values())
         lines = [
             *(

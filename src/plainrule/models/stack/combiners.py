@@ -11,7 +11,7 @@ from scipy.special import expit
 from plainrule.arrays import Flags, Floats, Integers
 from plainrule.cohorts.naming import fresh_name
 from plainrule.cohorts.study import Study
-from plainrule.cohorts.target import Target, TargetClass
+from plainrule.cohorts.target import ClassTarget, TargetClass
 from plainrule.models.drafting import draft as parts
 from plainrule.models.drafting.draft import Inputs, literal
 from plainrule.models.rounding import significant, smoothed_shares
@@ -45,7 +45,7 @@ class Combined:
 class Combiner:
     """It reads only the pairs' held-out points, and never those of the judges that are written."""
 
-    target: Target
+    target: ClassTarget
     pairs: Sequence[Pair[AdditiveScore]]
     balance: bool
 
@@ -198,7 +198,7 @@ def points_block(name: str, pair: Pair[AdditiveScore], study: Study, inputs: Inp
 
 
 def highest_wins(
-    target: Target, stems: Sequence[str], standings: Floats, pairs: Sequence[Pair[AdditiveScore]]
+    target: ClassTarget, stems: Sequence[str], standings: Floats, pairs: Sequence[Pair[AdditiveScore]]
 ) -> s.Block:
     """`standings` are the cohort's held-out ones, which say how often each answer is right. A tie meets no rule.
 
@@ -229,7 +229,7 @@ def highest_wins(
     return parts.decision(target, rules)
 
 
-def cautions(target: Target, pairs: Sequence[Pair[AdditiveScore]]) -> Iterator[str]:
+def cautions(target: ClassTarget, pairs: Sequence[Pair[AdditiveScore]]) -> Iterator[str]:
     phrases = [category.phrase for category in target.classes]
     yield f"It chooses among these {len(phrases)} classes only. A case of any other still gets one of them."
     if silent := [f"{phrases[pair.first]} from {phrases[pair.second]}" for pair in pairs if not pair.judge.terms]:

@@ -72,8 +72,8 @@ class Stack(Classifier):
     @available_if(lambda self: len(getattr(self, "classes_", ())) > 2)  # type: ignore[untyped-decorator]
     def decision_function(self, X: pd.DataFrame | ArrayLike) -> Floats:
         """The standing of each of `classes_`. Unlike `predict_proba`, it ranks the cases that got one answer."""
-        standings = self._computed(X, *(stem + STANDING for stem in stems_of(self._classes)))
-        return standings[:, np.argsort(self._positions)]
+        standings = self._computed(X, *(stem + STANDING for stem in stems_of(self._classes.classes)))
+        return standings[:, np.argsort(self._classes.positions)]
 
     def draft(self, study: Study) -> Draft:
         self._check(study)

@@ -14,6 +14,7 @@ from plainrule.cohorts.columns import Column, read_column
 from plainrule.cohorts.roles import is_age, is_sex, is_site
 from plainrule.cohorts.strength import category_rates, usefulness
 from plainrule.cohorts.study import Study
+from plainrule.cohorts.target import Target
 from plainrule.engine.wording import with_unit
 from plainrule.metrics import auc_with_errors
 from plainrule.models.rounding import to_precision
@@ -38,7 +39,7 @@ _CASES_PER_BIN = 30
 _THRESHOLDS = np.arange(1, 96) / 100
 
 
-def strata_of(study: Study) -> Strata:
+def strata_of(study: Study[Target]) -> Strata:
     """`study` must still hold all the columns of its table."""
     strata = {}
     for factor, matches in _FACTORS.items():

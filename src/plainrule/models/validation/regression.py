@@ -19,6 +19,7 @@ from sklearn.preprocessing import StandardScaler
 from plainrule.arrays import Floats, Integers
 from plainrule.cohorts.columns import Column
 from plainrule.cohorts.study import Study
+from plainrule.cohorts.target import NumberTarget
 from plainrule.models.validation.answers import Estimates
 from plainrule.models.validation.assessment import Strata
 from plainrule.models.validation.intervals import difference, magnitude, proportion
@@ -37,11 +38,10 @@ _ROWS_PER_TREE, _COLUMNS_PER_SPLIT = 2000, 10
 
 
 def assess_estimates(
-    method: str, study: Study, estimates: Estimates, held_out: Sequence[Integers], strata: Strata
+    method: str, study: Study[NumberTarget], estimates: Estimates, held_out: Sequence[Integers], strata: Strata
 ) -> Regression:
     """`held_out` holds the folds on which the baselines are learned and tested."""
     quantity, people = study.target.quantity, study.people
-    assert quantity
     observed, answered = quantity.values, ~np.isnan(estimates.values)
     subgroups = (
         RegressionSubgroup(factor, name, _figures(estimates.rows(rows), observed[rows], people[rows]))
@@ -103,7 +103,7 @@ def _figures(estimates: Estimates, observed: Floats, people: Integers) -> Errors
 
 
 def _baselines(
-    study: Study, observed: Floats, ours: Floats, held_out: Sequence[Integers]
+    study: Study[NumberTarget], observed: Floats, ours: Floats, held_out: Sequence[Integers]
 ) -> Iterator[RegressionBaseline]:
     """Each rival is judged on the cases that the model answered."""
     if len(held_out) < 2:

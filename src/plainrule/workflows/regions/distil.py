@@ -13,9 +13,10 @@ import numpy as np
 from plainrule.arrays import Integers
 from plainrule.cohorts.folds import held_out_rows
 from plainrule.cohorts.study import Study
+from plainrule.cohorts.target import ClassTarget
 from plainrule.engine import RuleSet
 from plainrule.errors import Option, UsageError
-from plainrule.models.base import Classifier, Learned
+from plainrule.models.base import LabelLearner, Learned
 from plainrule.models.cross_validation import held_out_answers, run_fold
 from plainrule.models.families import FAMILIES
 from plainrule.models.finishing import finished
@@ -111,7 +112,7 @@ class _Loop:
         )
         return _Choice(pinet, heat, heat.ranking(self.plan.top))
 
-    def learner(self) -> Classifier:
+    def learner(self) -> LabelLearner[ClassTarget]:
         return FAMILIES[self.plan.learner].load()(random_state=self.bench.settings.seed)
 
     def cross_validate(self, held_out: Sequence[Integers]) -> tuple[dict[str, Answers], list[_Choice]]:

@@ -5,7 +5,7 @@ from collections import defaultdict
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
-from typing import Any
+from typing import Any, Generic
 
 import numpy as np
 
@@ -18,8 +18,8 @@ from plainrule.cohorts.finder import ColumnFinder
 from plainrule.cohorts.leaks import STRONG_AUC, close_columns, counts_rows, strong_columns, uneven_gaps
 from plainrule.cohorts.people import people_of
 from plainrule.cohorts.roles import is_covariate, is_site
-from plainrule.cohorts.study import Study
-from plainrule.cohorts.target import NO_LABEL, target_of
+from plainrule.cohorts.study import Kind_co, Study, has_classes, has_number
+from plainrule.cohorts.target import NO_LABEL, ClassTarget, Target, TargetReader, read_target
 from plainrule.engine import RuleSet
 from plainrule.errors import (
     Option,
@@ -84,10 +84,10 @@ class CohortOptions:
 
 
 @dataclass(frozen=True, slots=True, eq=False)
-class LabelledCohort:
+class LabelledCohort(Generic[Kind_co]):
     """A cohort whose study still holds every column."""
 
-    study: Study
+    study: Study[Kind_co]
     kept: Flags
     """Which of the cohort's rows are in the study."""
     finder: ColumnFinder
@@ -128,33 +128,40 @@ def finder_for(cohort: Cohort, question: CohortOptions) -> ColumnFinder:
 
 
 def labelled(
-    cohort: Cohort, question: CohortOptions, may_be_number: bool = False, left_out: str = "Left out"
-) -> LabelledCohort:
+    cohort: Cohort,
+    question: CohortOptions,
+    read: TargetReader[Kind_co] = read_target,  # type: ignore[assignment]
+    left_out: str = "Left out",
+) -> LabelledCohort[Kind_co]:
     frame, finder = cohort.frame, finder_for(cohort, question)
     descriptions = descriptions_of(cohort, question, finder)
     header = finder.one(question.target, (Option("target")))
-    target = target_of(header, frame[header], question.positive, descriptions[header], may_be_number)
+    target = read(header, frame[header], question.positive, descriptions[header])
     stated = (
         [finder.one(question.group, (Option("group")))] if question.group and not finder.is_id(question.group) else []
     )
-    people, keys, grounds = people_of(frame.drop(columns=header), [key for key in stated if key != header])
-    study, kept = Study.of(frame, target, people, descriptions), target.codes != NO_LABEL
+    people, keys, grounds = people_of(
+        frame.drop(columns=list(target.headers)), [key for key in stated if key not in target.headers]
+    )
+    study, kept = Study.of(frame, target, people, descriptions), target.strata != NO_LABEL
     notes = []
     if not kept.all():
-        what = "value" if target.quantity else "label"
-        notes.append(f"{left_out}, having no {what} in `{header}`: {(~kept).sum():,} of {len(kept):,} rows.")
+        what = "label" if isinstance(target, ClassTarget) else "value"
+        columns = listed((f"`{name}`" for name in target.headers), "or")
+        notes.append(f"{left_out}, having no {what} in {columns}: {(~kept).sum():,} of {len(kept):,} rows.")
     if study.head_count < len(study):
         by = listed(grounds)
         notes.append(f"The {len(study):,} rows form {study.head_count:,} groups by {by}. Each counts as one case.")
-    return LabelledCohort(study, kept, finder, {header: "the target"} | dict.fromkeys(keys, "the group"), tuple(notes))
+    set_aside = dict.fromkeys(target.headers, "the target") | dict.fromkeys(keys, "the group")
+    return LabelledCohort(study, kept, finder, set_aside, tuple(notes))
 
 
-def measured(whole: Cohort, question: CohortOptions, may_be_number: bool = False) -> LabelledCohort:
+def measured(whole: Cohort, question: CohortOptions, read: TargetReader[Kind_co]) -> LabelledCohort[Kind_co]:
     """The labelled cohort, less those whom the join gave no measurement. Age, sex and head size do not count as one.
 
     This is for learning. A rule set that is being validated has to answer for those people too.
     """
-    cohort, size = labelled(whole, question, may_be_number), len(whole.batch)
+    cohort, size = labelled(whole, question, read), len(whole.batch)
     tables = np.bincount(np.concatenate([whole.batch.rows_of(sheet) for sheet in whole.batch.sheets]), minlength=size)
     absent = tables[cohort.kept] < tables.max()
     if not absent.any():
@@ -175,8 +182,8 @@ def measured(whole: Cohort, question: CohortOptions, may_be_number: bool = False
 
 
 def with_predictors(
-    cohort: LabelledCohort, question: CohortOptions, also: Sequence[str], allow_gaps: bool
-) -> tuple[Study, CohortSummary]:
+    cohort: LabelledCohort[Kind_co], question: CohortOptions, also: Sequence[str], allow_gaps: bool
+) -> tuple[Study[Kind_co], CohortSummary]:
     """The study narrowed to its predictors, and what a reader should know of that. `also` is always among them."""
     offered, named = _offered(cohort, question, also), cohort.finder.named(question.use)
     for header in set(named) & cohort.set_aside.keys():
@@ -193,12 +200,17 @@ def with_predictors(
     study = offered.only(header for header in offered.frame.columns if header not in reasons)
     study.check_learnable()
     notes = (*cohort.notes, *_positive_note(study), *_left_out(reasons), *_cell_notes(study))
-    if quantity := study.target.quantity:
-        return study, review_of(study, notes, list(_quantity_cautions(study, quantity)))
-    return study, review_of(study, notes, (*_leaks(study, named), *uneven_gaps(study)[:_SHOWN]))
+    return study, review_of(study, notes, _target_cautions(study, named))
 
 
-def _offered(cohort: LabelledCohort, question: CohortOptions, also: Sequence[str]) -> Study:
+def _target_cautions(study: Study[Target], named: Sequence[str]) -> list[str]:
+    """Raises if a predictor gives the target away."""
+    if has_classes(study):
+        return [*_leaks(study, named), *uneven_gaps(study)[:_SHOWN]]
+    return list(_quantity_cautions(study, study.target.quantity)) if has_number(study) else []
+
+
+def _offered(cohort: LabelledCohort[Kind_co], question: CohortOptions, also: Sequence[str]) -> Study[Kind_co]:
     finder = cohort.finder
     wanted = finder.many(question.use, (Option("use"))) if question.use else finder.headers
     barred = {*finder.many(question.exclude, (Option("exclude"))), *cohort.set_aside}
@@ -217,9 +229,9 @@ def _doubt(column: Column, allow_gaps: bool) -> str | None:
     return "missing in over a quarter of the rows" if not allow_gaps and np.isnan(column.values).mean() > 0.25 else None
 
 
-def review_of(study: Study, notes: Sequence[str], cautions: Sequence[str]) -> CohortSummary:
-    counts = zip((category.phrase for category in study.target.classes), study.target.counts.tolist(), strict=True)
-    return CohortSummary(len(study), () if study.target.quantity else tuple(counts), tuple(notes), tuple(cautions))
+def review_of(study: Study[Target], notes: Sequence[str], cautions: Sequence[str]) -> CohortSummary:
+    counts = () if has_number(study) else tuple((name, int(rows.sum())) for name, rows in study.target.members.items())
+    return CohortSummary(len(study), counts, tuple(notes), tuple(cautions))
 
 
 def descriptions_of(cohort: Cohort, question: CohortOptions, finder: ColumnFinder) -> dict[str, Description]:
@@ -257,7 +269,7 @@ def _leaks(study: Study, named: Sequence[str]) -> Iterator[str]:
         )
 
 
-def _quantity_cautions(study: Study, quantity: Column) -> Iterator[str]:
+def _quantity_cautions(study: Study[Target], quantity: Column) -> Iterator[str]:
     if close := [f"`{header}` ({correlation:.2f})" for header, correlation in close_columns(study, quantity).items()]:
         yield (
             f"Alone, these columns rank the cases nearly as `{quantity.header}` does: {some(close, _SHOWN)}. "
@@ -270,8 +282,8 @@ def _quantity_cautions(study: Study, quantity: Column) -> Iterator[str]:
         )
 
 
-def _positive_note(study: Study) -> Iterator[str]:
-    if study.target.binary and not study.target.illness_known:
+def _positive_note(study: Study[Target]) -> Iterator[str]:
+    if has_classes(study) and study.target.binary and not study.target.illness_known:
         yield (
             "Nothing says which class is the illness. Sensitivity and probability are those of `"
             f"{study.target.classes[1].outcome}`, and no outcome is marked abnormal; name the illness "
@@ -286,7 +298,7 @@ def _left_out(reasons: Mapping[str, str]) -> Iterator[str]:
     return ("Not a predictor, being " + reason + f": {some(headers, _SHOWN)}." for reason, headers in by_reason.items())
 
 
-def _cell_notes(study: Study) -> Iterator[str]:
+def _cell_notes(study: Study[Target]) -> Iterator[str]:
     by_code = defaultdict(list)
     for column in study.columns:
         for code in (code for code, meaning in column.declared.codes if meaning is None):
@@ -306,7 +318,7 @@ def read_study(
     progress: Progress = SILENT,
 ) -> tuple[LabelledCohort, Study, CohortSummary]:
     """The cohort, and its study narrowed by the same guards as `learn` has."""
-    cohort = measured(read_whole(inputs, selection, progress), question)
+    cohort = measured(read_whole(inputs, selection, progress), question, read_target)
     study, review = with_predictors(cohort, question, (), allow_gaps)
     for note in (*review.notes, *review.cautions):
         progress.note(note)

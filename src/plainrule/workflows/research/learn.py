@@ -11,10 +11,11 @@ from sklearn.base import clone
 
 from plainrule.cases.readers.frames import as_inputs
 from plainrule.cohorts.folds import held_out_rows
-from plainrule.cohorts.study import Study
+from plainrule.cohorts.study import Study, has_classes, has_number
+from plainrule.cohorts.target import Target
 from plainrule.engine import RuleSet
 from plainrule.errors import Option, UsageError
-from plainrule.models.base import Classifier
+from plainrule.models.base import LabelLearner, Learner
 from plainrule.models.cross_validation import Fold, cross_validate, held_out_answers, held_out_estimates
 from plainrule.models.families import FAMILIES, Family
 from plainrule.models.finishing import (
@@ -116,7 +117,7 @@ def _learned(
 ) -> ModelCard:
     parent = load(given) if (given := options.get("parent")) else None
     family = FAMILIES[method.family]
-    cohort = measured(read_whole(inputs, selection, progress), question, family.load().estimates_numbers)
+    cohort = measured(read_whole(inputs, selection, progress), question, family.load().target_of)
     learner, named = _learner(family, method, question, cohort)
     study, review = with_predictors(cohort, question, named, learner.allow_gaps)
     for note in (*review.notes, *review.cautions):
@@ -159,8 +160,8 @@ def check_folds_and_name(folds: int, name: str | None) -> None:
 
 
 def _learner(
-    family: Family, method: LearningPlan, question: CohortOptions, cohort: LabelledCohort
-) -> tuple[Classifier, list[str]]:
+    family: Family, method: LearningPlan, question: CohortOptions, cohort: LabelledCohort[Target]
+) -> tuple[LabelLearner[Any], list[str]]:
     """The estimator, and the columns that its settings name."""
     settings, named = dict(method.settings), []
     for setting in family.settings:
@@ -177,11 +178,11 @@ def _learner(
     return learner.set_params(n_jobs=method.jobs or -1) if _is_threaded(learner) else learner, named
 
 
-def _is_threaded(learner: Classifier) -> bool:
+def _is_threaded(learner: Learner[Any]) -> bool:
     return "n_jobs" in learner.get_params()
 
 
-def _folds(learner: Classifier, study: Study, method: LearningPlan, progress: Progress) -> list[Fold]:
+def _folds(learner: Learner[Any], study: Study[Target], method: LearningPlan, progress: Progress) -> list[Fold]:
     held_out = held_out_rows(study, method.folds, method.seed)
     if on_cluster() and _is_threaded(learner):
         learner = clone(learner).set_params(n_jobs=1)
@@ -189,13 +190,14 @@ def _folds(learner: Classifier, study: Study, method: LearningPlan, progress: Pr
     return list(progress.over(folds, len(held_out), "folds"))
 
 
-def _validation(folds: Sequence[Fold], study: Study, cohort: LabelledCohort) -> Assessment | Regression:
+def _validation(folds: Sequence[Fold], study: Study[Target], cohort: LabelledCohort[Target]) -> Assessment | Regression:
     how = f"Nested {len(folds)}-fold cross-validation on the cohort it was learned from, {len(study):,} cases"
     held_out, strata = [fold.rows for fold in folds], strata_of(cohort.study)
-    if study.target.quantity:
+    if has_number(study):
         # Its baselines load scikit-learn's forests, which nothing else needs.
         from plainrule.models.validation.regression import assess_estimates
 
         estimates = held_out_estimates(folds, study)
         return assess_estimates(how, study, estimates, held_out, strata)
+    assert has_classes(study)
     return assess(how, study, held_out_answers(folds, study.target), held_out, strata)

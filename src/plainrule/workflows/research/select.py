@@ -9,8 +9,9 @@ from typing import Literal, Unpack
 
 from plainrule.cases.readers.frames import as_inputs
 from plainrule.cohorts.study import Study
+from plainrule.cohorts.target import ClassTarget
 from plainrule.errors import Option, UsageError
-from plainrule.models.base import Classifier
+from plainrule.models.base import LabelLearner
 from plainrule.models.comparison import readable_learners
 from plainrule.models.cross_validation import held_out_answers, run_fold
 from plainrule.models.finishing import (
@@ -115,7 +116,7 @@ def _blocks_by(headers: Sequence[str], prefix: bool) -> dict[str, list[str]]:
     return {name: members for name, members in blocks.items() if len(members) > 1}
 
 
-def _learner(study: Study, family: str | bool, allow_gaps: bool, seed: int) -> Classifier:
+def _learner(study: Study, family: str | bool, allow_gaps: bool, seed: int) -> LabelLearner[ClassTarget]:
     learners = {model.name: model.learner for model in readable_learners(study, seed, allow_gaps)}
     name = family if isinstance(family, str) else "score" if study.target.binary else "tree"
     if name not in learners:
@@ -126,7 +127,7 @@ def _learner(study: Study, family: str | bool, allow_gaps: bool, seed: int) -> C
 
 
 def _card(
-    learner: Classifier,
+    learner: LabelLearner[ClassTarget],
     cohort: LabelledCohort,
     study: Study,
     review: CohortSummary,

@@ -11,8 +11,8 @@ from plainrule.cases.addresses import short_name
 from plainrule.cases.codes import decoded, stated_codes
 from plainrule.cases.readers.frames import as_inputs
 from plainrule.cohorts.folds import held_out_rows
-from plainrule.cohorts.study import LEAST_PEOPLE_PER_CLASS, Study
-from plainrule.cohorts.target import Target, labels_in
+from plainrule.cohorts.study import LEAST_PEOPLE_PER_CLASS, Study, has_classes, has_number
+from plainrule.cohorts.target import ClassTarget, NumberTarget, Target, labels_in, read_number_or_classes, read_target
 from plainrule.engine import RuleSet
 from plainrule.engine.batch import Batch
 from plainrule.errors import Command, Option, PlainruleError, UsageError
@@ -66,7 +66,11 @@ def validate(
     rules = load(rules)
     whole = read_whole(inputs, selection, progress, [rules])
     value = _value(rules, outcome)
-    cohort = labelled(whole, question if value else _with_positive(question, rules, whole), bool(value))
+    cohort: LabelledCohort[Target] = (
+        labelled(whole, question, read_number_or_classes)
+        if value
+        else labelled(whole, _with_positive(question, rules, whole), read_target)
+    )
     study = cohort.study.only(
         header for header in cohort.finder.headers if rules.reads(header) and header not in cohort.set_aside
     )
@@ -74,13 +78,19 @@ def validate(
     notes, drifts = _against_reference(rules, batch)
     drifts += _among_controls(rules, batch, cohort)
     review = review_of(study, (*cohort.notes, *notes), [*drifts, *_cautions(rules, cohort.study)])
-    enough = study.target.counts.min() >= LEAST_PEOPLE_PER_CLASS
+    enough = np.bincount(study.target.strata, minlength=2).min() >= LEAST_PEOPLE_PER_CLASS
     held_out, strata = held_out_rows(study, _BASELINE_FOLDS, seed=0) if enough else [], strata_of(cohort.study)
     how = f"The rule set as written, on {len(study):,} cases of {listed(map(short_name, inputs[:3]))}"
     if value:
+        if not has_number(study):
+            raise UsageError(
+                f"`{value}` is a number, but `{study.target.header}` holds classes",
+                "name a column of measured values as the target, and leave out " + Option("positive"),
+            )
         estimates = Estimates.of(rules, batch, value, _factor(rules, value, study.target)).rows(cohort.kept)
         findings = ModelFindings(review, None, regression=assess_estimates(how, study, estimates, held_out, strata))
     else:
+        assert has_classes(study)
         block = _decision(rules, outcome)
         meanings = _meanings(block, study.target, outcome, dict(rules.file.header.origin).get("positive"))
         answers = Answers.of(rules, run_batch(rules, batch), meanings, block.name).rows(cohort.kept)
@@ -115,10 +125,10 @@ def _against_reference(rules: RuleSet, batch: Batch) -> tuple[list[str], list[st
     return [] if cautions else [_NO_DRIFT], cautions
 
 
-def _among_controls(rules: RuleSet, batch: Batch, cohort: LabelledCohort) -> list[str]:
+def _among_controls(rules: RuleSet, batch: Batch, cohort: LabelledCohort[Target]) -> list[str]:
     """What a check on controls would say of the people labelled healthy, each counted once."""
     target, controls = cohort.study.target, np.zeros(len(batch), np.bool_)
-    if not (target.binary and target.illness_known):
+    if not (isinstance(target, ClassTarget) and target.binary and target.illness_known):
         return []
     healthy = np.flatnonzero(target.codes == 0)
     firsts = healthy[np.unique(cohort.study.people[healthy], return_index=True)[1]]
@@ -145,13 +155,8 @@ def _value(rules: RuleSet, outcome: str | None) -> str | None:
     return None
 
 
-def _factor(rules: RuleSet, value: str, target: Target) -> float:
+def _factor(rules: RuleSet, value: str, target: NumberTarget) -> float:
     """What takes the computed value to the target's unit. A target with no unit is in the value's."""
-    if not target.quantity:
-        raise UsageError(
-            f"`{value}` is a number, but `{target.header}` holds classes",
-            "name a column of measured values as the target, and leave out " + Option("positive"),
-        )
     stated = target.quantity.declared.unit, rules.evaluate({}).explanation.unit(value)
     wanted, computed = map(unit_named, stated if all(stated) else (None, None))
     if wanted.dimension != computed.dimension:
@@ -178,7 +183,7 @@ def _with_positive(question: CohortOptions, rules: RuleSet, cohort: Cohort) -> C
     return replace(question, positive=question.positive or found)
 
 
-def _meanings(block: s.Block, target: Target, outcome: str | None, learned_positive: str | None) -> dict[str, int]:
+def _meanings(block: s.Block, target: ClassTarget, outcome: str | None, learned_positive: str | None) -> dict[str, int]:
     """The class that each outcome stands for."""
     if outcome and target.binary:
         return {category: int(category == outcome) for category in block.categories}
@@ -206,7 +211,7 @@ def _meanings(block: s.Block, target: Target, outcome: str | None, learned_posit
     )
 
 
-def _cautions(rules: RuleSet, study: Study) -> Iterator[str]:
+def _cautions(rules: RuleSet, study: Study[Target]) -> Iterator[str]:
     if study.sha256 in dict(rules.file.header.origin).get("data", ""):
         yield "The rule set was learned from this very cohort, so these figures flatter it and are no validation."
     read = {target.name for header in study.headers for target in rules.intake.targets(header)}
