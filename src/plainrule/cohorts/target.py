@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
-from typing import TYPE_CHECKING, Any, Self, TypeVar
+from typing import Any, Self, TypeVar
 
 import numpy as np
 import pandas as pd
@@ -153,10 +153,7 @@ class TimeTarget:
         return replace(self, times=self.times[rows], strata=self.strata[rows])
 
 
-if TYPE_CHECKING:
-    Target = ClassTarget | NumberTarget | TimeTarget
-else:
-    Target = ClassTarget  # `compile` still builds its unlabelled target by this name.
+Target = ClassTarget | NumberTarget | TimeTarget
 """Each kind has `headers`, `strata` to balance folds by, named groups of rows in `members`, and `content` to hash."""
 
 Kind = TypeVar("Kind", bound=Target)

@@ -16,7 +16,7 @@ from plainrule.cohorts.labels import label_of
 from plainrule.cohorts.naming import fresh_name
 from plainrule.cohorts.roles import name_and_unit
 from plainrule.cohorts.study import Study
-from plainrule.cohorts.target import Target
+from plainrule.cohorts.target import ClassTarget
 from plainrule.engine.headers import HeaderMatcher
 from plainrule.errors import PlainruleError
 from plainrule.models.compiling.fitted import LOG_ODDS, FittedModel, ScalingStep, scaled_formula
@@ -80,7 +80,7 @@ class ModelInputs:
         self.steps = fitted.steps
         self.frame = model_frame(fitted, data).rename(columns=str)
         columns = [model_column(header, self.frame[header]) for header in self.frame.columns]
-        unlabelled = Target("", (), np.zeros(len(self.frame), np.intp))
+        unlabelled = ClassTarget("", (), np.zeros(len(self.frame), np.intp))
         self.study = Study(self.frame, unlabelled, np.arange(len(self.frame)), {}, tuple(self.frame.columns), "")
         declared = Inputs.of(columns, self.study, (ESTIMATE, LOG_ODDS))
         self.columns, self.inputs = declared.columns, declared.statements
