@@ -159,14 +159,14 @@ def _categories(header: str, cells: NDArray[Any], declared: s.Input, description
         return Unusable(header, f"free text or an identifier, with {len(texts)} different values")
     levels = {plain_text(code).casefold(): cell_text(meaning) for code, meaning in description.levels.items()}
     meant = {text: levels.get(text.casefold(), text) for text in texts}
-    usual = _usual_spellings(header, list(meant.values()))
+    usual = usual_spellings(header, list(meant.values()))
     coded = {text.casefold(): (text, usual[meant[text]]) for text in sorted(texts) if text.casefold() in levels}
     categories = tuple(sorted(set(usual.values()), key=natural_order))
     declared = replace(declared, categories=categories, codes=(*coded.values(), *declared.codes))
     return Column(header, declared, *_read(cells, declared)) if categories else Unusable(header, "empty")
 
 
-def _usual_spellings(header: str, texts: list[str]) -> dict[str, str]:
+def usual_spellings(header: str, texts: list[str]) -> dict[str, str]:
     """One spelling for each category: `F`, `f` and `Female` are all `female`."""
     first: dict[str, str] = {}
     usual = {text: first.setdefault(text.casefold(), text) for text in sorted(texts, reverse=True)}

@@ -10,6 +10,7 @@ _WORDS = re.compile(r"[A-Z]+(?![a-z])|[A-Z]?[^\W\d_A-Z]+|\d+")
 _CLINICAL_UNIT = re.compile(r"hz|khz|db|mmhg|kpa|bpm|hu|suvr?|points|°[cf]|\w{1,6}/\w{1,4}", re.I)
 _PERSON = re.compile(r"(sub|subj|subject|participant|patient|person)(id|no|number|code)?|ptid|pid|rid|mrn|eid")
 _SITE = re.compile(r"(site|cent(re|er)|hospital|scanner)(id|name|code)?")
+_NOMINAL = re.compile(r"(pt)?(race|raccat|ethnicity|ethnicgroup|ethcat)")
 _COVARIATES = HeaderMatcher(COVARIATES.values())
 
 
@@ -30,6 +31,11 @@ def is_age(header: str) -> bool:
 
 def is_sex(header: str) -> bool:
     return _key(header) in ("sex", "gender", "ptgender", "mf")
+
+
+def is_nominal(header: str) -> bool:
+    """Whether a column's numbers can only be codes, on whose meaning no two tables need agree."""
+    return is_sex(header) or bool(_NOMINAL.fullmatch(_key(header)))
 
 
 def is_site(header: str) -> bool:

@@ -27,6 +27,8 @@ _MOST_CLOSE_CALLS = 2
 RATIO_CAP = 100
 """Failed segmentations land far out in a tail, where a Gaussian's ratio means nothing."""
 _MAX_INPUTS_TRIED = 8
+FILLED_IN = "filled_in"
+"""The findings of a model that imputes. Each rule is named for an input, and says what was put in its place."""
 
 
 class RuleState(StrEnum):
@@ -154,7 +156,7 @@ class Explanation:
 
     @cached_property
     def cautions(self) -> tuple[str, ...]:
-        return (*self.close_calls(), *self.guards(), *self._gaps())
+        return (*self.close_calls(), *self.guards(), *self._imputation(), *self._gaps())
 
     def text(self, name: str) -> str:
         """A value with its unit, and with enough digits that every comparison on it is true as read."""
@@ -413,6 +415,16 @@ class Explanation:
                     )
                     yield f"A guard acted in {label}: {self.worked(call)} was taken as {result}."
 
+    @cached_property
+    def _filled_in(self) -> list[str]:
+        block = self._plan.steps.get(FILLED_IN)
+        names = (rule.name for rule in block.rules) if isinstance(block, s.Block) else ()
+        return [name for name in names if name in self.inputs and self.inputs[name].status is CellStatus.MISSING]
+
+    def _imputation(self) -> Iterator[str]:
+        if names := [self.evaluation.rules.labels.mention(name) for name in self._filled_in]:
+            yield f"The model filled in {listed(names)}, which this patient lacks: the result may change once known."
+
     def _gaps(self) -> Iterator[str]:
         """An outcome can be settled while an input is absent or unusable. The reader should still be told."""
         labels = self.evaluation.rules.labels
@@ -423,7 +435,7 @@ class Explanation:
                 is_bad_date = entry.unit == s.DATE and entry.status is not CellStatus.MISSING
                 if entry.status is CellStatus.GIVEN or not (name in self._plan.used or is_bad_date):
                     continue
-                if entry.status is CellStatus.MISSING and self._plan.inputs[name].optional:
+                if entry.status is CellStatus.MISSING and (self._plan.inputs[name].optional or name in self._filled_in):
                     continue
                 if entry.status is CellStatus.CENSORED:
                     yield f"{label} is known only to be {self.text(name)}."

@@ -4,7 +4,7 @@ from plainrule.rules import syntax as s
 
 
 def defined(
-    name: str, label: str, formula: s.Expression, unit: str | None = None, *, comment: str | None = None
+    name: str, label: str | None, formula: s.Expression, unit: str | None = None, *, comment: str | None = None
 ) -> s.Define:
     return s.Define(name, label, unit, (s.Branch(None, formula),), comments=commented("define", comment))
 

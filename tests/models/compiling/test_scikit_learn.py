@@ -12,7 +12,6 @@ from sklearn.base import clone
 from sklearn.datasets import load_breast_cancer, load_diabetes, load_wine
 from sklearn.decomposition import PCA
 from sklearn.ensemble import RandomForestClassifier
-from sklearn.impute import SimpleImputer
 from sklearn.model_selection import GridSearchCV
 from sklearn.naive_bayes import GaussianNB
 from sklearn.pipeline import make_pipeline
@@ -244,9 +243,8 @@ class Wrapped(DecisionTreeClassifier):
         (RandomForestClassifier(2), "`RandomForestClassifier` cannot"),
         (Wrapped(), "`Wrapped` cannot"),
         (lm.PoissonRegressor(), "`PoissonRegressor` cannot"),
-        (GridSearchCV(GaussianNB(), {}), "best_estimator_"),
+        (GridSearchCV(GaussianNB(), {}, refit=False), "kept no best estimator"),
         (make_pipeline(PCA(), GaussianNB()), "`PCA` cannot"),
-        (make_pipeline(SimpleImputer(), GaussianNB()), "`SimpleImputer` cannot"),
         (GaussianNB(priors=[0, 0.5, 0.5]), "a prior or a variance of zero"),
     ],
 )

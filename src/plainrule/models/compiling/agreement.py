@@ -10,8 +10,8 @@ from plainrule.arrays import Flags, Floats
 from plainrule.engine import RuleSet
 from plainrule.errors import PlainruleError
 from plainrule.models.compiling.classes import Classes
-from plainrule.models.compiling.features import ModelInputs
-from plainrule.models.compiling.fitted import FittedModel, Translation
+from plainrule.models.compiling.fitted import FittedModel, ModelKind
+from plainrule.models.compiling.inputs import ModelInputs, Translation
 from plainrule.models.validation.results import ESTIMATE, PREDICTION
 from plainrule.rules import syntax as s
 
@@ -56,44 +56,51 @@ def closed_in(holds: Side, inside: Floats, outside: Floats, halvings: int) -> Fl
     return np.concatenate([inside, outside])
 
 
-def boundary_probes(fitted: FittedModel, features: ModelInputs) -> Floats:
+def _boundary_probes(inputs: ModelInputs) -> Floats:
     """Rows on both sides of the boundaries between classes, found between rows that the model tells apart."""
-    pool = np.concatenate([features.filled, features.drawn(_PAIRS)])
-    labels = fitted.ask("predict", pool)
-    first, second = np.random.default_rng(0).integers(len(pool), size=(2, 50 * _PAIRS))
-    differing = np.flatnonzero(labels[first] != labels[second])[:_PAIRS]
-    first, second = first[differing], second[differing]
+    pool = np.concatenate([inputs.filled, inputs.drawn(_PAIRS)])
+    first, second = pool[np.random.default_rng(0).integers(len(pool), size=(2, 10 * _PAIRS))]
+    # There is nothing halfway to another category, or to a gap.
+    second = np.where(inputs.is_category | np.isnan(first) | np.isnan(second), first, second)
+    labels = inputs.ask("predict", first)
+    differing = np.flatnonzero(labels != inputs.ask("predict", second))[:_PAIRS]
 
     def holds(rows: Floats) -> Flags:
-        return np.asarray(fitted.ask("predict", features.snapped(rows)) == labels[first])
+        return np.asarray(inputs.ask("predict", rows) == labels[differing])
 
-    return features.snapped(closed_in(holds, pool[first], pool[second], _HALVINGS))
+    return closed_in(holds, first[differing], second[differing], _HALVINGS)
+
+
+def _probes(fitted: FittedModel, inputs: ModelInputs, classes: Classes | None, translation: Translation) -> Floats:
+    """Constructed rows that a patient could have: each category, each gap, and both sides of each cutoff."""
+    found = [np.empty((0, fitted.width)) if translation.probes is None else translation.probes]
+    for at, column in enumerate(inputs.columns):
+        values = np.array([*range(len(column.levels)), *([np.nan] if inputs.takes_gaps[at] else [])])
+        found.append(np.where(np.arange(fitted.width) == at, values[:, None], inputs.typical))
+    if classes and fitted.members[0].family is not ModelKind.TREE:
+        found.append(_boundary_probes(inputs))
+    rows = np.concatenate(found)
+    return np.asarray(rows[~((rows < inputs.low) | (rows > inputs.high)).any(axis=1)])
 
 
 def check_agreement(
-    rules: RuleSet,
-    fitted: FittedModel,
-    features: ModelInputs,
-    classes: Classes | None,
-    translation: Translation,
-    probes: Floats,
+    rules: RuleSet, fitted: FittedModel, inputs: ModelInputs, classes: Classes | None, translation: Translation
 ) -> None:
-    """Raise unless the rules give the model's answers. Only a row with a gap may be undetermined."""
-    used = features.read_by(translation.statements)
-    for table, rows, place in (
-        (features.frame, features.rows, "row {} of the data"),
-        (features.as_frame(probes), probes, "constructed row {}, beside a cutoff or guard"),
+    """Raise unless the rules give the model's answers. Only a row with an unusable cell may be undetermined."""
+    probes = _probes(fitted, inputs, classes, translation)
+    usable = ~inputs.unusable[:, inputs.read_by(translation.statements)].any(axis=1)
+    for table, rows, complete, place in (
+        (inputs.frame, inputs.filled, usable, "row {} of the data"),
+        (inputs.as_frame(probes), probes, True, "constructed row {}, beside a cutoff or guard"),
     ):
         if not len(rows):
             continue
         results = rules.evaluate_table(table)
-        complete = ~np.isnan(rows[:, used]).any(axis=1)
-        rows = np.where(np.isnan(rows), features.typical, rows)
         rounding = translation.rounding(rows)
         compared = (
-            _classes(results, fitted, rows, classes, rounding)
+            _classes(results, fitted, inputs, rows, classes, rounding)
             if classes
-            else _estimates(results, fitted, rows, rounding)
+            else _estimates(results, inputs, rows, rounding)
         )
         for name, expected, agrees in compared:
             unknown = (results[name].isna() | (results[name] == s.UNDETERMINED)).to_numpy()
@@ -110,18 +117,21 @@ _Compared = tuple[str, NDArray[np.generic], Flags]
 """A column of the results, what the model gives for it, and where the two agree."""
 
 
-def _estimates(results: pd.DataFrame, fitted: FittedModel, rows: Floats, rounding: Floats) -> Iterator[_Compared]:
-    expected = np.ravel(fitted.ask("predict", rows))
+def _estimates(results: pd.DataFrame, inputs: ModelInputs, rows: Floats, rounding: Floats) -> Iterator[_Compared]:
+    expected = np.ravel(inputs.ask("predict", rows))
     yield ESTIMATE, expected, _close(results[ESTIMATE].to_numpy(), expected, rounding)
 
 
 def _classes(
-    results: pd.DataFrame, fitted: FittedModel, rows: Floats, classes: Classes, rounding: Floats
+    results: pd.DataFrame, fitted: FittedModel, inputs: ModelInputs, rows: Floats, classes: Classes, rounding: Floats
 ) -> Iterator[_Compared]:
-    shares = fitted.ask("predict_proba", rows)
-    expected = pd.Index(fitted.final.classes_).get_indexer(fitted.ask("predict", rows))
+    shares = inputs.ask("predict_proba", rows)
+    expected = pd.Index(fitted.final.classes_).get_indexer(inputs.ask("predict", rows))
     found = pd.Index(classes.outcomes).get_indexer(pd.Index(results[PREDICTION].astype(str)))
-    near_tie = (found >= 0) & (shares.max(axis=1) - shares[np.arange(len(rows)), found] < rounding)
+    margins = shares.max(axis=1) - shares[np.arange(len(rows)), found]
+    if classes.threshold:
+        margins = np.abs(shares[:, classes.threshold.position] - classes.threshold.probability)
+    near_tie = (found >= 0) & (margins < rounding)
     yield PREDICTION, np.array(classes.outcomes)[expected], (found == expected) | near_tie
     for position, name in classes.probabilities.items():
         yield name, shares[:, position], _close(results[name].to_numpy(), shares[:, position], rounding + 1e-10)

@@ -1,162 +1,163 @@
-"""The model's columns, as numbers and as the inputs of a rule file."""
+"""A feature: one number that the model is given, and the steps that make it from one column of the table."""
 
-from collections import Counter
-from collections.abc import Sequence
-from dataclasses import replace
-from typing import Any
+import math
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from typing import Any, NamedTuple, Self
 
 import numpy as np
 import pandas as pd
-from pandas.api.types import infer_dtype
 
 from plainrule.arrays import Floats
-from plainrule.cases.descriptions import Description
-from plainrule.cohorts.columns import Column, read_column
-from plainrule.cohorts.labels import label_of
-from plainrule.cohorts.naming import fresh_name
-from plainrule.cohorts.roles import name_and_unit
-from plainrule.cohorts.study import Study
-from plainrule.cohorts.target import ClassTarget
-from plainrule.engine.headers import HeaderMatcher
-from plainrule.errors import PlainruleError
-from plainrule.models.compiling.fitted import LOG_ODDS, FittedModel, ScalingStep, scaled_formula
-from plainrule.models.drafting.draft import Inputs
-from plainrule.models.validation.results import ESTIMATE, PREDICTION, PROBABILITY
 from plainrule.rules import syntax as s
-from plainrule.rules.building import commented
-from plainrule.rules.names import identifier
-from plainrule.words import listed
+from plainrule.rules.operators import OPERATORS
 
-_TRUTHS = ("no", "yes")
-
-
-def model_frame(fitted: FittedModel, data: Any) -> pd.DataFrame:
-    """The model's columns in its order: by name where it knows their names, else as they come."""
-    if not isinstance(data, pd.DataFrame) and np.ndim(data) != 2:
-        raise PlainruleError(f"the data must be a DataFrame or a dense 2-D array, not this `{type(data).__name__}`")
-    frame = pd.DataFrame(data)
-    if not len(frame):
-        raise PlainruleError("the data has no rows", "give the cases that the model was fitted on")
-    if repeated := [f"`{header}`" for header, count in Counter(map(str, frame.columns)).items() if count > 1]:
-        raise PlainruleError(f"the data has more than one column {listed(repeated[:10])}", "give each its own name")
-    named = not isinstance(frame.columns, pd.RangeIndex)
-    names = fitted.columns or getattr(fitted.final, "feature_names", None)
-    if named and names is not None:
-        if not (absent := [f"`{name}`" for name in names if name not in frame.columns]):
-            return frame[list(names)]
-        if fitted.columns:
-            raise PlainruleError(f"the model was fitted on columns that the data lacks: {listed(absent[:10])}")
-    if frame.shape[1] != fitted.width:
-        raise PlainruleError(
-            f"the model was fitted on {fitted.width} columns and the data has {frame.shape[1]}", "give the same columns"
-        )
-    return frame if named or names is None else frame.set_axis(list(names), axis="columns")
+_LEVELS = ("+-", "*/")
+_INVERSES = {"+": "-", "-": "+", "*": "/", "/": "*"}
+_NEUTRAL = {"+": 0.0, "-": 0.0, "*": 1.0, "/": 1.0}
 
 
-def model_column(header: str, cells: "pd.Series[Any]") -> Column:
-    """A column of numbers, or of truths, which the model counts as 0 and 1."""
-    kind = infer_dtype(cells.astype(object) if isinstance(cells.dtype, pd.CategoricalDtype) else cells)
-    if kind not in ("floating", "integer", "mixed-integer-float", "boolean", "empty"):
-        raise PlainruleError(f"the column `{header}` does not hold numbers", "give the data as the model was given it")
-    values = np.asarray(cells.astype("Float64").to_numpy(np.float64, na_value=np.nan), np.float64)
-    values = np.where(np.isfinite(values), values, np.nan)
-    if np.isnan(values).all():
-        raise PlainruleError(f"the column `{header}` has no values", "give the cases that the model was fitted on")
-    stem, unit = name_and_unit(header)
-    label = f"Column {stem}" if stem.isdecimal() else label_of(stem)
-    if kind == "boolean":
-        return Column(header, s.Input("", label, categories=_TRUTHS, codes=(("0", "no"), ("1", "yes"))), values)
-    # A learner would leave some columns out, or take them for categories. To this model they are numbers.
-    read = read_column(header, pd.Series(values), Description(label))
-    if isinstance(read, Column) and not read.declared.categories:
-        return read
-    return Column(header, s.Input("", label, unit), values)
+class Scaling(NamedTuple):
+    """An operator of the language, and its second operand."""
+
+    symbol: str
+    constant: float
 
 
-class ModelInputs:
-    """`rows` has NaN for each gap, and `filled` has the column's typical value there."""
-
-    def __init__(self, fitted: FittedModel, data: Any) -> None:
-        self.steps = fitted.steps
-        self.frame = model_frame(fitted, data).rename(columns=str)
-        columns = [model_column(header, self.frame[header]) for header in self.frame.columns]
-        unlabelled = ClassTarget("", (), np.zeros(len(self.frame), np.intp))
-        self.study = Study(self.frame, unlabelled, np.arange(len(self.frame)), {}, tuple(self.frame.columns), "")
-        declared = Inputs.of(columns, self.study, (ESTIMATE, LOG_ODDS))
-        self.columns, self.inputs = declared.columns, declared.statements
-        self._taken = [ESTIMATE, LOG_ODDS, PREDICTION, PROBABILITY, *(declared.name for declared in self.inputs)]
-        self._tables = {
-            at: self.new_name(f"{declared.name} number")
-            for at, declared in enumerate(self.inputs)
-            if declared.categories
-        }
-        self._truths = np.array([bool(declared.categories) for declared in self.inputs])
-        ends = [
-            [end.value for end in declared.plausible] if declared.plausible else [0.0, 1.0] for declared in self.inputs
-        ]
-        self.low, self.high = np.array(ends, np.float64).T
-        self.rows = np.column_stack([column.values for column in columns])
-        self.typical = self.snapped(np.nanmedian(self.rows, axis=0))
-        self.filled = np.where(np.isnan(self.rows), self.typical, self.rows)
-
-    def new_name(self, text: str) -> str:
-        """A name for a computed value that nothing else in the file has."""
-        self._taken.append(fresh_name(identifier(text), self._taken))
-        return self._taken[-1]
-
-    def number_name(self, column: int) -> str:
-        return self._tables.get(column, self.inputs[column].name)
-
-    def formula(self, column: int, steps: Sequence[ScalingStep]) -> s.Expression:
-        return scaled_formula(self.number_name(column), self.inputs[column].unit, steps, column)
-
-    def read_by(self, statements: Sequence[s.Computed]) -> list[int]:
-        """The columns that the statements read."""
-        read = _names_read(statements)
-        return [at for at, declared in enumerate(self.inputs) if read & {declared.name, self.number_name(at)}]
-
-    def inputs_of(self, statements: Sequence[s.Computed]) -> Inputs:
-        used = self.read_by(statements)
-        return Inputs(tuple(self.columns[at] for at in used), tuple(self.inputs[at] for at in used))
-
-    def declarations(self, statements: Sequence[s.Computed], probes: Floats) -> list[s.Input | s.Table]:
-        """The inputs that the statements read, with ranges that reach every probe, and each truth as a number."""
-        used, read = self.read_by(statements), _names_read(statements)
-        inputs = [_reaching(self.inputs[at], probes[:, at]) for at in used]
-        matcher, reason = HeaderMatcher(inputs), "Not used. Declared so that its column is not taken for another."
-        similar = [
-            replace(self.inputs[at], comments=commented("input", reason))
-            for at in sorted(set(range(len(self.inputs))) - set(used))
-            if matcher.match(self.columns[at].header)
-        ]
-        tables = [_as_number(self.inputs[at], name) for at, name in self._tables.items() if name in read]
-        return [*inputs, *similar, *tables]
-
-    def drawn(self, count: int) -> Floats:
-        """Seeded rows from all over the plausible ranges."""
-        return self.snapped(np.random.default_rng(0).uniform(self.low, self.high, (count, len(self.inputs))))
-
-    def snapped(self, rows: Floats) -> Floats:
-        """The rows with 0 or 1 in each column of truths."""
-        return np.where(self._truths, rows > 0.5, rows)
-
-    def as_frame(self, rows: Floats) -> pd.DataFrame:
-        frame = pd.DataFrame(rows, columns=self.frame.columns)
-        return frame.astype(dict.fromkeys(frame.columns[self._truths], bool))
+class Imputation(NamedTuple):
+    marker: Any
+    """What the imputer takes for a gap."""
+    value: Any
+    strategy: str
 
 
-def _names_read(statements: Sequence[s.Computed]) -> set[str]:
-    return set(s.names_in(*(term for statement in statements for term in s.terms_of(statement))))
+class Indicator(NamedTuple):
+    """1 for a gap, and 0 for any value."""
+
+    marker: Any
 
 
-def _reaching(declared: s.Input, values: Floats) -> s.Input:
-    if not declared.plausible or not len(values):
-        return declared
-    low, high = declared.plausible
-    ends = replace(low, value=min(low.value, values.min())), replace(high, value=max(high.value, values.max()))
-    return replace(declared, plausible=ends)
+class Encoding(NamedTuple):
+    categories: tuple[Any, ...]
+    encode: Callable[[Any], Floats | None]
+    """The encoder's outputs for one cell, or None if it takes no such cell."""
+    output: int
 
 
-def _as_number(declared: s.Input, name: str) -> s.Table:
-    rows = tuple(s.Row((truth,), s.Number(float(value))) for value, truth in enumerate(declared.categories))
-    return s.Table(name, f"{declared.label or declared.name}, as a number", None, (s.Name(declared.name),), rows)
+Step = Scaling | Imputation | Indicator | Encoding
+
+
+@dataclass(frozen=True, slots=True)
+class Feature:
+    column: int
+    steps: tuple[Step, ...] = ()
+
+    def then(self, *steps: Step) -> Self:
+        return type(self)(self.column, (*self.steps, *steps))
+
+    def of(self, cell: Any) -> float:
+        """What the model is given for this cell, or NaN if nothing."""
+        for step in self.steps:
+            match step:
+                case Scaling():
+                    cell = scaled(cell, [step])
+                case Imputation():
+                    cell = step.value if _is_marked(cell, step.marker) else cell
+                case Indicator():
+                    cell = float(_is_marked(cell, step.marker))
+                case Encoding():
+                    if (outputs := step.encode(cell)) is None:
+                        return math.nan
+                    cell = outputs[step.output]
+        return math.nan if pd.isna(cell) else float(cell)
+
+    @property
+    def scalings(self) -> tuple[Scaling, ...]:
+        return tuple(step for step in self.steps if isinstance(step, Scaling))
+
+    @property
+    def is_indicator(self) -> bool:
+        return any(isinstance(step, Indicator) for step in self.steps)
+
+    @property
+    def imputation(self) -> Imputation | None:
+        return next((step for step in self.steps if isinstance(step, Imputation)), None)
+
+    @property
+    def encoding(self) -> Encoding | None:
+        """The encoder that sees the column's own categories."""
+        first = next((step for step in self.steps if not isinstance(step, Imputation)), None)
+        return first if isinstance(first, Encoding) else None
+
+    @property
+    def markers(self) -> list[Any]:
+        """The cells of the column that its steps take for a gap."""
+        found = []
+        for step in self.steps:
+            if isinstance(step, Encoding):
+                return found + [category for category in step.categories if pd.isna(category)]
+            if not isinstance(step, Scaling):
+                found.append(step.marker)
+            if isinstance(step, Indicator):
+                break
+        return found
+
+
+def _is_marked(cell: Any, marker: Any) -> bool:
+    return bool(pd.isna(cell) and pd.isna(marker) if pd.isna(cell) or pd.isna(marker) else cell == marker)
+
+
+def scaled(values: Any, scalings: Sequence[Scaling]) -> Floats:
+    """The scalers' arithmetic in their own order, so that every bit of the result is theirs."""
+    result = np.asarray(values, np.float64)
+    for symbol, constant in scalings:
+        result = getattr(np, OPERATORS[symbol].ufunc or "")(result, constant)
+    return result
+
+
+def unscaled(value: float, scalings: Sequence[Scaling]) -> float:
+    """A value in the column's own unit. Clipping is not undone."""
+    return float(
+        scaled(value, [Scaling(_INVERSES[symbol], by) for symbol, by in scalings[::-1] if symbol in _INVERSES])
+    )
+
+
+def standardising(scalings: Sequence[Scaling], mean: float, sd: float) -> tuple[Scaling, ...]:
+    """Steps to a z score, given the scaled mean and SD. Unless a scaler clips, they are in the column's unit."""
+    if any(step.symbol not in _INVERSES for step in scalings):
+        return *scalings, Scaling("-", mean), Scaling("/", sd)
+    factors = [step for step in scalings if step.symbol in "*/"]
+    return Scaling("-", unscaled(mean, scalings)), Scaling("/", unscaled(sd, factors))
+
+
+def scaled_formula(declared: s.Input, scalings: Sequence[Scaling]) -> s.Expression:
+    """The scaled value as a plain number. A model knows no units, so none may be left for the language to convert."""
+    formula: s.Expression = s.Name(declared.name)
+    unit = declared.unit
+    for symbol, constant in scalings:
+        if constant == _NEUTRAL.get(symbol):
+            continue
+        if unit and symbol == "*":
+            formula, unit = combined(formula, "/", s.Number(1.0, unit)), None
+        formula = combined(formula, symbol, s.Number(float(constant), unit))
+        unit = None if symbol == "/" else unit
+    return combined(formula, "/", s.Number(1.0, unit)) if unit else formula
+
+
+def combined(left: s.Expression, symbol: str, right: s.Expression) -> s.Expression:
+    """`left symbol right` with as few brackets and signs as leave every bit of the result alone."""
+    level = next((level for level in _LEVELS if symbol in level), None)
+    if level is None:
+        return s.Call(symbol, (left, right))
+    if symbol in "+-" and isinstance(right, s.Number) and right.value < 0:
+        symbol, right = "-" if symbol == "+" else "+", s.Number(-right.value, right.unit)
+    if isinstance(left, s.Chain) and left.steps[0][0] in level:
+        return s.Chain(left.first, (*left.steps, (symbol, right)))
+    return s.Chain(left, ((symbol, right),))
+
+
+def sum_of(terms: Sequence[s.Expression]) -> s.Expression:
+    total = terms[0]
+    for term in terms[1:]:
+        total = combined(total, "+", term)
+    return total

@@ -9,12 +9,11 @@ from plainrule.arrays import Flags, Floats
 from plainrule.engine.rounding import rounded
 from plainrule.errors import PlainruleError
 from plainrule.models.compiling.agreement import closed_in
-from plainrule.models.compiling.classes import Classes, by_log_odds
-from plainrule.models.compiling.features import ModelInputs
-from plainrule.models.compiling.fitted import LOG_ODDS, FittedModel, Translation, combined, scaled
-from plainrule.models.validation.results import ESTIMATE
+from plainrule.models.compiling.features import Feature, combined, scaled_formula
+from plainrule.models.compiling.fitted import Member
+from plainrule.models.compiling.inputs import ModelInputs, Translation
 from plainrule.rules import syntax as s
-from plainrule.rules.building import defined
+from plainrule.rules.building import commented, defined
 from plainrule.rules.lines import MAX_LINE_CHARACTERS, MAX_NESTING
 from plainrule.rules.operators import GUARD
 from plainrule.rules.phrases import expression_text
@@ -41,10 +40,10 @@ _OPERATORS = {
     "sqrt": "guarded_sqrt",
     **{name: name for name in ("abs", "max", "min", "sin", "cos", "tan")},
 }
-_TIE = rounded(3 * 2.0**-54)
+TIE = rounded(3 * 2.0**-54)
 """Up to here 1 + exp(-x) rounds to 2, so gplearn sees two probabilities of 0.5 and takes the first class."""
 _DEEPEST, _LONGEST = MAX_NESTING - 5, MAX_LINE_CHARACTERS // 4
-_PARTS = "The formula is too large for one line. A value keeps 12 digits, so each part has a rest with the others."
+_REST = "A value keeps 12 digits. These are the others."
 
 
 def folded(nodes: Sequence[Any], leaf: Callable[[Any], _T], call: Callable[[int, Any, list[_T]], _T]) -> _T:
@@ -57,9 +56,9 @@ def folded(nodes: Sequence[Any], leaf: Callable[[Any], _T], call: Callable[[int,
 
 
 class GplearnProgram:
-    def __init__(self, nodes: Sequence[Any], features: ModelInputs) -> None:
-        self._nodes, self._features = nodes, features
-        self._names = {position: node.name for position, node in enumerate(nodes) if callable(node)}
+    def __init__(self, member: Member, inputs: ModelInputs) -> None:
+        self._nodes, self._features, self._inputs = member.final._program.program, member.features, inputs
+        self._names = {position: node.name for position, node in enumerate(self._nodes) if callable(node)}
 
     def rounding(self, rows: Floats) -> Floats:
         """Nothing for plain arithmetic. Otherwise what last bits can do, up to one part in a million."""
@@ -78,20 +77,20 @@ class GplearnProgram:
                     edges.append(edge)
 
         def holds(rows: Floats) -> Flags:
-            arguments = self._guarded_arguments(self._features.snapped(rows))
+            arguments = self._guarded_arguments(self._inputs.snapped(rows))
             return _beyond(np.array([arguments[position][at] for at, position in enumerate(guards)]), np.array(edges))
 
         inside, outside = pool[np.array(pairs, np.intp).reshape(-1, 2).T]
-        rows = self._features.snapped(np.concatenate([closed_in(holds, inside, outside, n) for n in _HALVINGS]))
+        rows = self._inputs.snapped(np.concatenate([closed_in(holds, inside, outside, n) for n in _HALVINGS]))
         wobble, allowed = self._wobble(rows)
         return np.asarray(rows[wobble <= allowed])
 
     def _pool(self) -> Floats:
         """Rows of the data, then rows that mix plausible values with zeros, near which guards act."""
-        features, random = self._features, np.random.default_rng(0)
-        drawn = random.uniform(features.low, features.high, (_SAMPLE, len(features.low)))
-        zeroed = np.where(random.random(drawn.shape) < 0.5, np.clip(0, features.low, features.high), drawn)
-        return features.snapped(np.concatenate([features.filled[:_SAMPLE], drawn, zeroed]))
+        inputs, random = self._inputs, np.random.default_rng(0)
+        drawn = random.uniform(inputs.low, inputs.high, (_SAMPLE, len(inputs.low)))
+        zeroed = np.where(random.random(drawn.shape) < 0.5, np.clip(0, inputs.low, inputs.high), drawn)
+        return inputs.snapped(np.concatenate([inputs.filled[:_SAMPLE], drawn, zeroed]))
 
     def _guarded_arguments(self, rows: Floats) -> dict[int, Floats]:
         found = {}
@@ -119,7 +118,7 @@ class GplearnProgram:
         return wobble, _TOLERANCE * np.maximum(np.abs(plain), 1)
 
     def _run(self, rows: Floats, call: Callable[[int, Any, list[Floats]], Floats]) -> Floats:
-        values = scaled(rows, self._features.steps)
+        values = self._inputs.transformed(self._features, rows)
         with np.errstate(all="ignore"):
             return folded(
                 self._nodes, lambda node: values[:, node] if isinstance(node, int) else np.full(len(rows), node), call
@@ -137,17 +136,13 @@ class _Piece(NamedTuple):
     characters: int
 
 
-def translate_program(fitted: FittedModel, features: ModelInputs, classes: Classes | None) -> Translation:
-    nodes = fitted.final._program.program
-    _check_functions(fitted.final, nodes)
-    writer = _Writer(features)
-    formula = folded(nodes, writer.leaf, writer.call).formula
-    if classes:
-        result = (defined(LOG_ODDS, f"Log odds of {classes.spoken(1)}", formula), *by_log_odds(classes, _TIE))
-    else:
-        result = (defined(ESTIMATE, "Estimate", formula),)
-    program = GplearnProgram(nodes, features)
-    return Translation((*writer.parts, *result), program.rounding, program.probes())
+def translate_program(member: Member, inputs: ModelInputs, scores: Sequence[s.Block]) -> Translation:
+    nodes = member.final._program.program
+    _check_functions(member.final, nodes)
+    writer = _Writer(member.features, inputs)
+    result = defined(scores[0].name, scores[0].label, folded(nodes, writer.leaf, writer.call).formula)
+    program = GplearnProgram(member, inputs)
+    return Translation((*writer.parts, result), program.rounding, program.probes())
 
 
 def _check_functions(model: Any, nodes: Sequence[Any]) -> None:
@@ -173,13 +168,29 @@ def _is_built_in(function: Any) -> bool:
 class _Writer:
     """Builds the formula from its leaves up, and names whatever would grow past the language's limits."""
 
-    def __init__(self, features: ModelInputs) -> None:
-        self._features = features
+    def __init__(self, features: Sequence[Feature], inputs: ModelInputs) -> None:
+        self._features, self._inputs = features, inputs
+        self._leaves: dict[int, s.Expression] = {}
+        self._count = 0
         self.parts: list[s.Define] = []
 
     def leaf(self, node: int | float) -> _Piece:
-        formula = self._features.formula(node, self._features.steps) if isinstance(node, int) else s.Number(float(node))
-        return _measured(formula)
+        if isinstance(node, int) and node not in self._leaves:
+            self._leaves[node] = self._feature(self._features[node])
+        return _measured(self._leaves[node] if isinstance(node, int) else s.Number(float(node)))
+
+    def _feature(self, feature: Feature) -> s.Expression:
+        inputs, column = self._inputs, feature.column
+        declared, gap = inputs.inputs[column], s.Number(inputs.for_gap(feature))
+        branches = [s.Branch(inputs.is_missing(column), gap)] if inputs.takes_gaps[column] else []
+        if declared.categories:
+            numbers = enumerate(inputs.by_category(feature).tolist())
+            branches += [s.Branch(inputs.is_one_of(column, [at]), s.Number(number)) for at, number in numbers]
+        elif feature.is_indicator:
+            branches.append(s.Branch(None, s.Number(feature.of(inputs.typical[column]))))
+        else:
+            branches.append(s.Branch(None, scaled_formula(declared, feature.scalings)))
+        return self._kept(f"{declared.name} number", branches) if branches[0].when else branches[0].value
 
     def call(self, _: int, function: Any, arguments: list[_Piece]) -> _Piece:
         symbol = _OPERATORS[function.name]
@@ -195,13 +206,19 @@ class _Writer:
         return _Piece(formula, max(depths), sum(argument.characters for argument in arguments) + len(symbol) + 10)
 
     def _named(self, piece: _Piece) -> _Piece:
-        number = len(self.parts) // 2 + 1
-        part, rest = (s.Name(self._features.new_name(f"{word} {number}")) for word in ("part", "rest"))
-        self.parts += [
-            defined(part.name, f"Part {number} of the formula", piece.formula, comment=None if self.parts else _PARTS),
-            defined(rest.name, f"Last digits of part {number}", combined(piece.formula, "-", part)),
-        ]
-        return _measured(combined(part, "+", rest))
+        self._count += 1
+        return _measured(self._kept(f"part {self._count}", [s.Branch(None, piece.formula)]))
+
+    def _kept(self, text: str, branches: Sequence[s.Branch]) -> s.Expression:
+        """A named value with all its digits."""
+        part = s.Name(self._inputs.new_name(text))
+        self.parts.append(s.Define(part.name, None, None, tuple(branches)))
+        if all(isinstance(one.value, s.Number) and rounded(one.value.value) == one.value.value for one in branches):
+            return part
+        rest = s.Name(self._inputs.new_name(f"{text} rest"))
+        others = tuple(s.Branch(one.when, combined(one.value, "-", part)) for one in branches)
+        self.parts.append(s.Define(rest.name, None, None, others, comments=commented("define", _REST)))
+        return combined(part, "+", rest)
 
 
 def _measured(formula: s.Expression) -> _Piece:
