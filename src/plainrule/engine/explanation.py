@@ -423,7 +423,7 @@ class Explanation:
 
     def _imputation(self) -> Iterator[str]:
         if names := [self.evaluation.rules.labels.mention(name) for name in self._filled_in]:
-            yield f"The model filled in {listed(names)}, which this patient lacks: the result may change once known."
+            yield f"Filled in by the model, not measured: {listed(names)}. True values could change the result."
 
     def _gaps(self) -> Iterator[str]:
         """An outcome can be settled while an input is absent or unusable. The reader should still be told."""

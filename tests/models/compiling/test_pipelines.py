@@ -208,9 +208,9 @@ def test_a_filled_in_value_is_stated(imputing):
     median = X["BMI (kg/m2)"].median()
     assert said[0].startswith(f"BMI is missing, and was filled in with {median:.4g} kg/m², the median in training.")
     assert [caution for caution in trace.cautions if "BMI" in caution] == [
-        "The model filled in BMI, which this patient lacks: the result may change once known."
+        "Filled in by the model, not measured: BMI. True values could change the result."
     ]
-    assert not any("filled in" in caution for caution in imputing.evaluate(PATIENT).cautions)
+    assert not any("Filled in" in caution for caution in imputing.evaluate(PATIENT).cautions)
 
 
 @pytest.mark.parametrize("cell", [0, -999, 2700, "tall"])
