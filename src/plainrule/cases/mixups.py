@@ -9,6 +9,7 @@ import numpy as np
 from plainrule.cases.identity import Sameness, compare, id_key, identity_in, identity_of, may_be_one_day
 from plainrule.engine.batch import Batch
 from plainrule.engine.case import Case
+from plainrule.engine.column_intake import plain_numbers
 from plainrule.engine.detail_columns import coded_detail, detail_column
 from plainrule.engine.details import detail_named, stated_in
 from plainrule.rules.names import spelling_key
@@ -73,7 +74,7 @@ def _stated_twice(batch: Batch, fields: tuple[str, ...]) -> list[int]:
 
 def _under_one_patient_id(batch: Batch) -> Iterator[tuple[int, str]]:
     """Where one patient id is given to two people, neither can be reported under it."""
-    if len(batch) < 2 or not _headers(batch, "patient_id") or _is_keyed_by_patient(batch):
+    if len(batch) < 2 or not _headers(batch, "patient_id") or _is_keyed_by_patient(batch) or _all_differ(batch):
         return
     codes, spellings = coded_detail(batch, "patient_id")
     keys = [id_key(text) for texts in spellings for text in texts]
@@ -91,6 +92,18 @@ def _under_one_patient_id(batch: Batch) -> Iterator[tuple[int, str]]:
             shared = identities[0].patient_ids[0].text
             message = f"another row has the patient id {shared} too, and {reason}; these may be two patients"
             yield from ((position, message) for position in positions)
+
+
+def _all_differ(batch: Batch) -> bool:
+    """Whether the patient ids are numbers of which none repeats. That is seen far sooner than each id's key."""
+    columns = (
+        cells
+        for sheet in batch.sheets
+        for header, cells in sheet.columns.items()
+        if detail_named(header) == "patient_id"
+    )
+    numbers = np.sort(np.concatenate([plain_numbers(cells, None) for cells in columns]))
+    return bool((numbers[1:] > numbers[:-1]).all())
 
 
 def _is_keyed_by_patient(batch: Batch) -> bool:

@@ -94,10 +94,12 @@ def _read(
 ) -> InputColumn:
     in_bulk = target.low <= target.high or cells.dtype.kind in "fiu"
     numbers = plain_numbers(cells, decimal_mark) if in_bulk else np.full(len(cells), np.nan)
-    holding = sweep(numbers, target.low, target.high, cutoffs)
+    # Where no mark is known, `12.220` may be thousands.
+    low = target.low if decimal_mark or cells.dtype.kind in "fiu" else max(target.low, target.reader.least_certain)
+    holding = sweep(numbers, low, target.high, cutoffs)
     if holding is not None:
         return InputColumn(numbers, None, holding)
-    odd = np.flatnonzero(~((numbers >= target.low) & (numbers <= target.high)))
+    odd = np.flatnonzero(~((numbers >= low) & (numbers <= target.high)))
     values, statuses = numbers.copy(), np.full(len(cells), GIVEN, np.int8)
     codes, meanings = read_distinct(cells[odd], lambda cell: target.reader.read(cell, target.header_unit, decimal_mark))
     values[odd] = np.array([value if status is CellStatus.GIVEN else np.nan for status, value in meanings])[codes]

@@ -11,7 +11,7 @@ from collections import defaultdict
 from collections.abc import Iterable, Sequence
 from dataclasses import replace
 from datetime import date, timedelta
-from functools import partial
+from functools import lru_cache, partial
 from itertools import product
 from typing import Any, NamedTuple
 
@@ -232,6 +232,7 @@ def _fault_by_years(births: list[int], scans: list[int], ages: list[tuple[float,
     return ""
 
 
+@lru_cache(maxsize=4096)
 def read_age(text: str, unit: Unit = YEARS) -> tuple[float, Unit] | None:
     (status, value), written = read_number(text)
     unit = unit_named(written) if written else unit

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import re
 from collections.abc import Collection, Iterator, Sequence
 from typing import TYPE_CHECKING, Any, cast
 
@@ -44,18 +43,17 @@ def packed_rows(lines: list[str], delimiter: str, width: int) -> PackedRows | No
 
     # A header of our own fixes the width, and no cell can then pass for the start of a compressed file.
     data = "\n".join([delimiter.join(map(str, range(width))), *lines, ""]).encode()
-    if b'"' in data:
-        cell = rf'(?:"(?:(?:[^" ]|"")(?:[^"]|"")*)?"|[^"{delimiter}]*)'
-        # A count in the pattern would make it as long as the table is wide.
-        if not pl.Series(lines).str.contains(rf"^{cell}(?:{re.escape(delimiter)}{cell})*$").all():
-            return None
+    cell = rf'(?:"(?:(?:[^" ]|"")(?:[^"]|"")*)?"|[^"{delimiter}]*)'
     try:
+        # polars refuses a row that is too long, but fills up one that is too short.
+        if b'"' in data:
+            is_whole = pl.Series(lines).str.contains(rf"^{cell}(?:[{delimiter}]{cell}){{{width - 1}}}$").all()
+        else:
+            is_whole = data.count(delimiter.encode()) == (len(lines) + 1) * (width - 1)
+        if not is_whole:
+            return None
         frame = pl.read_csv(data, separator=delimiter, infer_schema=False, empty_string_is_null=False)
     except pl.exceptions.PolarsError:
-        return None
-    # polars refuses a row that is too long, but fills up one that is too short.
-    quoted = frame.select(pl.all().str.count_matches(delimiter, literal=True).sum()).row(0) if b'"' in data else ()
-    if frame.height != len(lines) or data.count(delimiter.encode()) - sum(quoted) != (len(lines) + 1) * (width - 1):
         return None
     if b" " in data:
         frame = frame.select(pl.all().str.strip_chars_start(" "))
