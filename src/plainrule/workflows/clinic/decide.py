@@ -15,6 +15,7 @@ from plainrule.clock import now
 from plainrule.engine import RuleSet, Trace
 from plainrule.engine.batch import Batch
 from plainrule.engine.cautions import EXTRAPOLATED, OUTSIDE_RANGE, can_extrapolate, cautions_in
+from plainrule.engine.explanation import FILLED_IN
 from plainrule.engine.results import TextColumn, as_frame, evaluate_batch
 from plainrule.errors import PlainruleError
 from plainrule.workflows.inputs.admission import admit
@@ -69,12 +70,10 @@ class Decisions:
             self.progress.note(f"{len(cautions) - _MOST_CAUTIONS:,} other cautions are in the cases' traces")
         if results.cases is not None:
             return {"case": self.batch.ids[results.cases], **results.columns}
-        if can_extrapolate(self.rules) and (
-            outside := np.count_nonzero(np.asarray(results.columns[OUTSIDE_RANGE]) > 0)
-        ):
-            self.progress.note(
-                f"{outside:,} of {len(self.batch):,} cases have `{OUTSIDE_RANGE}` above 0. {EXTRAPOLATED}"
-            )
+        counted = {OUTSIDE_RANGE: EXTRAPOLATED} if can_extrapolate(self.rules) else {}
+        for name, meaning in (counted | {FILLED_IN: "A missing value was filled in for them."}).items():
+            if name in self.rules.computed and (count := np.count_nonzero(np.asarray(results.columns[name]) > 0)):
+                self.progress.note(f"{count:,} of {len(self.batch):,} cases have `{name}` above 0. {meaning}")
         columns: Columns = {"case": self.batch.ids, **results.columns}
         if not results.clashes:
             return columns
