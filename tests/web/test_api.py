@@ -40,7 +40,7 @@ def test_a_report_is_logged_and_can_be_fetched_again(nurse, plainrule):
         ({"values": {}}, 400, "values"),
         ({"format": "dicom"}, 400, "format"),
         ({"measured-with": "FreeSurfer"}, 400, "measured-with"),
-        ({"values": {"age": 70, "Age": 71}}, 422, "correct or remove"),
+        ({"values": {"id": "1", "age": 70, "Age": 71}}, 422, "correct or remove"),
     ],
 )
 def test_a_bad_request_says_why(nurse, change, status, said):

@@ -1,11 +1,14 @@
 """The JSON endpoint, through which a radiology system asks for a trace or a report."""
 
+import json
 from typing import Any, Literal, TypeVar
 
 from flask import Blueprint, Response, abort, request, url_for
 from pydantic import BaseModel, ConfigDict, Field, JsonValue, StrictBool, ValidationError
 
 from plainrule.engine import RuleSet
+from plainrule.engine.cells import BLANKS, cell_text
+from plainrule.engine.details import detail_named
 from plainrule.engine.program import Program
 from plainrule.rules import syntax as s
 from plainrule.web.downloads import MEDIA_TYPES, download
@@ -87,6 +90,8 @@ def trace() -> Response:
 @routes.post("reports")
 def report() -> Response:
     asked = _body(ReportRequest)
+    if not any(_is_id(name) and cell_text(value).casefold() not in BLANKS for name, value in asked.values.items()):
+        abort(400, "values.id: a report must say whose it is, so give the patient's id")
     made = app_state().report_on_one(*_admitted(asked), asked.format)
     headers = {
         "Plainrule-Receipt": made.receipt,
@@ -100,9 +105,16 @@ def again(receipt: str, format: str) -> Response:
     return download(receipt, format)
 
 
+def _is_id(name: str) -> bool:
+    return name.casefold() in ("id", "case") or detail_named(name) == "patient_id"
+
+
 def _body(model: type[_A]) -> _A:
+    """Programs on Windows often write a byte order mark, or UTF-16."""
     try:
-        return model.model_validate_json(request.get_data())
+        return model.model_validate_json((body := request.get_data()).decode(json.detect_encoding(body)))
+    except UnicodeDecodeError:
+        abort(400, "the body: it is not in UTF-8")
     except ValidationError as error:
         found = {".".join(map(str, problem["loc"][:2])) or "the body": problem["msg"] for problem in error.errors()}
         abort(400, "; ".join(f"{place}: {message}" for place, message in found.items()))
