@@ -253,12 +253,6 @@ def tiles(page):
     return {label: int(count) for label, count in re.findall(r"<dt>([\w ]+)</dt><dd>(\d+)</dd>", page.text)}
 
 
-def finished(visitor, page):
-    while "<progress" in page.text:
-        page = visitor.get(page.request.path)
-    return page
-
-
 def test_the_app_shows_a_killed_batch_on_its_first_page_and_resumes_it():
     low = SPREADSHEET.splitlines()[2]
     table = "\n".join([SPREADSHEET, *(low.replace("low", f"q{number}", 1) for number in range(17))])
@@ -270,21 +264,21 @@ def test_the_app_shows_a_killed_batch_on_its_first_page_and_resumes_it():
     )
     nurse = Visitor().enter()
     first = nurse.get("/")
-    assert re.search(r"list.csv ?, [\d :-]+: 8 reported, 1 refused, 12 waiting", words(first))
+    assert "list.csv 8 reported, 1 refused, 12 waiting Interrupted" in words(first)
     address = re.search(r'href="(/batches/\w+)"', first.text)[1]
     page = nurse.get(address)
     assert tiles(page) == {"Undetermined": 1, "Abnormal": 6, "Normal": 1, "Refused": 1, "Waiting": 12}
     assert (page.text.count('href="/reports/'), page.text.count('class="unreported"')) == (8, 13)
-    page = finished(nurse, nurse.send(address, {}))
+    page = nurse.finished(nurse.send(address, {}))
     assert tiles(page) == {"Undetermined": 1, "Abnormal": 18, "Normal": 1, "Refused": 1, "Waiting": 0}
-    assert (len(list(log.search())), "list.csv" in nurse.get("/").text) == (20, False)
+    assert (len(list(log.search())), "Interrupted" in nurse.get("/").text) == (20, False)
     signing.override(issued()["gap"], "Synthetic Signer", log.find(issued()["normal"]).outcomes["impression"], "By eye")
     assert tiles(nurse.get(address)) == {"Undetermined": 0, "Abnormal": 18, "Normal": 2, "Refused": 1, "Waiting": 0}
 
 
 def test_the_app_resumes_a_batch_of_the_command_line_into_its_folder():
     key, nurse = stopped_after_eight().key, Visitor().enter()
-    finished(nurse, nurse.send(f"/batches/{key}", {}))
+    nurse.finished(nurse.send(f"/batches/{key}", {}))
     assert json.loads(Path("out/p19.json").read_bytes())["case"] == "p19"
 
 

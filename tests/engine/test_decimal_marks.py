@@ -1,6 +1,7 @@
 """A comma or point before three digits, where the source does not show which is its decimal mark."""
 
 import json
+import math
 from pathlib import Path
 
 import pytest
@@ -10,7 +11,9 @@ from hypothesis import strategies as st
 from plainrule import RuleSet, load, report
 from plainrule.audit.log.content import case_as_dict, case_from_dict
 from plainrule.engine import Case, Record
+from plainrule.engine.batch import Batch
 from plainrule.engine.cells import CellStatus, unmistakable_text
+from plainrule.engine.column_intake import take_batch
 from plainrule.workflows import log
 from plainrule.workflows.clinic import signing
 
@@ -46,6 +49,12 @@ CELLS = [
 @pytest.mark.parametrize(("name", "text", "number"), CELLS)
 def test_the_one_plausible_reading_is_taken_and_neither_of_two(name, text, number):
     assert RULES.evaluate({name: text}).number(name) == number
+
+
+@pytest.mark.parametrize(("name", "text", "number"), CELLS)
+def test_a_table_is_read_as_its_cases_are(name, text, number):
+    column = take_batch(Batch.of("A", [Record({name: text})]), RULES.intake, RULES.plan).inputs[name]
+    assert column.values.tolist() == pytest.approx([number or math.nan], nan_ok=True)
 
 
 @pytest.mark.parametrize(("other", "number"), [("2799,5", 12220), ("2799.5", 12.22)])

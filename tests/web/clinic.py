@@ -84,7 +84,9 @@ class Visitor:
         return self.send("/new/alzheimer-mtl/typed", TYPED | changes).request.path
 
     def batch(self, rules, files, **typed):
-        page = self.send(f"/new/{rules}/spreadsheet", {"files": files, **typed})
+        return self.finished(self.send(f"/new/{rules}/spreadsheet", {"files": files, **typed}))
+
+    def finished(self, page):
         deadline = time.monotonic() + 60
         while "<progress" in page.text and time.monotonic() < deadline:
             time.sleep(0.05)

@@ -55,6 +55,7 @@ def visit(chromium, served, monkeypatch):
         context.on("weberror", lambda error: complaints.append(str(error.error)))
         page = context.new_page()
         page.goto(served.address)
+        page.get_by_role("link", name="New report", exact=True).click()
         return page
 
     yield open_app
@@ -157,7 +158,7 @@ def test_every_page_fits_a_narrow_window_and_labels_its_fields(visit, served):
     page.get_by_role("button", name="Make the report").click()
     page.wait_for_selector(".verdict")
     forms = [f"/new/dementia-volumetry/{way}" for way in ("typed", "freesurfer", "spreadsheet")]
-    paths = ["/", *forms, "/reports", "/rules", "/rules/dementia-volumetry", "/rules/alzheimer-mtl/patients"]
+    paths = ["/", "/new", *forms, "/reports", "/rules", "/rules/dementia-volumetry", "/rules/alzheimer-mtl/patients"]
     for address in [page.url, f"{page.url}/override", f"{page.url}/amend", *(served.origin + path for path in paths)]:
         page.goto(address)
         assert page.evaluate("document.documentElement.scrollWidth") == 390, address
@@ -194,3 +195,31 @@ def test_nodules_are_added_and_removed_by_keyboard_with_scripts_off(visit):
     page.fill("#clinician", "Duty radiologist")
     page.keyboard.press("Enter")
     expect(page.get_by_role("row", name=re.compile("^left"))).to_contain_text("TR4")
+
+
+def test_back_and_a_change_of_tab_keep_what_was_typed(visit):
+    page = visit()
+    fill(page, patient_id="S-0400")
+    page.get_by_role("link", name="FreeSurfer files").click()
+    page.wait_for_selector("#files")
+    expect(page.locator("#patient_id")).to_have_value("S-0400")
+    page.get_by_role("link", name="Type the values").click()
+    page.wait_for_url("**/typed*")
+    with page.expect_response("**/drafts/*"):
+        page.fill("#name", "Synthetic Later")
+    page.get_by_role("link", name="Past reports").click()
+    page.wait_for_url("**/reports")
+    page.go_back()
+    expect(page.locator("#name")).to_have_value("Synthetic Later")
+    expect(page.locator("#input-left_amygdala")).to_have_value("1000")
+    assert page.evaluate("sessionStorage.length + localStorage.length") == 0
+
+
+def test_the_first_page_shows_what_arrives_without_being_reloaded(visit, plainrule):
+    page = visit()
+    page.clock.install()
+    page.get_by_role("link", name="Today").click()
+    page.wait_for_selector("#work")
+    plainrule("report", "egfr", *(f"--set={one}" for one in ("id=S-0500", "age=60", "sex=F", "creatinine=1")))
+    page.clock.run_for(3000)
+    expect(page.locator("#unsigned")).to_contain_text("S-0500")

@@ -197,6 +197,8 @@ def test_a_batch_is_screened_for_drift(nurse, data):
     page = words(nurse.batch("dementia-volumetry", table, tool="FreeSurfer 6"))
     assert "stopped as drift" in page
     assert "Undetermined 60" in page
+    assert max(page.count(part) for part in re.findall(r"stopped as drift.{80}", page)) == 1
+    assert "Drift at an unnamed site" in words(nurse.get("/"))
     assert not COMMAND_LINE.search(page)
 
 

@@ -67,7 +67,7 @@ def test_the_older_version_is_offered_when_the_newest_is_withdrawn(nurse):
     audit.install(audit.rules(), audit.rules("1.1.0", 6400))
     audit.reported("small")
     assert "What small@1.0.0 would tell" in words(install(nurse, notice(audit.rules("1.1.0", 6400))))
-    assert "/new/small@1.0.0/typed" in nurse.get("/").text
+    assert "/new/small@1.0.0/typed" in nurse.get("/new").text
 
 
 def test_a_notice_for_other_content_says_that_it_stops_nothing(nurse):

@@ -158,7 +158,7 @@ def test_next_patient_goes_through_the_worklist_in_its_order(nurse):
 
 def test_an_adapted_rule_set_is_offered_first_and_not_under_its_parents_title(nurse):
     audit.install(audit.rules(name="north", header='origin method "adapt"\norigin site "North"'))
-    assert re.findall("<h2>(.*?)</h2>", nurse.get("/").text)[0] == "Synthetic screen, adapted to North"
+    assert re.findall("<h2>(.*?)</h2>", nurse.get("/new").text)[0] == "Synthetic screen, adapted to North"
 
 
 def test_a_replaced_or_withdrawn_report_offers_no_change(nurse):

@@ -71,6 +71,8 @@ class Worklist:
     """How many entries the log had when the batch began."""
     stopped: str = ""
     """Why its last run ended early, if that run lived to say so."""
+    is_dismissed: bool = False
+    """Whether somebody has taken note of its refused rows."""
     reported: int = 0
     refused: int = 0
     waiting: int = 0
@@ -122,6 +124,10 @@ class BatchStore:
     def unfinished(self, digest: str = "") -> list[Worklist]:
         return list(self._worklists(f"?1 IN ('', digest) AND {_WAITS}", digest))
 
+    def with_unreported(self) -> list[Worklist]:
+        refused = f"EXISTS (SELECT 1 FROM rows WHERE batch = key AND state = '{RowState.REFUSED}')"
+        return list(self._worklists(f"{_WAITS} OR {refused} AND json_extract(content, '$.is_dismissed') IS NOT 1"))
+
     def key_of(self, receipts: Iterable[str]) -> str:
         """The key of the newest batch which made one of these reports, or empty."""
         query = "SELECT batch FROM rows WHERE receipt IN (SELECT value FROM json_each(?)) ORDER BY number DESC"
@@ -168,5 +174,7 @@ def _columns(row: BatchRow) -> list[str]:
 
 
 def _content(worklist: Worklist) -> str:
-    content = {name: getattr(worklist, name) for name in ("source", "edition", "settings", "log_length")}
+    content = {
+        name: getattr(worklist, name) for name in ("source", "edition", "settings", "log_length", "is_dismissed")
+    }
     return json.dumps(content | {"notes": list(map(as_data, worklist.notes))})

@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from datetime import date
 from functools import partial
 from typing import Literal
@@ -26,12 +26,13 @@ from plainrule.rules import syntax as s
 from plainrule.rules.calendar import date_of
 from plainrule.rules.phrases import capitalised, number_text
 from plainrule.rules.units import unit_named
-from plainrule.web.wording import in_app_words
 from plainrule.words import listed
+from plainrule.workflows.inputs.previous import stated_years
 
 SEPARATOR = ", "
 """Between the choices of a field that takes several."""
 _NONE = "none"
+_OTHER_UNITS = {"mm³": "2.9 mL", "mL": "2900 mm3", "mm": "1.2 cm", "cm": "12 mm"}
 _AGE = CellReader(s.Input("age", unit="years", plausible=(s.Number(0), s.Number(120))))
 
 
@@ -133,10 +134,23 @@ def patient_fields(rules: RuleSet) -> list[Field]:
     ]
     inputs = input_fields(rules)
     read = {detail_named(field.header): field for field in inputs.values() if field.kind == "date"}
-    read |= {detail.header: inputs[target.name] for detail in details for target in rules.intake.targets(detail.header)}
+    targets = ((detail, target) for detail in details for target in rules.intake.targets(detail.header))
+    read |= {detail.header: _as_needed(inputs[target.name], detail) for detail, target in targets}
     fields = [read.get(detail.header, detail) for detail in details]
     is_dated = any(declared.unit == s.DATE for declared in rules.plan.inputs.values())
     return [field for field in fields if not (field.key == "scan_date" and is_dated)]
+
+
+def _as_needed(field: Field, detail: Field) -> Field:
+    """It can still be left empty, since the report then says that it is missing."""
+    words = "Needed for a result" + (", unless both dates are given" if detail.key == "age" else "")
+    return field if field.optional else replace(field, hint=words)
+
+
+def units_hint(fields: Sequence[Field]) -> str:
+    """Says that another unit may be typed, with an example where the fields have a usual other one."""
+    example = next((_OTHER_UNITS[field.unit] for field in fields if field.unit in _OTHER_UNITS), "")
+    return example and f"Another unit can be typed after the number, such as {example}."
 
 
 def measurement_fields(rules: RuleSet) -> list[Field]:
@@ -184,11 +198,8 @@ def tool_field(rules: RuleSet) -> Field:
         if needed
         else "With its version"
     )
-    return Field("tool", "Measuring tool", hint=hint, choices=[(tool, tool) for tool in needed], check=_check_tool)
+    return Field("tool", "Measuring tool", hint=hint, choices=[(tool, tool) for tool in needed], check=tool_named)
 
 
-def _check_tool(text: str) -> None:
-    try:
-        tool_named(text)
-    except PlainruleError as error:
-        raise PlainruleError(in_app_words(error)) from None
+def interval_field(hint: str) -> Field:
+    return Field("interval", "Time between the scans", hint=hint, check=stated_years)

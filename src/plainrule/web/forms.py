@@ -4,21 +4,21 @@ from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from typing import NamedTuple
 
-from flask import current_app, request
+from flask import current_app, g, request
+from werkzeug.datastructures import MultiDict
 
 from plainrule.engine import RuleSet
 from plainrule.engine.details import detail_named
 from plainrule.engine.screening import DATES, age_by_dates, age_column
-from plainrule.errors import PlainruleError
+from plainrule.errors import Message, Option, PlainruleError
 from plainrule.reports.patient.prose import sentence
+from plainrule.web.drafts import DRAFT, EDIT, entered
 from plainrule.web.fields import SEPARATOR, Field, ImplausibleError
 from plainrule.web.memory import RecentItems
-from plainrule.web.wording import in_app_words
+from plainrule.web.wording import FIELDS, in_app_words
 from plainrule.workflows.inputs.uploads import Upload
 
 AS_TYPED = "as_typed"
-EDIT = "edit"
-"""The name of the buttons that change the form itself, and send nothing on."""
 
 _MOST_CHARACTERS = {"lines": 4000, "choices": 4000}
 _MOST_IN_A_LINE = 200
@@ -60,22 +60,24 @@ class Form:
         self.labels = {field.key: ", ".join(filter(None, [whose, field.label])) for field, whose in placed}
         self.sent = request.method == "POST" and EDIT not in request.form
         self._given = {key: given.get(key, "") for key in self.fields}
-        self.typed = {key: self._typed(field) for key, field in self.fields.items()}
+        sent = entered()
+        self.typed = {key: self._typed(field, sent) for key, field in self.fields.items()}
         self.errors: dict[str, str] = {}
         """By the field's key, or under "" for the form as a whole."""
         self.questions: dict[str, str] = {}
         """What the user may affirm with a tick, by the tick's name."""
-        self._chosen = {key: files for key in self.fields if (files := _sent_files(key))}
-        self._uploads = (_kept().get(request.form.get("kept", "")) or {}) | self._chosen
+        self._kept, self._kept_key = _kept(), _kept_key()
+        self._has_new_files = any(map(_sent_files, self.fields))
+        self._uploads = {key: files for key in self.fields if (files := uploads_of(key))}
         for field in self.fields.values() if self.sent else ():
             self._check(field)
 
-    def _typed(self, field: Field) -> str:
-        if request.method != "POST":
+    def _typed(self, field: Field, sent: MultiDict[str, str]) -> str:
+        if request.method != "POST" and field.key not in sent:
             return self._given[field.key] or field.default
         if field.kind == "choices":
-            return SEPARATOR.join(request.form.getlist(field.key))
-        text = request.form.get(field.key, field.default)
+            return SEPARATOR.join(sent.getlist(field.key))
+        text = sent.get(field.key, field.default)
         return text if field.kind == "password" else text.strip()
 
     @property
@@ -100,26 +102,34 @@ class Form:
 
     def keep_uploads(self) -> str:
         """Holds the files in memory while the form is mended, and gives the key to them."""
-        return _kept().put(self._uploads, request.form.get("kept", "")) if self._uploads else ""
+        if self._uploads:
+            self._kept_key = self._kept.put(self._uploads, self._kept_key)
+        return self._kept_key
 
     def forget_uploads(self) -> None:
-        if key := request.form.get("kept"):
-            _kept().put({}, key)
+        if self._kept.get(self._kept_key):
+            self._kept.put({}, self._kept_key)
 
     def is_affirmed(self, key: str) -> bool:
         """A tick is about the files that were named beside it, so it does not hold for others."""
-        return key in request.form and not (self._chosen and key != AS_TYPED)
+        return key in request.form and not (self._has_new_files and key != AS_TYPED)
 
     def holds(self, fields: Iterable[Field]) -> bool:
         return any(self.typed[field.key] or self.uploads(field.key) or field.key in self.errors for field in fields)
 
     @contextmanager
     def blaming(self, key: str = "") -> Iterator[None]:
-        """Puts a workflow's refusal beside a field."""
+        """Puts a workflow's refusal beside the field that it names as its place, or else beside this one."""
         try:
             yield
         except PlainruleError as error:
-            self.errors[key] = in_app_words(error)
+            self.refuse(error, key)
+
+    def refuse(self, error: PlainruleError, key: str) -> None:
+        problem, remedy, place = error.message.parts
+        named = FIELDS[place.name][0] if isinstance(place, Option) and place.name in FIELDS else ""
+        key = named if named in self.fields else key
+        self.errors[key] = in_app_words(Message(problem, remedy) if named and key == named else error)
 
     def check_age(self, rules: RuleSet) -> None:
         """Says at once, beside the field, what would leave the report without a result."""
@@ -157,12 +167,25 @@ class Form:
             if implausible:
                 self.questions[AS_TYPED] = "The implausible values are as they were measured. Report them as unusable."
             if not (implausible and self.is_affirmed(AS_TYPED)):
-                self.errors[field.key] = str(error)
+                self.refuse(error, field.key)
+
+
+def uploads_of(key: str) -> list[Upload]:
+    """The files just chosen in a field, or else those kept from the last sending."""
+    return _sent_files(key) or (_kept().get(_kept_key()) or {}).get(key, [])
 
 
 def _sent_files(key: str) -> list[Upload]:
     """A browser sends a field in which nothing was chosen as a file with no name."""
-    return [Upload(file.filename or "", file.read()) for file in request.files.getlist(key) if file]
+    read: dict[str, list[Upload]] = g.setdefault("uploads", {})
+    if key not in read:
+        read[key] = [Upload(file.filename or "", file.read()) for file in request.files.getlist(key) if file]
+    return read[key]
+
+
+def _kept_key() -> str:
+    """Each tab of a draft keeps its own files."""
+    return request.form.get("kept") or (f"{request.args[DRAFT]}{request.path}" if DRAFT in request.args else "")
 
 
 def _kept() -> RecentItems[dict[str, list[Upload]]]:

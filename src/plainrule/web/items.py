@@ -4,14 +4,13 @@ import re
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 
-from flask import request
-
 from plainrule.engine import RuleSet, Trace
 from plainrule.engine.explained import Explained, Item
 from plainrule.engine.items import MAX_ITEMS
 from plainrule.rules.phrases import capitalised
+from plainrule.web.drafts import EDIT, entered
 from plainrule.web.fields import Field, as_typed, input_fields
-from plainrule.web.forms import EDIT, Button, FieldGroup, Form
+from plainrule.web.forms import Button, FieldGroup, Form
 
 Cells = dict[str, object]
 _NONE = "none"
@@ -35,6 +34,7 @@ class ListFields:
         self, rules: RuleSet, name: str, prefix: str, holder: Explained | None, first_ids: Sequence[str] = ("1",)
     ) -> None:
         self._rules, self._level, self._key = rules, rules.lists[name], f"{prefix}-{name}"
+        self._sent = entered()
         self._word = self._level.declared.item.replace("_", " ")
         self._before = holder.items[name] if holder else None
         self._first_ids = [item.id for item in self._before or ()] if holder else first_ids
@@ -45,7 +45,7 @@ class ListFields:
         self._empty = Field(f"{self._key}-empty", f"No {self._word} is entered", "choice", choices=choices)
 
     def _numbers(self) -> list[int]:
-        sent, edit = request.form.get(f"{self._key}-rows"), request.form.get(EDIT)
+        sent, edit = self._sent.get(f"{self._key}-rows"), self._sent.get(EDIT)
         first = range(1, len(self._first_ids) + 1)
         numbers = list(first if sent is None else dict.fromkeys(map(int, re.findall(r"[1-9][0-9]{0,5}", sent))))
         if edit == f"add {self._key}":
@@ -65,10 +65,10 @@ class ListFields:
         return _Row(key, id, fields, lists, item)
 
     def ids(self) -> list[str]:
-        return [request.form.get(row.id.key, row.id.default).strip() for row in self._rows]
+        return [self._sent.get(row.id.key, row.id.default).strip() for row in self._rows]
 
     def group(self) -> FieldGroup:
-        declared, edit = self._level.declared, request.form.get(EDIT, "")
+        declared, edit = self._level.declared, self._sent.get(EDIT, "")
         rows = [
             FieldGroup(
                 capitalised(f"{self._word} {id}"),

@@ -24,13 +24,19 @@ class RecentItems(Generic[_T]):
 
     def put(self, thing: _T, key: str = "") -> str:
         with self._lock:
+            self._things.pop(key, None)
             self._things[key := key or secrets.token_hex(12)] = thing
             if len(self._things) > self._most:
                 del self._things[next(iter(self._things))]
         return key
 
     def get(self, key: str) -> _T | None:
-        return self._things.get(key)
+        with self._lock:
+            return self._things.get(key)
+
+    def items(self) -> list[tuple[str, _T]]:
+        with self._lock:
+            return list(self._things.items())
 
 
 def once(view: _View) -> _View:

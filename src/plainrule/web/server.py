@@ -14,11 +14,12 @@ from jinja2 import StrictUndefined
 from waitress.server import create_server
 from werkzeug.exceptions import HTTPException, NotFound, RequestEntityTooLarge
 
+from plainrule.clock import now
 from plainrule.errors import PlainruleError
 from plainrule.reports.render.theme import LOOKS, data_url
-from plainrule.web import api, worklist
+from plainrule.web import api
 from plainrule.web.gate import API, LOOPBACK, MOST_SCAN_MEGABYTES, MOST_UPLOAD_MEGABYTES, AccessGate, guarded
-from plainrule.web.pages import amending, assets, finding, making, recalling, reviewing, rulesets, scanning
+from plainrule.web.pages import amending, assets, finding, making, recalling, reviewing, rulesets, scanning, today
 from plainrule.web.state import AppState, label_of, log_fault
 from plainrule.web.wording import in_app_words, title_of
 from plainrule.workflows.issuing.batches import is_running
@@ -57,16 +58,16 @@ def create_app(desk: AppState, gate: AccessGate) -> Flask:
         form_secret=gate.form_secret,
         fresh=secrets.token_hex,
         is_running=is_running,
+        today=lambda: now().date().isoformat(),
         marks={tone: data_url(look.mark) for tone, look in LOOKS.items()},
         most_scan_megabytes=MOST_SCAN_MEGABYTES,
         most_megabytes=MOST_UPLOAD_MEGABYTES,
-        unfinished_batches=worklist.unfinished,
     )
     app.before_request(_allow_scans)
     app.before_request(gate.check)
     app.after_request(guarded)
     app.register_error_handler(Exception, _explained)
-    for part in (api, amending, assets, finding, making, recalling, reviewing, rulesets, scanning):
+    for part in (api, amending, assets, finding, making, recalling, reviewing, rulesets, scanning, today):
         app.register_blueprint(part.routes)
     return app
 

@@ -7,28 +7,29 @@ from plainrule.errors import Command, Message, MessageWording, Option, parts_of
 from plainrule.reports.patient.prose import sentence
 from plainrule.rules.phrases import capitalised
 
-_FIELDS = {
-    "measured_with": "the field Measuring tool",
-    "id_column": "the field Column of patient ids",
-    "encoding": "the field Letters",
-    "series": "the field Series",
-    "previous": "the earlier visit",
-    "interval": "the time between the scans",
-    "values": "the values given",
+FIELDS = {
+    "measured_with": ("tool", "the field Measuring tool"),
+    "id_column": ("id_column", "the field Column of patient ids"),
+    "encoding": ("encoding", "the field Letters"),
+    "series": ("series", "the field Series"),
+    "previous": ("earlier", "the earlier visit"),
+    "interval": ("interval", "the time between the scans"),
+    "values": ("", "the values given"),
 }
+"""For each option that the app has: the key of its field, and what it is called."""
 
 
 class _App(MessageWording):
     """A remedy that needs the command line is left to whoever has one."""
 
     def option(self, option: Option) -> str:
-        return _FIELDS.get(option.name, option.name.replace("_", " "))
+        return FIELDS[option.name][1] if option.name in FIELDS else option.name.replace("_", " ")
 
     def message(self, message: Message) -> str:
         problem, remedy, place = message.parts
         if any(isinstance(part, Command) for part in parts_of(remedy)):
             remedy = "ask whoever looks after plainrule here"
-        elif any(isinstance(part, Option) and part.name not in _FIELDS for part in parts_of(remedy)):
+        elif any(isinstance(part, Option) and part.name not in FIELDS for part in parts_of(remedy)):
             remedy = ""
         return self.layout(self(problem), self(remedy), self(place))
 

@@ -1,5 +1,6 @@
 """Runs a batch in the background, and orders and counts its rows for the worklist."""
 
+from bisect import bisect
 from collections import Counter
 from contextlib import suppress
 from dataclasses import replace
@@ -14,11 +15,15 @@ from plainrule.errors import PlainruleError
 from plainrule.web.downloads import report_in_force
 from plainrule.web.state import app_state, log_fault
 from plainrule.web.summary import summaries
+from plainrule.workflows.clinic.unsigned import reports_numbered, waiting_to_be_signed
 from plainrule.workflows.inputs.uploads import UploadedCases
 from plainrule.workflows.issuing import batches
 from plainrule.workflows.issuing.batch_run import BatchRun, BatchSettings
 from plainrule.workflows.issuing.documents import Style
 from plainrule.workflows.issuing.issue import URGENCY, most_urgent
+
+_MOST_TRIED = 10
+"""An altered entry cannot be read, and is passed over."""
 
 
 def start(rules: RuleSet, source: str, received: UploadedCases) -> str:
@@ -63,12 +68,14 @@ def onward_from(logged: LoggedReport) -> tuple[str, list[str]]:
     return "", []
 
 
-def unfinished() -> tuple[list[Worklist], str]:
-    """For the first page, with the reason if they cannot be read."""
-    try:
-        return batches.unfinished(), ""
-    except PlainruleError as error:
-        return [], str(error)
+def next_unsigned(logged: LoggedReport) -> str:
+    """The receipt of the report after this one on the first page, or else of the first there. It may be empty."""
+    numbers = waiting_to_be_signed()
+    after = bisect(numbers, logged.number)
+    others = (
+        number for number in (*numbers[after : after + _MOST_TRIED], *numbers[:_MOST_TRIED]) if number != logged.number
+    )
+    return next((report.receipt for number in others for report in reports_numbered([number])[0]), "")
 
 
 def _in_background(run: BatchRun, style: Style, output: Path | None) -> None:

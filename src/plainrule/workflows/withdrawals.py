@@ -6,6 +6,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 from plainrule.audit.log.search import LogReader, Query
+from plainrule.audit.log.unsigned import matching_numbers
 from plainrule.audit.log.writing import dismissed
 from plainrule.audit.releases.lineage import Edition, stems_from
 from plainrule.rules.phrases import counted
@@ -70,7 +71,7 @@ def stemming(originals: Collection[Edition], known: list[Edition]) -> list[Editi
 
 
 def waiting_numbers(opened: sqlite3.Connection, editions: list[Edition], notice: Edition) -> set[int]:
-    current = LogReader(opened).numbers(Query(rules=[edition.sha256 for edition in editions], current=True))
+    current = matching_numbers(opened, Query(rules=[edition.sha256 for edition in editions], current=True))
     return set(current) - dismissed(opened, notice.sha256)
 
 

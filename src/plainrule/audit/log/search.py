@@ -179,6 +179,10 @@ class LogReader:
         self._texts |= logged
         return list(logged.values())
 
+    def withdrawn(self) -> list[str]:
+        """The hashes of the logged rule sets that are."""
+        return [edition.sha256 for edition in self.editions() if self._is_withdrawn(edition)]
+
     def count(self) -> int:
         return int(self._log.execute("SELECT count(*) FROM entries WHERE kind = ?", [DECISION]).fetchone()[0])
 
@@ -316,8 +320,7 @@ class LogReader:
         """Under withdrawn rules a state depends on the overrides, so a report that has notes must be read."""
         wanted = f"|{'|'.join(states)}|"
         stored = f"instr(?, '|' || {_STATE} || '|')"
-        withdrawn = " ".join(edition.sha256 for edition in self.editions() if self._is_withdrawn(edition))
-        if not withdrawn:
+        if not (withdrawn := " ".join(self.withdrawn())):
             return stored, wanted
         is_wanted = f"{_HAS_NOTES} OR instr(?, '|{State.WITHDRAWN}|')"
         return (

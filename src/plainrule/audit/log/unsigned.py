@@ -1,11 +1,11 @@
 """Which reports wait, however long the log is. It only grows, so a question asked again reads only what is new."""
 
 import sqlite3
-from collections.abc import Collection
+from contextlib import suppress
 from threading import Lock
 from typing import NamedTuple
 
-from plainrule.audit.log.chain import START
+from plainrule.audit.log.chain import START, AlteredError
 from plainrule.audit.log.search import LogReader, Query, State
 
 _MOST_REMEMBERED = 32
@@ -42,12 +42,14 @@ def matching_numbers(log: sqlite3.Connection, query: Query) -> frozenset[int]:
     return known.numbers
 
 
-def unsigned_numbers(log: sqlite3.Connection, reader: LogReader, withdrawn: Collection[str]) -> list[int]:
-    """Those that can be signed, oldest first. `withdrawn` holds the hashes of the rule sets that are."""
+def unsigned_numbers(log: sqlite3.Connection, reader: LogReader) -> list[int]:
+    """Those that can be signed, oldest first."""
     numbers = matching_numbers(log, Query(states=(State.UNSIGNED,)))
-    if withdrawn:
+    if withdrawn := reader.withdrawn():
         # Of these, only a report whose results are all a clinician's own can still be signed.
         recalled = matching_numbers(log, Query(rules=withdrawn, states=(State.UNSIGNED,)))
-        noted = map(reader.numbered, matching_numbers(log, Query(rules=withdrawn, noted=True)) & recalled)
-        numbers = (numbers - recalled).union(one.number for one in noted if one and one.state is State.UNSIGNED)
+        numbers -= recalled
+        for number in recalled & matching_numbers(log, Query(rules=withdrawn, noted=True)):
+            with suppress(AlteredError):
+                numbers |= {number} if (one := reader.numbered(number)) and one.state is State.UNSIGNED else set()
     return sorted(numbers)

@@ -39,6 +39,7 @@ _PART = re.compile(r'"([^"]*)"|\\(.)|([-/ ])|0')
 _OF_AN_ID = re.compile(rf"(?=.*00)(?:{_PART.pattern})+")
 MAX_UNPACKED_MEGABYTES = 500
 
+_UNREADABLE = (CalamineError, zipfile.BadZipFile, zlib.error, EOFError, NotImplementedError, RuntimeError)
 _EXTENT = re.compile(rb'<dimension ref="[A-Z]+\d+:([A-Z]{1,3})(\d{1,7})"')
 
 
@@ -121,7 +122,7 @@ def read_workbook(data: bytes, place: str, sheet: str | None, request: ReadReque
             raise PlainruleError(f"there is no sheet `{sheet}`", remedy, place)
         name, grid = _chosen(book, place) if sheet is None else (sheet, _grid(book, sheet, place, ()))
         return with_shown_ids(grid, data, name, request)
-    except (CalamineError, zipfile.BadZipFile, zlib.error, EOFError, NotImplementedError, RuntimeError) as error:
+    except _UNREADABLE as error:
         message = f"{place}: this is not a workbook that can be read ({error}); save it again as xlsx, with no password"
         raise PlainruleError(message) from error
 
@@ -141,13 +142,25 @@ def _check_size(data: bytes, place: str) -> None:
                 raise PlainruleError(message, place=place)
 
 
+def headers_by_sheet(data: bytes) -> dict[str, Sequence[str]]:
+    """Of the sheets that hold a table. Empty unless this is a workbook that has several sheets to choose from."""
+    found = {}
+    with suppress(PlainruleError, *_UNREADABLE):
+        _check_size(data, "")
+        names = _visible(book := CalamineWorkbook.from_filelike(io.BytesIO(data)))
+        for name in names if names[1:] else ():
+            with suppress(PlainruleError):
+                found[name] = _grid(book, name, "", ()).headers
+    return found
+
+
+def _visible(book: CalamineWorkbook) -> list[str]:
+    sheets = (sheet for sheet in book.sheets_metadata if sheet.typ == SheetTypeEnum.WorkSheet)
+    return [sheet.name for sheet in sheets if sheet.visible == SheetVisibleEnum.Visible]
+
+
 def _chosen(book: CalamineWorkbook, place: str) -> tuple[str, RawTable]:
-    names = [
-        sheet.name
-        for sheet in book.sheets_metadata
-        if sheet.visible == SheetVisibleEnum.Visible and sheet.typ == SheetTypeEnum.WorkSheet
-    ]
-    grids = {}
+    names, grids = _visible(book), {}
     for name in names:
         note = f"{place}: read the sheet `{name}` of {len(names)}; name another as {place}#SHEET"
         with suppress(PlainruleError):

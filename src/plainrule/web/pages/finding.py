@@ -10,7 +10,6 @@ from flask.typing import ResponseReturnValue
 from plainrule.audit.batches import Worklist
 from plainrule.audit.log.search import EVERYTHING, LoggedReport, Query, State, UnknownReceiptError
 from plainrule.errors import PlainruleError
-from plainrule.home import data_folder
 from plainrule.web.downloads import report_in_force
 from plainrule.web.fields import Field, date_in
 from plainrule.web.forms import FieldGroup, Form
@@ -52,7 +51,6 @@ def search() -> ResponseReturnValue:
         rows=summaries(found[:_ROWS]),
         older=older,
         newest=before and url_for(".search", search=key or None),
-        folder=data_folder(),
         narrowed=query != EVERYTHING,
         worklists=worklists,
     )

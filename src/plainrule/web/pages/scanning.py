@@ -12,17 +12,18 @@ from typing import TYPE_CHECKING
 from flask import Blueprint, Flask, Response, abort, current_app, redirect, render_template, request, url_for
 from flask.typing import ResponseReturnValue
 
+from plainrule.clock import now
 from plainrule.engine import RuleSet
 from plainrule.errors import PlainruleError
 from plainrule.imaging.scans import is_image
 from plainrule.web import worklist
 from plainrule.web.downloads import logged_report
-from plainrule.web.fields import Field, patient_fields
+from plainrule.web.fields import Field, interval_field, patient_fields
 from plainrule.web.forms import FieldGroup, Form
 from plainrule.web.gate import MOST_SCAN_MEGABYTES
 from plainrule.web.memory import RecentItems, once
 from plainrule.web.pages.reviewing import CLINICIAN, back_to, refuse_unseen_change
-from plainrule.web.state import app_state, label_of, log_fault
+from plainrule.web.state import app_state, log_fault
 from plainrule.web.wording import in_app_words
 from plainrule.workflows.clinic import signing
 from plainrule.workflows.images.kept import KeptScans, scan_hash
@@ -42,13 +43,18 @@ _ONE_AT_A_TIME = Lock()  # Segmenting takes all cores, and over a gigabyte.
 class Measuring:
     """One upload, from when it is sent until it has a report or a refusal."""
 
-    label: str
+    title: str
+    time: str
+    form_address: str
+    """Where its form still holds the files and all that was typed."""
     scans: int
     done: float = 0.0
     """In scans."""
     last_share: float = 0.0
     destination: tuple[str, dict[str, str]] | None = None
     refusal: str = ""
+    is_seen: bool = False
+    """Whether the refusal has been shown."""
 
     def advance(self, share: float) -> None:
         """A share that falls is that of the next scan."""
@@ -56,7 +62,14 @@ class Measuring:
         self.last_share = share
 
 
-_RUNS = RecentItems[Measuring](200)
+def _runs() -> RecentItems[Measuring]:
+    runs: RecentItems[Measuring] = current_app.extensions.setdefault("scans", RecentItems(200))
+    return runs
+
+
+def uploaded_scans() -> list[tuple[str, Measuring]]:
+    """By their keys, those that are being measured, and those whose refusal nobody has seen."""
+    return [(key, run) for key, run in _runs().items() if not (run.destination or run.is_seen)]
 
 
 def scan_form(rules: RuleSet) -> Form:
@@ -69,7 +82,7 @@ def scan_form(rules: RuleSet) -> Form:
     sameness = [("", "Not checked"), ("yes", "Yes, I have checked")]
     earlier = [
         Field("earlier", "Earlier scan", "files", hint="From the same kind of scanner, with the same protocol"),
-        Field("interval", "Time between the scans", hint="Such as 18 months. DICOM's dates give it too"),
+        interval_field("Such as 18 months. DICOM's dates give it too"),
         Field("same", "Is it this patient’s?", "choice", hint="DICOM shows this by itself", choices=sameness),
     ]
     return Form(
@@ -93,9 +106,13 @@ def start(rules: RuleSet, form: Form) -> str | None:
         form.errors["patient_id"] = "This is needed, since only DICOM says whose scan it is."
     if form.errors:
         return None
-    run, app = Measuring(label_of(rules), 2 if earlier else 1), current_app._get_current_object()  # type: ignore[attr-defined]
+    form.keep_uploads()
+    run = Measuring(
+        form.typed["patient_id"] or files[0].name, now().isoformat(), request.full_path, 2 if earlier else 1
+    )
+    app = current_app._get_current_object()  # type: ignore[attr-defined]
     Thread(target=_measure, args=[app, run, rules, form, files, earlier], daemon=True).start()
-    return url_for("scanning.progress", key=_RUNS.put(run))
+    return url_for("scanning.progress", key=_runs().put(run))
 
 
 def _packed(files: Sequence[Upload]) -> list[Upload]:
@@ -124,6 +141,7 @@ def _measure(
                 same_patient=bool(form.typed["same"]),
                 part=run.advance,
             )
+            form.forget_uploads()
             if len(received.cases) > 1 or received.cases.failures:
                 run.destination = "finding.worklist", {"key": worklist.start(rules, files[0].name, received)}
             else:
@@ -138,10 +156,11 @@ def _measure(
 
 @routes.get("/measuring/<key>")
 def progress(key: str) -> ResponseReturnValue:
-    run = _RUNS.get(key) or abort(404, "No scan is being measured at this address. Look under Past reports.")
+    run = _runs().get(key) or abort(404, "No scan is being measured at this address. Look under Today.")
     if run.destination:
         return redirect(url_for(run.destination[0], **run.destination[1]), 303)  # type: ignore[arg-type]
-    return render_template("measuring.html", run=run), 422 if run.refusal else 200
+    run.is_seen = bool(refusal := run.refusal)
+    return render_template("measuring.html", run=run, refusal=refusal), 422 if refusal else 200
 
 
 @routes.route("/reports/<receipt>/scan", methods=["GET", "POST"])

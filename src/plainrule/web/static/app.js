@@ -25,3 +25,20 @@ for (const zone of document.querySelectorAll(".drop")) {
 for (const name of ["dragover", "drop"]) {
   addEventListener(name, (event) => event.dataTransfer.types.includes("Files") && event.preventDefault());
 }
+
+// The app keeps what is typed towards a new report, for Back and for the form's other tabs.
+const tabs = document.querySelector(".tabs[data-draft]");
+if (tabs) {
+  const form = tabs.nextElementSibling;
+  let kept = Promise.resolve();
+  const keep = () => {
+    const body = new URLSearchParams([...new FormData(form)].filter(([, value]) => typeof value === "string"));
+    kept = kept.then(() => fetch(tabs.dataset.draft, { method: "POST", body, keepalive: true })).catch(() => {});
+  };
+  form.addEventListener("input", keep);
+  tabs.addEventListener("click", (event) => {
+    if (!event.target.href || event.ctrlKey || event.metaKey || event.shiftKey) return;
+    event.preventDefault();
+    kept.then(() => location.assign(event.target.href));
+  });
+}

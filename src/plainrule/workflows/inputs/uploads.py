@@ -4,12 +4,14 @@ import os
 import re
 from collections.abc import Callable, Sequence
 from dataclasses import replace
+from itertools import chain
 from pathlib import Path, PureWindowsPath
 from tempfile import TemporaryDirectory
 from typing import NamedTuple
 
 from plainrule.engine import Case, Record, RuleSet
 from plainrule.engine.details import GIVEN
+from plainrule.engine.headers import id_column
 from plainrule.errors import PlainruleError, edited
 from plainrule.neuro.pipelines import UNKNOWN
 from plainrule.workflows.filenames import FileNames
@@ -21,6 +23,8 @@ from plainrule.workflows.progress import SILENT, Progress
 class Upload(NamedTuple):
     name: str
     content: bytes
+    sheets: Sequence[str] = ()
+    """Those of a workbook that are to be read and joined, if the user chose."""
 
 
 class UploadedCases(NamedTuple):
@@ -64,7 +68,7 @@ def receive(
             return values_from if text == GIVEN else edited(text, unplaced)
 
         try:
-            inputs, previous = _saved(files, now), _saved(earlier, before)
+            inputs, previous = saved(files, now), saved(earlier, before)
             found = admit(
                 rules,
                 inputs,
@@ -91,6 +95,14 @@ def receive(
     return UploadedCases(cases, list(map(named, notes.messages)))
 
 
+def sheets_to_read(rules: RuleSet, file: Upload) -> list[str]:
+    """Where a workbook has several sheets, those with a column of ids or one that the rules read."""
+    from plainrule.cases.readers.workbook import headers_by_sheet
+
+    tables = headers_by_sheet(file.content)
+    return [name for name, headers in tables.items() if id_column(headers) or any(map(rules.reads, headers))]
+
+
 def lacks_tool(rules: RuleSet, cases: AdmittedCases) -> bool:
     """Whether the rules hold for one tool alone, and nothing says what made any of the measurements."""
     tools = [
@@ -103,14 +115,17 @@ def lacks_tool(rules: RuleSet, cases: AdmittedCases) -> bool:
     return bool(tools) and all(unstated)
 
 
-def _saved(files: Sequence[Upload], folder: Path) -> list[Path]:
+def saved(files: Sequence[Upload], folder: Path) -> list[Path]:
     folder.mkdir()
     paths = [folder / _file_name(file.name) for file in files]
     for path, file in zip(paths, files, strict=True):
         if path.exists():
             raise PlainruleError(f"two of the files are called {path.name}", "choose the files of one subject")
         path.write_bytes(file.content)
-    return paths
+    named = (
+        [Path(f"{path}#{sheet}") for sheet in file.sheets] or [path] for path, file in zip(paths, files, strict=True)
+    )
+    return list(chain.from_iterable(named))
 
 
 def _file_name(given: str) -> str:

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable
 from contextlib import ExitStack, suppress
+from dataclasses import replace
 from pathlib import Path
 
 from plainrule.audit.batches import BatchRow, RowState, Worklist, open_batches
@@ -19,6 +20,18 @@ def unfinished() -> list[Worklist]:
     """The batches with rows that wait, newest first. Some may be running."""
     with open_batches(batches_path()) as store:
         return store.unfinished()
+
+
+def with_unreported() -> list[Worklist]:
+    """The batches with rows that wait, or with refused rows that nobody has dismissed."""
+    with open_batches(batches_path()) as store:
+        return store.with_unreported()
+
+
+def dismiss(key: str) -> None:
+    """Take note of a batch's refused rows. They stay on its worklist."""
+    with claim(find(key).key), open_batches(batches_path(), write=True) as store:
+        store.amend(replace(find(key), is_dismissed=True), now().isoformat())
 
 
 def newest(limit: int = -1) -> list[Worklist]:
@@ -70,7 +83,7 @@ def close(key: str, by: str) -> Worklist:
     """Give up the rows that wait. They stay on the worklist as refused, and their cases are erased."""
     reason = f"the batch was closed by {by} before this report was made"
     with claim(find(key).key), open_batches(batches_path(), write=True) as store, open_log(log_path()) as log:
-        store.amend(find(key), now().isoformat())
+        store.amend(replace(find(key), is_dismissed=True), now().isoformat())
         waiting = {number: row for number, row in store.rows(key).items() if row.state is RowState.WAITING}
         # A report can be issued from the log while its row waits.
         issued = {number for number, row in waiting.items() if _is_issued(LogReader(log), row.receipt)}

@@ -32,6 +32,7 @@ from plainrule.workflows.issuing.visits import (
     match,
     patient_keys,
     repeat_text,
+    says_the_same,
     scan_day,
     shares_an_id,
 )
@@ -125,6 +126,11 @@ class LogRecorder(Recorder):
         """The report that one on this trace would replace. No entry is added."""
         with self._writing():
             return next(iter(self._same_visit(_unlogged(trace, given))), None)
+
+    def repeated(self, trace: Trace, given: ReportDetails) -> LoggedReport | None:
+        """The report in force that one on this trace would replace without saying anything new."""
+        old, new = self.report_of_visit(trace, given), _unlogged(trace, given)
+        return old if old and old.is_current and says_the_same(old, new) else None
 
     def give_way(self, old: LoggedReport, note: Note) -> LoggedReport:
         """The newest report in force on this one's visit, which takes its place. Only older logs can hold two."""

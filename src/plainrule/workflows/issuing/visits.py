@@ -92,11 +92,16 @@ def differences(old: LoggedReport, new: LoggedReport) -> dict[str, str]:
 def is_mere_repeat(old: LoggedReport, latest: LoggedReport) -> bool:
     """Whether the last report of a chain has the rules, patient, values and results of an earlier one."""
     corrections = [sum(note.is_correction for note in report.notes) for report in (old, latest)]
-    earlier_visits = [report.content["case"].get("previous") for report in (old, latest)]
-    is_same = old.edition == latest.edition and old.trace["decisions"] == latest.trace["decisions"]
-    is_same = is_same and old.trace.get("items") == latest.trace.get("items")
-    is_same = is_same and corrections[0] == corrections[1] and earlier_visits[0] == earlier_visits[1]
-    return is_same and not differences(old, latest) and not any(link.is_withdrawn for link in latest.earlier)
+    is_same = corrections[0] == corrections[1] and not any(link.is_withdrawn for link in latest.earlier)
+    return is_same and says_the_same(old, latest)
+
+
+def says_the_same(old: LoggedReport, new: LoggedReport) -> bool:
+    """Whether two reports have the same rules, patient, values, earlier visit and results."""
+    earlier_visits = [report.content["case"].get("previous") for report in (old, new)]
+    is_same = old.edition == new.edition and earlier_visits[0] == earlier_visits[1]
+    is_same = is_same and all(old.trace.get(part) == new.trace.get(part) for part in ("decisions", "items"))
+    return is_same and not differences(old, new)
 
 
 def repeat_text(old: LoggedReport, new: LoggedReport) -> str:
