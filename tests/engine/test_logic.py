@@ -136,7 +136,7 @@ def test_an_unknown_rule_with_the_same_outcome_does_not_matter():
         ({"left_hippocampus": -999}, ["left_hippocampus"], "implausible"),
         ({"left_hippocampus": 3.6}, ["left_hippocampus"], "implausible"),
         ({"left_hippocampus": "see notes"}, ["left_hippocampus"], "not a number"),
-        ({"left_hippocampus": "3,600"}, ["left_hippocampus"], "comma"),
+        ({"left_hippocampus": "9,600"}, ["left_hippocampus"], "comma"),
         ({"left_hippocampus": "3600 mm"}, ["left_hippocampus"], "unit"),
         ({"left_hippocampus": 2800, "sex": 1}, ["sex"], "code"),
         ({"age": None}, ["age"], "could not be confirmed"),
