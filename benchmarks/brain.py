@@ -1,7 +1,7 @@
 """`plainrule measure brain` against the reference implementation in PyTorch: CPU time, memory, volumes and Dice.
 
-brain.py [SCAN...] takes the scans in ../shared/data/scans by default, at about 70 CPU seconds each. It needs PyTorch.
-The sides alternate, each a fresh process, and the better of two runs counts.
+brain.py [SCAN...] takes the scans in ../shared/data/scans by default, at about 30 CPU seconds each. It needs PyTorch.
+The sides alternate, each a fresh process, and the ratio is that of their means over the scans.
 """
 
 import ast
@@ -20,12 +20,11 @@ from plainrule.imaging.scans import stem
 from plainrule.neuro.segmenter import HIPPOCAMPI, STRUCTURES
 
 REFERENCE = SHARED_DATA.with_name("segmenter")
-ROUNDS = 2
 
 
 def run(*arguments: object) -> tuple[float, float, str]:
     """A Python process's CPU seconds, its peak memory in GB, and what it prints."""
-    with subprocess.Popen([sys.executable, "-B", *map(str, arguments)], stdout=subprocess.PIPE, text=True) as process:
+    with subprocess.Popen([sys.executable, *map(str, arguments)], stdout=subprocess.PIPE, text=True) as process:
         printed = process.stdout.read()
         _, status, usage = os.wait4(process.pid, 0)
     if status:
@@ -52,9 +51,8 @@ def hippocampal_dice(one: Path, other: Path) -> float:
 
 def compare(scan: Path, scratch: Path) -> tuple[float, float]:
     table = scratch / "volumes.csv"
-    ours = ("-m", "plainrule", "measure", "brain", scan, "-o", table, "--labels", scratch)
-    rounds = [(run(*ours), run(REFERENCE / "segment.py", REFERENCE / "weights.npz", scan)) for _ in range(ROUNDS)]
-    (seconds, memory_gb, _), (their_seconds, their_gb, printed) = map(min, zip(*rounds, strict=True))
+    seconds, memory_gb, _ = run("-m", "plainrule", "measure", "brain", scan, "-o", table, "--labels", scratch)
+    their_seconds, their_gb, printed = run(REFERENCE / "segment.py", REFERENCE / "weights.npz", scan)
     print(f"{stem(scan)}: {seconds:.1f} CPU s and {memory_gb:.2f} GB, against {their_seconds:.1f} and {their_gb:.2f}")
     differences = differences_percent(table, printed)
     horns = {name: differences.pop(name) for name in list(differences) if "inferior_lateral" in name}

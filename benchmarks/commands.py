@@ -40,7 +40,7 @@ def command(*arguments: object) -> list[str]:
 
 
 def run(arguments: list[str]) -> None:
-    subprocess.run(arguments, check=True, stdout=subprocess.DEVNULL)
+    subprocess.run(arguments, check=True, capture_output=True)
 
 
 def usage_of(arguments: list[str]) -> tuple[float, float]:
@@ -54,25 +54,39 @@ def usage_of(arguments: list[str]) -> tuple[float, float]:
 def cold_report(rules: str, folder: Path) -> Ratio:
     given = "--set", "age=72", "--set", "sex=male"
     ours = command("report", rules, SHARED_DATA / "freesurfer" / "bert", *given, "-o", folder)
-    times = cpu_race(partial(run, ours), partial(run, [*ours, "--pdf-engine", "weasyprint"]), rounds=3)
+    times = cpu_race(partial(run, ours), partial(run, [*ours, "--pdf-engine", "weasyprint"]), rounds=5)
     return Ratio(f"The cold report command, {rules}", "the same with WeasyPrint", *times, target=2)
 
 
-def million_rows(folder: Path) -> tuple[Ratio, float]:
-    """Synthetic patients, of whom a tenth are too young and one in a hundred lacks each volume."""
-    random, rows = np.random.default_rng(0), 1_000_000
+def synthetic_patients(rows: int) -> pd.DataFrame:
+    """A tenth are too young, and one in a hundred lacks each volume."""
+    random = np.random.default_rng(0)
     columns = {"id": [f"P{number:07}" for number in range(rows)], "age": random.integers(50, 96, rows)}
     for part, mean in {"hippocampus": 3400, "amygdala": 1400, "entorhinal": 1800, "parahippocampal": 1800}.items():
         for side in ("left", "right"):
             volumes = random.normal(mean, mean / 7, rows).round(1)
             columns[f"{side}_{part}"] = np.where(random.random(rows) < 0.01, np.nan, volumes)
-    source, results = folder / "million.csv", folder / "results.csv"
-    pd.DataFrame(columns).to_csv(source, index=False)
+    return pd.DataFrame(columns)
+
+
+def with_details(table: pd.DataFrame) -> pd.DataFrame:
+    """As a hospital exports it: with a number, a quoted name, a site, and dates that must agree with the age."""
+    random, rows = np.random.default_rng(1), len(table)
+    scan = pd.Timestamp("2020-01-01") + pd.to_timedelta(random.integers(0, 2000, rows), "D")
+    born = scan - pd.to_timedelta((table.age.to_numpy() * 365.25).astype(int) + random.integers(5, 360, rows), "D")
+    dates = {"birth_date": born.strftime("%d/%m/%Y"), "scan_date": scan.strftime("%d/%m/%Y")}
+    site = random.choice(["North", "South", "East"], rows)
+    return table.assign(MRN=7_000_000 + np.arange(rows), name="Synthetic, " + table.id, site=site, **dates)
+
+
+def long_table(title: str, table: pd.DataFrame, folder: Path) -> str:
+    source, results = folder / "long.csv", folder / "results.csv"
+    table.to_csv(source, index=False)
     ours = command("decide", "alzheimer-mtl", source, "--measured-with", "FreeSurfer", "-o", results)
     copy = f"import pandas; pandas.read_csv({str(source)!r}).to_csv({str(results)!r}, index=False)"
-    times = cpu_race(partial(run, ours), partial(run, [sys.executable, "-c", copy]), rounds=2)
-    ratio = Ratio("decide on a 1M-row CSV", "pandas, only reading and writing it", *times, target=0.5)
-    return ratio, usage_of(ours)[1]
+    times = cpu_race(partial(run, ours), partial(run, [sys.executable, "-c", copy]), rounds=4)
+    ratio = Ratio(f"decide on {title}", "pandas, only reading and writing it", *times, target=2)
+    return f"{ratio}; peak memory {usage_of(ours)[1]:.0f} MB"
 
 
 def loading() -> str:
@@ -94,5 +108,7 @@ if __name__ == "__main__":
         os.environ["PLAINRULE_HOME"] = scratch
         for name in ("alzheimer-mtl", "dementia-volumetry"):
             print(cold_report(name, Path(scratch)))
-        print("{}; peak memory {:.0f} MB".format(*million_rows(Path(scratch))))
+        million = synthetic_patients(1_000_000)
+        print(long_table("a 1M-row CSV", million, Path(scratch)))
+        print(long_table("the same with names and dates", with_details(million), Path(scratch)))
     print(loading())

@@ -85,7 +85,7 @@ def one_case(tree: DecisionTreeClassifier) -> Ratio:
         return [peer.evaluate("tree", record, {"trace": True})["result"]["result"] for record in records]
 
     assert ours() == theirs()
-    return Ratio("One traced case", "zen-engine", *race(ours, theirs, rounds=15, per=len(records)), target=2)
+    return Ratio("One traced case", "zen-engine", *race(ours, theirs, rounds=15, per=len(records)), target=4)
 
 
 def million_cases(tree: DecisionTreeClassifier) -> Ratio:

@@ -6,7 +6,6 @@ Needs `pyoperon` and `gplearn`. It takes about ten minutes on one thread. Times 
 To run a part, name it: `start`, `recovery` or a table.
 """
 
-import os
 import subprocess
 import sys
 import time
@@ -158,8 +157,8 @@ def against_gplearn(name: str) -> None:
     their_node_rows = sum(model.run_details_["average_length"]) * model.population_size * len(split.y)
     result, seconds = our_search(split)
     counts = {
-        "a billion node-rows, counting on both sides every node of every formula scored": result.node_rows,
-        "the same, counting for plainrule only nodes computed anew": result.computed_node_rows,
+        f"Formula search on {name}, 10⁹ node-rows of all formulas scored": result.node_rows,
+        f"Formula search on {name}, 10⁹ node-rows that plainrule computes anew": result.computed_node_rows,
     }
     for job, node_rows in counts.items():
         print(" ", Ratio(job, "gplearn", 1e9 * seconds / node_rows, 1e9 * their_seconds / their_node_rows, target=100))
@@ -188,9 +187,7 @@ def start_up() -> None:
     command += ["--evaluations", "1", "--folds", "0", "--jobs", "1"]
     with TemporaryDirectory() as folder:
         pd.DataFrame({"x": np.sin(range(20)), "y": np.cos(range(20))}).to_csv(Path(folder, "table.csv"), index=False)
-        # An installed package has its bytecode, which a development environment may be set never to keep.
-        environment = os.environ | {"PYTHONDONTWRITEBYTECODE": "", "PYTHONPYCACHEPREFIX": folder}
-        run = partial(subprocess.run, check=True, capture_output=True, cwd=folder, env=environment)
+        run = partial(subprocess.run, check=True, capture_output=True, cwd=folder)
         for name in ("first.rules", "second.rules"):
             before = sum(getrusage(RUSAGE_CHILDREN)[:2])
             run([*command, "-o", name])

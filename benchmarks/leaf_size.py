@@ -1,14 +1,12 @@
-"""The tree learner: leaf size by leave-one-out against Weka and scikit-learn, then time and memory as tables grow.
+"""The tree learner: leaf size by leave-one-out against Weka and scikit-learn.
 
-Needs a Java development kit and Debian's `weka`. It takes about five minutes; each peer runs once. Times are CPU time.
+Needs a Java development kit and Debian's `weka`. It takes about a minute; each peer runs once. Times are CPU time.
 """
 
 import subprocess
 import tempfile
 import time
-import tracemalloc
 from collections.abc import Callable
-from functools import partial
 from pathlib import Path
 
 import numpy as np
@@ -16,7 +14,7 @@ import pandas as pd
 from measuring import SHARED_DATA, Ratio
 from sklearn.tree import DecisionTreeClassifier
 
-from plainrule.models.tree.procedure import LEAF_SIZES, learn_tree, search_leaf_sizes
+from plainrule.models.tree.procedure import LEAF_SIZES, search_leaf_sizes
 from plainrule.models.tree.table import CodedTable
 
 WEKA_JAR = "/usr/share/java/weka.jar"
@@ -108,31 +106,5 @@ def against_peers() -> None:
     print(f"Correct by leaf size, plainrule: {our_correct}\nCorrect by leaf size, Weka:      {weka_correct}")
 
 
-def synthetic_cohort(rows: int, columns: int, gaps: float) -> tuple[np.ndarray, np.ndarray]:
-    """Ten informative columns among noise, and classes that overlap."""
-    random = np.random.default_rng(0)
-    X = random.normal(size=(rows, columns))
-    y = X[:, :10] @ np.linspace(1, 0.3, 10) + random.logistic(size=rows) > 0
-    return np.where(random.random(X.shape) < gaps, np.nan, X), y
-
-
-def whole_procedure(X: np.ndarray, y: np.ndarray) -> int:
-    return learn_tree(CodedTable.of(X, [0] * X.shape[1], y, 2)).search.folds
-
-
-def as_tables_grow() -> None:
-    shapes = [(174, 450, 0), (250, 60, 0), (250, 60, 0.05), (400, 60, 0), (400, 60, 0.05)]
-    for rows, columns, gaps in [*shapes, (10_000, 100, 0), (100_000, 100, 0)]:
-        work = partial(whole_procedure, *synthetic_cohort(rows, columns, gaps))
-        tracemalloc.start()
-        folds, peak_bytes = work(), tracemalloc.get_traced_memory()[1]
-        tracemalloc.stop()
-        print(
-            f"Whole procedure on {rows:,} × {columns}, {gaps:.0%} gaps, {folds} folds: "
-            f"{cpu_seconds(work, rounds=3 if rows < 1000 else 1):.2f} s, {peak_bytes / 1e6:.0f} MB"
-        )
-
-
 if __name__ == "__main__":
     against_peers()
-    as_tables_grow()

@@ -1,10 +1,14 @@
 """Timing shared by the benchmarks: both sides run in turn, in one run, and only their ratio is a result."""
 
+import os
 import re
 import time
 from collections.abc import Callable
 from dataclasses import dataclass
 from pathlib import Path
+
+# An installed package has its bytecode, which a development environment may be set never to keep.
+os.environ.pop("PYTHONDONTWRITEBYTECODE", None)
 
 SHARED_DATA = Path(__file__).parents[2] / "shared" / "data"
 PRINTED_RATIO = re.compile(

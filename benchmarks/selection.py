@@ -78,7 +78,7 @@ def race(name):
     fronts, our_seconds = timed(ours, wrapper, *((100, 60) if naive else size))
     gap = np.abs(on_one_thread(lambda: scorer(wrapper)(np.array(problem.subsets))) - problem.scores).max()
     each = our_seconds / fronts[-1].tried, peer_seconds / len(problem.scores)
-    print(Ratio(f"{name}, one subset", "pymoo with cross_val_score", *each, target=100 if naive else 2))
+    print(Ratio(f"select with {name}, one subset", "pymoo with cross_val_score", *each, target=100 if naive else 2))
     print(f"  on the peer's {len(problem.scores)} subsets, the scores differ by at most {gap:.1g}")
 
 
