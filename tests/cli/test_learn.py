@@ -46,7 +46,7 @@ def test_a_learned_file_checks_and_decides_as_validate_counts(family):
     found = json.loads(
         run("validate model.rules cohort.csv --target dementia --measured-with FreeSurfer --json").stdout
     )
-    assert found["assessment"]["figures"]["accuracy_of_all"]["value"] == pytest.approx(right.mean())
+    assert found["assessment"]["figures"]["accuracy"]["value"] == pytest.approx(right.mean())
     assert "learned from" in found["review"]["cautions"][0]
 
 

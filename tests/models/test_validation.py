@@ -28,8 +28,8 @@ def test_the_figures_of_a_two_by_two_table_worked_on_paper():
     expected = {
         "sensitivity": 0.8,
         "specificity": 0.9,
-        "accuracy": 0.85,
-        "accuracy_of_all": 0.68,
+        "accuracy_when_answered": 0.85,
+        "accuracy": 0.68,
         "undetermined": 0.2,
         "positive_predictive_value": 40 / 45,
         "negative_predictive_value": 45 / 55,

@@ -15,9 +15,10 @@ from plainrule.arrays import Floats, Integers
 from plainrule.cohorts.folds import held_out_rows
 from plainrule.cohorts.preparation.matrices import TrainTestSplit, one_hot, with_gaps_filled
 from plainrule.cohorts.study import Study
+from plainrule.cohorts.target import ClassTarget
 from plainrule.errors import PlainruleError
 from plainrule.metrics import MEASURES
-from plainrule.models.base import Classifier
+from plainrule.models.base import LabelLearner
 from plainrule.models.families import FAMILIES
 from plainrule.models.research.blackboxes import BLACK_BOXES, BlackBox, configured, refit
 from plainrule.models.research.results import ModelComparison, ModelResult, ScoreDifference
@@ -46,7 +47,7 @@ class ReadableModel:
 
     name: str
     title: str
-    learner: Classifier
+    learner: LabelLearner[ClassTarget]
     impute: bool = False
 
 

@@ -35,6 +35,8 @@ class Family:
     """Whether `auto` tries it."""
     in_auto: Mapping[str, Any] = field(default_factory=dict)
     """The parameters that `auto` gives it, since it is fitted there six times over."""
+    is_slow: bool = False
+    """Whether its folds take so long that they are not repeated unless that is asked for."""
     fewest_classes: int = 2
     """With fewer, it adds nothing to the other families, and `auto` and `compare` leave it out."""
 
@@ -79,6 +81,7 @@ _FAMILIES = (
             Setting("max_nodes", "count", "The most numbers, names and operations in the formula. [default: 31]"),
         ),
         in_auto={"evaluations": 100_000, "n_jobs": 1},
+        is_slow=True,
     ),
     Family(
         "stack",
@@ -96,6 +99,7 @@ _FAMILIES = (
             Setting("generations", "count", "Of the grammar's formulas. [default: 30]"),
         ),
         in_auto={"population": 30, "generations": 10},
+        is_slow=True,
         fewest_classes=3,
     ),
     Family(
@@ -103,6 +107,7 @@ _FAMILIES = (
         "Auto",
         "Try every family, and keep the simplest that is as good as the best.",
         competes=False,
+        is_slow=True,
     ),
 )
 FAMILIES = {family.name: family for family in _FAMILIES}

@@ -9,7 +9,7 @@ import numpy as np
 from plainrule.cohorts.columns import Column
 from plainrule.cohorts.people import recorded_condition
 from plainrule.cohorts.roles import is_age
-from plainrule.cohorts.study import Study
+from plainrule.cohorts.study import Study, has_classes, has_number
 from plainrule.cohorts.target import Target
 from plainrule.engine import RuleSet
 from plainrule.engine.headers import HeaderMatcher
@@ -18,6 +18,10 @@ from plainrule.errors import Option
 from plainrule.models.cross_validation import Fold
 from plainrule.models.drafting.draft import Draft, Inputs, all_of, literal
 from plainrule.models.rounding import significant
+from plainrule.models.validation import sample_size
+from plainrule.models.validation.cohort_table import described
+from plainrule.models.validation.reporting import SampleSize
+from plainrule.models.validation.resampling import people_by_class
 from plainrule.models.validation.results import (
     Assessment,
     CohortSummary,
@@ -27,11 +31,12 @@ from plainrule.models.validation.results import (
     Regression,
     verdicts,
 )
+from plainrule.models.validation.weights import weights_of
 from plainrule.rules import syntax as s
 from plainrule.rules.parser import parse_condition
 from plainrule.rules.phrases import condition_text
 
-_NOT_VALIDATED = "Its accuracy has not been measured, not even on the cohort it was learned from."
+NOT_VALIDATED = "Its accuracy has not been measured, not even on the cohort it was learned from."
 
 
 def findings_of(
@@ -51,7 +56,36 @@ def findings_of(
     if isinstance(validation, Regression):
         findings = replace(findings, regression=validation)
     cautions = (*review.cautions, *(() if allow_gaps else _hidden_gaps(draft, findings)))
-    return replace(findings, review=replace(review, cautions=cautions))
+    return with_development(replace(findings, review=replace(review, cautions=cautions)), draft, study)
+
+
+def with_development(findings: ModelFindings, draft: Draft, study: Study[Target]) -> ModelFindings:
+    """With the cohort, whether it was large enough for all of the study's columns, and the weights' intervals."""
+    return replace(
+        findings,
+        cohort=described(study, [column.header for column in draft.inputs.columns]),
+        sample_size=_sample_size(study, findings),
+        weights=weights_of(draft.terms, study.target.codes == 1, study.people) if has_classes(study) else (),
+    )
+
+
+def _sample_size(study: Study[Target], findings: ModelFindings) -> SampleSize | None:
+    parameters = sum(max(1, len(column.declared.categories) - 1) for column in study.columns)
+    if has_classes(study):
+        area = findings.assessment and findings.assessment.figures.auc
+        events = min(people_by_class(study))
+        # A person whose label changes is in both classes.
+        events = min(events, study.head_count // 2)
+        return sample_size.for_classes(study.head_count, events, parameters, area.value if area else None)
+    if has_number(study):
+        r2 = findings.regression and findings.regression.figures.r2
+        return sample_size.for_numbers(study.head_count, parameters, r2.value if r2 else None)
+    return None
+
+
+def next_version(version: str) -> str:
+    major, minor, *_ = version.split(".")
+    return f"{major}.{int(minor) + 1}.0"
 
 
 def revised(
@@ -60,9 +94,8 @@ def revised(
     """The file under its own name, or as the next minor version of its parent."""
     header = file.header
     if parent:
-        major, minor, _ = parent.version.split(".")
         parents = (s.Parent(parent.name, parent.version, parent.sha256),)
-        header = replace(header, name=parent.name, version=f"{major}.{int(minor) + 1}.0", parents=parents)
+        header = replace(header, name=parent.name, version=next_version(parent.version), parents=parents)
     if parent and is_validated:
         limit = "Choices made after seeing an earlier version's results on this cohort are outside the validation."
         header = replace(header, limits=(*header.limits, limit))
@@ -119,7 +152,7 @@ def with_studied_ages(file: s.RuleFile, study: Study[Target], where: s.Condition
 def with_validation(file: s.RuleFile, assessment: Assessment | Regression | None) -> s.RuleFile:
     header = file.header
     if assessment is None:
-        return replace(file, header=replace(header, cautions=(*header.cautions, _NOT_VALIDATED)))
+        return replace(file, header=replace(header, cautions=(*header.cautions, NOT_VALIDATED)))
     unbeaten = [baseline for baseline in assessment.baselines if not baseline.beaten]
     outdone = assessment.outdone if isinstance(assessment, Assessment) else []
     header = replace(header, limits=(*header.limits, *verdicts(unbeaten), *outdone))
@@ -133,7 +166,8 @@ def with_validation(file: s.RuleFile, assessment: Assessment | Regression | None
 
 def _figures(assessment: Assessment) -> Iterator[s.Figure]:
     found = assessment.figures
-    shares = {"Sensitivity": found.sensitivity, "Specificity": found.specificity, "Accuracy": found.accuracy}
+    shares = {"Sensitivity": found.sensitivity, "Specificity": found.specificity}
+    shares = {found.when_answered(label): share for label, share in shares.items()} | {"Accuracy": found.accuracy}
     yield from (_percentage(label, share) for label, share in shares.items() if share)
     if area := found.auc:
         yield _decimal(found.auc_label, area, 2)

@@ -2,7 +2,6 @@
 
 import json
 from collections.abc import Callable
-from dataclasses import asdict
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -15,7 +14,6 @@ from plainrule.errors import UsageError
 from plainrule.models.families import FAMILIES, Family, Setting
 
 if TYPE_CHECKING:
-    from plainrule.models.validation.results import Estimate
     from plainrule.workflows.research.outputs import ModelCard
 
 _EXAMPLES = {
@@ -43,16 +41,35 @@ PREDICTORS: list[_Option] = [
     click.option("--categorical", multiple=True, metavar="NAMES", help="Columns whose numbers are codes."),
     click.option("--region-groups", multiple=True, type=options.PATH, help="A file with groups of your own."),
 ]
-_FITTING: list[_Option] = [
-    click.option("--allow-gaps", is_flag=True, help="Write what to do without a measurement, instead of declining."),
+_CUTOFF: list[_Option] = [
     click.option("--sensitivity", type=_SHARE, metavar="SHARE", help="Set the cutoff to reach this, such as 0.9."),
     click.option("--specificity", type=_SHARE, metavar="SHARE", help="Set the cutoff to reach this, such as 0.9."),
     click.option("--miss-cost", type=float, metavar="N", help="Set the cutoff as if a miss cost N false alarms."),
+]
+_CARD = click.option(
+    "--card", default="html", metavar="FORMATS", help="Of html, pdf and json, or none. [default: html]"
+)
+_PREDICTIONS = click.option(
+    "--predictions", type=options.PATH, metavar="FILE.csv", help="Write what each case was given in validation."
+)
+_RULE_FILE = click.option(
+    "-o", "--output", required=True, type=options.PATH, metavar="FILE.rules", help="The file to write."
+)
+_FITTING: list[_Option] = [
+    click.option("--allow-gaps", is_flag=True, help="Write what to do without a measurement, instead of declining."),
+    *_CUTOFF,
     click.option("--folds", type=int, default=5, metavar="N", help="Folds of validation; 0 skips it. [default: 5]"),
+    click.option(
+        "--repeats",
+        type=click.IntRange(1, 100),
+        metavar="N",
+        help="Rounds of all folds. [default: 3 for a quick learner on a small table, else 1]",
+    ),
     click.option("--name", help="The rule set's name. [default: TARGET-FAMILY, or the parent's]"),
     click.option("--parent", metavar="RULES", help="The rule set that this one revises."),
     click.option("--note", metavar="TEXT", help="Why it was revised."),
-    click.option("--card", default="html", metavar="FORMATS", help="Of html, pdf and json, or none. [default: html]"),
+    _CARD,
+    _PREDICTIONS,
 ]
 
 
@@ -74,6 +91,22 @@ def print_card(card: "ModelCard", written: list[Path], as_json: bool) -> None:
         )
 
 
+def _beside(
+    output: Path, card: str, predictions: Path | None, inputs: list[Path], parent: str | None, force: bool
+) -> list[Path]:
+    """The cards and the predictions that go with a rule file. They are checked before the work starts."""
+    from plainrule.workflows.research.learn import card_paths
+    from plainrule.workflows.research.outputs import predictions_path
+
+    cards = card_paths(output, [form.strip().lower() for form in card.split(",")], inputs, parent, force)
+    return [*cards.values(), *predictions_path(predictions, [*inputs, output])]
+
+
+def _save(card: "ModelCard", output: Path, beside: list[Path], force: bool, as_json: bool) -> None:
+    card.write([output], beside, force=force)
+    print_card(card, [output, *beside], as_json)
+
+
 def _option(setting: Setting) -> _Option:
     flag = setting.name.replace("_", "-")
     if setting.kind == "switch":
@@ -93,21 +126,19 @@ def _command(family: Family) -> click.Command:
     def run(cohort: tuple[Path, ...], output: Path, card: str, force: bool, as_json: bool, **given: Any) -> None:
         from plainrule.files import decode
         from plainrule.workflows.research import learn as job
+        from plainrule.workflows.research.outputs import NO_PREDICTIONS
 
         files = {one.name: given[one.name] for one in family.settings if one.kind == "text file" and given[one.name]}
         given |= {name: decode(path.read_bytes(), path) for name, path in files.items()}
-        formats = [form.strip().lower() for form in card.split(",")]
-        cards = job.card_paths(output, formats, [*cohort, *files.values()], given["parent"], force)
-        learned = job.learn(family.name, *cohort, progress=Terminal(), **given)
-        job.save_with_cards(learned, output, cards, force)
-        print_card(learned, [output, *cards.values()], as_json)
+        if (predictions := given.pop("predictions")) and not given["folds"]:
+            raise UsageError(NO_PREDICTIONS, "leave out --predictions, or --folds 0")
+        beside = _beside(output, card, predictions, [*cohort, *files.values()], given["parent"], force)
+        _save(job.learn(family.name, *cohort, progress=Terminal(), **given), output, beside, force, as_json)
 
     callback = with_options(
         run,
         click.argument("cohort", nargs=-1, required=True, type=options.PATH),
-        click.option(
-            "-o", "--output", required=True, type=options.PATH, metavar="FILE.rules", help="The file to write."
-        ),
+        _RULE_FILE,
         *LABELS,
         *PREDICTORS,
         *map(_option, family.settings),
@@ -130,56 +161,56 @@ learn = click.Group(
     epilog='Example: plainrule learn norms cohort.csv --where "dementia is 0" --use "*hippocampus" -o norms.rules'
 )
 @click.argument("cohort", nargs=-1, required=True, type=options.PATH)
-@click.option("-o", "--output", required=True, type=options.PATH, metavar="FILE.rules", help="The file to write.")
+@_RULE_FILE
 @click.option("--use", multiple=True, metavar="NAMES", help="The measurements: columns, patterns or groups.")
 @click.option("--exclude", multiple=True, metavar="NAMES", help="Never these, which may be sex or head size.")
 @options.codes
 @click.option("--region-groups", multiple=True, type=options.PATH, help="A file with groups of your own.")
 @click.option("--folds", type=int, default=5, metavar="N", help="Folds of validation; 0 skips it. [default: 5]")
 @click.option("--name", help="The rule set's name. [default: norms]")
+@_CARD
 @options.force
 @options.seed
 @options.as_json
 @options.selection()
-def norms(cohort: tuple[Path, ...], output: Path, force: bool, as_json: bool, **others: Any) -> None:
+def norms(cohort: tuple[Path, ...], output: Path, card: str, force: bool, as_json: bool, **others: Any) -> None:
     """Centiles by age, sex and head size, from healthy controls."""
     from plainrule.workflows.research.norms import learn_norms
-    from plainrule.writer import refuse_to_overwrite, write_whole
+    from plainrule.writer import write_together
 
-    refuse_to_overwrite(output, *cohort, force=force)
+    cards = _beside(output, card, None, list(cohort), None, force)
     learned = learn_norms(cohort, progress=Terminal(), **others)
-    write_whole(output, learned.rules.text, force=force)
+    outcome = learned.card
+    write_together({output: learned.rules.text, **outcome.rendered(cards)}, shareable=cards, force=force)
     if as_json:
-        calibration = {name: asdict(found) for name, found in learned.calibration.items()}
-        print(json.dumps({"file": str(output), "calibration": calibration, "failures": learned.failures}))
+        print(json.dumps({"file": str(output), **outcome.record}))
         return
-    say(f"{learned.rules.file.header.title}, from {dict(learned.rules.file.header.origin)['cohort']}")
-    for name, failures in learned.failures.items():
-        say(f"  {learned.rules.labels.name(name)}: {failures} set aside as failures")
-        if found := learned.calibration.get(name):
-            under, over = _share(found.under, found.share_under), _share(found.over, found.share_over)
-            say(f"    of {found.controls} held out, {under} under the 5th centile and {over} over the 95th")
-    say(f"Wrote {output}")
+    for line in (*outcome.summary, *(f"Wrote {path}" for path in (output, *cards))):
+        say(line)
 
 
-def _share(count: int, share: "Estimate") -> str:
-    return f"{count} ({share.value:.1%}, interval {share.low:.1%} to {share.high:.1%})"
-
-
-def _validate(rules: str, cohort: tuple[Path, ...], output: tuple[Path, ...], as_json: bool, **given: Any) -> None:
+def _validate(
+    rules: str,
+    cohort: tuple[Path, ...],
+    output: tuple[Path, ...],
+    predictions: Path | None,
+    as_json: bool,
+    **given: Any,
+) -> None:
     """Measure a rule set on a labelled cohort, with a model card."""
-    from plainrule.workflows.research.outputs import CARD_FORMATS
+    from plainrule.workflows.research.outputs import CARD_FORMATS, predictions_path
     from plainrule.workflows.research.validate import validate
-    from plainrule.writer import refuse_to_overwrite, write_together
+    from plainrule.writer import refuse_to_overwrite
 
     cards = {path.suffix[1:].lower(): path for path in output}
     for form, path in cards.items():
         if form not in CARD_FORMATS:
             raise UsageError(f"{path}: a card's name ends in .html, .pdf or .json")
         refuse_to_overwrite(path, rules, *cohort)
+    written = [*cards.values(), *predictions_path(predictions, [rules, *cohort])]
     card = validate(rules, *cohort, progress=Terminal(), **given)
-    write_together(card.rendered(cards), shareable=output)
-    print_card(card, list(cards.values()), as_json)
+    card.save(*written)
+    print_card(card, written, as_json)
 
 
 validate = click.command(
@@ -194,7 +225,40 @@ validate = click.command(
         click.option(
             "--outcome", metavar="NAME", help="The outcome for a patient if none is marked, or the value to measure."
         ),
+        _PREDICTIONS,
         options.as_json,
         options.selection(),
+    )
+)
+
+
+def _recalibrate(
+    rules: str, cohort: tuple[Path, ...], output: Path, card: str, force: bool, as_json: bool, **given: Any
+) -> None:
+    """Update a rule set's probabilities on your own labelled cases.
+
+    It fits a new intercept and, with 50 people of each outcome, a new slope. The result is a child version.
+    """
+    from plainrule.workflows.research.recalibrate import recalibrate
+
+    beside = _beside(output, card, given.pop("predictions"), list(cohort), rules, force)
+    _save(recalibrate(rules, *cohort, progress=Terminal(), **given), output, beside, force, as_json)
+
+
+recalibrate = click.command(
+    "recalibrate",
+    epilog='Example: plainrule recalibrate mine.rules north.csv --target dx --site "North" -o north.rules',
+)(
+    with_options(
+        _recalibrate,
+        click.argument("rules"),
+        click.argument("cohort", nargs=-1, required=True, type=options.PATH),
+        _RULE_FILE,
+        *LABELS,
+        click.option(
+            "--site", metavar="NAME", help="The site, which the new rule set is named after. [default: local]"
+        ),
+        click.option("--outcome", metavar="NAME", help="The outcome for a patient, if none is marked."),
+        *(*_CUTOFF, _CARD, _PREDICTIONS, options.force, options.seed, options.as_json, options.selection()),
     )
 )

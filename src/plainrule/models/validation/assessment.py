@@ -5,6 +5,7 @@ from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import replace
 
 import numpy as np
+import pandas as pd
 from sklearn.metrics import roc_curve
 from sklearn.tree import DecisionTreeClassifier
 
@@ -18,13 +19,13 @@ from plainrule.cohorts.target import Target
 from plainrule.engine.wording import with_unit
 from plainrule.metrics import auc_with_errors
 from plainrule.models.rounding import to_precision
-from plainrule.models.validation import intervals
+from plainrule.models.validation import calibration, intervals
 from plainrule.models.validation.answers import NO_ANSWER, Answers
 from plainrule.models.validation.intervals import auc, proportion, ratio
+from plainrule.models.validation.reporting import FEWEST_PEOPLE
 from plainrule.models.validation.results import (
     Assessment,
     Baseline,
-    CalibrationBin,
     ClassResult,
     Curve,
     Figures,
@@ -35,21 +36,28 @@ _FACTORS: dict[str, Callable[[str], bool]] = {"Sex": is_sex, "Age": is_age, "Sit
 Strata = Mapping[str, Mapping[str, Flags]]
 """For each factor, such as sex, the rows of each of its levels."""
 _MOST_POINTS = 200
-_CASES_PER_BIN = 30
+_STEPS_OF_PROBABILITY = 25
 _THRESHOLDS = np.arange(1, 96) / 100
 
 
 def strata_of(study: Study[Target]) -> Strata:
     """`study` must still hold all the columns of its table."""
+    return strata_in(study.frame, study.descriptions, study.people)
+
+
+def strata_in(table: pd.DataFrame, descriptions: Mapping[str, Description], people: Integers) -> Strata:
+    """A level with very few people is left out, since its figures would give their labels away."""
     strata = {}
     for factor, matches in _FACTORS.items():
-        for header in filter(matches, study.frame.columns):
-            description = replace(study.descriptions.get(header, Description()), categorical=factor != "Age")
+        for header in filter(matches, table.columns):
+            description = replace(descriptions.get(header, Description()), categorical=factor != "Age")
             # Read under the factor's name, since `site_id` would be turned away as an identifier.
-            column = read_column(header if factor == "Age" else factor, study.frame[header], description)
+            column = read_column(header if factor == "Age" else factor, table[header], description)
             if isinstance(column, Column):
                 levels = _levels(column) | {"not recorded": np.isnan(column.values)}
-                strata[factor] = {name: rows for name, rows in levels.items() if rows.any()}
+                strata[factor] = {
+                    name: rows for name, rows in levels.items() if len(np.unique(people[rows])) >= FEWEST_PEOPLE
+                }
                 break
     return strata
 
@@ -180,8 +188,13 @@ def assess(method: str, study: Study, answers: Answers, held_out: Sequence[Integ
     found = replace(found, roc=_roc(scores, ill))
     if not answers.are_probabilities:
         return found
+    counts = (np.histogram(scores[rows], _STEPS_OF_PROBABILITY, (0, 1))[0].tolist() for rows in (~ill, ill))
     return replace(
-        found, calibration=tuple(_calibration(scores, ill, people[scored])), net_benefit=net_benefit(scores, ill)
+        found,
+        calibration=tuple(calibration.bins(scores, ill, people[scored])),
+        calibration_curve=calibration.smooth_curve(scores, ill, people[scored]),
+        distribution=tuple(zip(*counts, strict=True)),
+        net_benefit=net_benefit(scores, ill),
     )
 
 
@@ -191,10 +204,13 @@ def figures(answers: Answers, truth: Integers, people: Integers, positive: int |
     undetermined, of_all = proportion(~answered, people), proportion(right, people)
     assert undetermined
     assert of_all
-    overall = Figures(len(truth), undetermined, proportion(right[answered], people[answered]), of_all)
+    overall = Figures(len(truth), undetermined, of_all, proportion(right[answered], people[answered]))
     if positive is None:
         return overall
     area = auc(answers.scores[:, positive], truth == positive, people)
+    if answers.are_probabilities:
+        agreement = calibration.calibration_of(answers.scores[:, positive], truth == positive, people)
+        overall = replace(overall, calibration=agreement)
     class_only = int(np.count_nonzero(answered & np.isnan(answers.scores[:, positive])))
     ill, called, people = truth[answered] == positive, answers.classes[answered] == positive, people[answered]
     return replace(
@@ -228,12 +244,3 @@ def _roc(scores: Floats, ill: Flags) -> Curve:
     false, true, _ = roc_curve(ill, scores)
     kept = np.unique(np.linspace(0, len(false) - 1, _MOST_POINTS).round().astype(int))
     return tuple(zip(false[kept].tolist(), true[kept].tolist(), strict=True))
-
-
-def _calibration(chances: Floats, ill: Flags, people: Integers) -> Iterator[CalibrationBin]:
-    """Bins of about equal size. Equal probabilities share a bin."""
-    count = int(np.clip(len(chances) // _CASES_PER_BIN, 2, 10))
-    bins = np.searchsorted(np.quantile(chances, np.arange(1, count) / count), chances)
-    for rows in (bins == index for index in range(count)):
-        if observed := proportion(ill[rows], people[rows]):
-            yield CalibrationBin(float(chances[rows].mean()), observed, int(rows.sum()))

@@ -7,9 +7,9 @@ from scipy.stats import norm
 
 from plainrule.arrays import Flags, Floats, Integers
 from plainrule.metrics import auc_with_errors
-from plainrule.models.validation.results import Estimate
+from plainrule.models.validation.reporting import Estimate
 
-_Z = float(norm.ppf(0.975))
+Z = float(norm.ppf(0.975))
 
 
 def standard_error(errors: Floats, people: Integers) -> float:
@@ -37,7 +37,7 @@ def ratio(first: Flags, first_people: Integers, second: Flags, second_people: In
         share = min(max(float(hits.mean()), 0.5 / (count + 1)), 1 - 0.5 / (count + 1))
         logs.append(math.log(share))
         variance += (1 - share) / (share * count)
-    value, middle, reach = float(first.mean() / second.mean()), logs[0] - logs[1], _Z * math.sqrt(variance)
+    value, middle, reach = float(first.mean() / second.mean()), logs[0] - logs[1], Z * math.sqrt(variance)
     return Estimate(value, min(value, math.exp(middle - reach)), max(value, math.exp(middle + reach)))
 
 
@@ -54,13 +54,13 @@ def auc(scores: Floats, positive: Flags, people: Integers) -> Estimate | None:
 
 
 def difference(value: float, errors: Floats, people: Integers) -> Estimate:
-    reach = _Z * standard_error(errors, people)
+    reach = Z * standard_error(errors, people)
     return Estimate(value, value - reach, value + reach)
 
 
 def magnitude(value: float, errors: Floats, people: Integers) -> Estimate:
     """A figure that cannot be negative, with the interval of its logarithm."""
-    factor = math.exp(_Z * standard_error(errors, people) / value) if value else 1
+    factor = math.exp(Z * standard_error(errors, people) / value) if value else 1
     return Estimate(value, value / factor, value * factor)
 
 
@@ -72,6 +72,6 @@ def _independent(hits: Flags, people: Integers) -> float:
 
 
 def _wilson(share: float, count: float) -> Estimate:
-    middle = (share + _Z**2 / (2 * count)) / (1 + _Z**2 / count)
-    reach = _Z * math.sqrt(share * (1 - share) / count + _Z**2 / (4 * count**2)) / (1 + _Z**2 / count)
+    middle = (share + Z**2 / (2 * count)) / (1 + Z**2 / count)
+    reach = Z * math.sqrt(share * (1 - share) / count + Z**2 / (4 * count**2)) / (1 + Z**2 / count)
     return Estimate(share, max(0.0, middle - reach), min(1.0, middle + reach))

@@ -23,6 +23,7 @@ from plainrule.cohorts.target import NumberTarget
 from plainrule.models.validation.answers import Estimates
 from plainrule.models.validation.assessment import Strata
 from plainrule.models.validation.intervals import difference, magnitude, proportion
+from plainrule.models.validation.reporting import FEWEST_PEOPLE
 from plainrule.models.validation.results import (
     Errors,
     Estimate,
@@ -99,7 +100,17 @@ def _figures(estimates: Estimates, observed: Floats, people: Integers) -> Errors
         errors_of(estimates.values, observed, people),
         coverage=proportion(covered[bounded], people[bounded]),
         outside_range=proportion(estimates.outside[judged] > 0, people[judged]),
+        calibration_slope=_slope(estimates.values, observed, people),
     )
+
+
+def _slope(values: Floats, observed: Floats, people: Integers) -> Estimate | None:
+    answered = ~np.isnan(values)
+    if len(np.unique(people[answered])) < FEWEST_PEOPLE or not np.ptp(values[answered]):
+        return None
+    x, y = (column[answered] - column[answered].mean() for column in (values, observed))
+    slope = float(x @ y / (x @ x))
+    return difference(slope, x * (y - slope * x) / (x @ x), people[answered])
 
 
 def _baselines(

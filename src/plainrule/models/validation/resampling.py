@@ -1,9 +1,10 @@
 """Repeated cross-validation, with intervals and a test that allow for the training rows that its folds share."""
 
 import math
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from functools import cache, partial
+from statistics import fmean
 from typing import Protocol, TypeVar
 
 import numpy as np
@@ -17,7 +18,7 @@ from plainrule.cohorts.folds import held_out_rows
 from plainrule.cohorts.study import Study
 from plainrule.errors import Option, PlainruleError, UsageError
 from plainrule.models.validation.intervals import proportion
-from plainrule.models.validation.results import Estimate
+from plainrule.models.validation.reporting import Estimate, Spread
 from plainrule.parallel import run_all
 
 MOST_ROWS = 20_000
@@ -90,6 +91,14 @@ class Resampling:
     def _error(self, by_fold: ArrayLike) -> float:
         """Nadeau and Bengio's (2003) corrected standard error, which no number of repeats brings to zero."""
         return math.sqrt((1 / np.size(by_fold) + 1 / (self.folds - 1)) * float(np.var(np.asarray(by_fold), ddof=1)))
+
+
+def spreads(repeats: Sequence[Mapping[str, Estimate | None]]) -> tuple[Spread, ...]:
+    """Of each measure that every repeat has. There is no interval: a repeat adds no people, so it adds no certainty."""
+    found = {name: tuple(figure.value for one in repeats if (figure := one.get(name))) for name in repeats[0]}
+    return tuple(
+        Spread(name, values, fmean(values)) for name, values in found.items() if len(values) == len(repeats) > 1
+    )
 
 
 def on_one_thread(task: Callable[[], _T]) -> _T:

@@ -6,6 +6,8 @@ from collections import defaultdict
 from collections.abc import Iterable
 from dataclasses import dataclass
 
+from plainrule.models.validation.reporting import CohortTable, SampleSize, Spread, Weight
+from plainrule.models.validation.reporting import Estimate as Estimate
 from plainrule.words import listed
 
 PREDICTION = "prediction"
@@ -14,25 +16,33 @@ ESTIMATE, ESTIMATE_LOW, ESTIMATE_HIGH = "estimate", "estimate_low", "estimate_hi
 
 Curve = tuple[tuple[float, float], ...]
 
+UNDETERMINED_IS_WRONG = "An undetermined case counts as wrong, except in a figure that is marked “when answered”."
+"""The one convention of every card and comparison, as of `plainrule.metrics`."""
+
 
 @dataclass(frozen=True, slots=True)
-class Estimate:
-    """A figure with its 95% interval."""
+class Calibration:
+    """Of the cases that got a probability. A figure is None where it cannot be estimated."""
 
-    value: float
-    low: float
-    high: float
+    cases: int
+    observed: int
+    expected: float
+    slope: Estimate | None
+    intercept: Estimate | None
+    """With the slope held at 1."""
+    observed_to_expected: Estimate | None
+    brier: Estimate
+    brier_of_prevalence: float
 
 
 @dataclass(frozen=True, slots=True)
 class Figures:
-    """Each is taken on the cases that got an answer, and is None where it is not defined."""
+    """Accuracy is out of all cases. What follows it is of those that got an answer, and None where not defined."""
 
     cases: int
     undetermined: Estimate
-    accuracy: Estimate | None
-    accuracy_of_all: Estimate
-    """With every undetermined case counted as wrong."""
+    accuracy: Estimate
+    accuracy_when_answered: Estimate | None
     sensitivity: Estimate | None = None
     specificity: Estimate | None = None
     positive_predictive_value: Estimate | None = None
@@ -42,11 +52,20 @@ class Figures:
     auc: Estimate | None = None
     class_only: int = 0
     """How many answers have no probability, since a gap left only the class settled. The AUC leaves them out."""
+    calibration: Calibration | None = None
+
+    def when_answered(self, measure: str) -> str:
+        """The label of a figure that leaves undetermined cases out."""
+        return f"{measure} when answered" if self.undetermined.value else measure
 
     @property
     def auc_label(self) -> str:
         answered = round(self.cases * (1 - self.undetermined.value))
-        return f"AUC, on the {answered - self.class_only:,} with a probability" if self.class_only else "AUC"
+        return (
+            f"AUC, on the {answered - self.class_only:,} with a probability"
+            if self.class_only
+            else self.when_answered("AUC")
+        )
 
 
 @dataclass(frozen=True, slots=True)
@@ -124,11 +143,27 @@ class Assessment:
     roc: Curve = ()
     calibration: tuple[CalibrationBin, ...] = ()
     net_benefit: Curve = ()
+    calibration_curve: tuple[tuple[float, Estimate], ...] = ()
+    """The smoothed share with the outcome at each stated probability."""
+    distribution: tuple[tuple[int, int], ...] = ()
+    """The cases without and with the outcome, in equal steps of probability."""
+
+    @property
+    def measures(self) -> dict[str, Estimate | None]:
+        """The figures whose spread over repeats is shown."""
+        found = self.figures
+        measures = {found.when_answered("AUC"): found.auc, "Accuracy": found.accuracy}
+        measures |= {
+            found.when_answered(name.capitalize()): getattr(found, name) for name in ("sensitivity", "specificity")
+        }
+        if agreement := found.calibration:
+            measures |= {"Calibration slope": agreement.slope, "Brier score": agreement.brier}
+        return measures
 
     @property
     def outdone(self) -> list[str]:
         """A sentence for each learned baseline that is right more often. A lead in AUC would hide that."""
-        ours, majority = self.figures.accuracy, self.baselines[0].accuracy if self.baselines else None
+        ours, majority = self.figures.accuracy_when_answered, self.baselines[0].accuracy if self.baselines else None
         return [
             f"It is right less often ({ours.value:.1%}) than {baseline.title}, which has {baseline.accuracy.value:.1%}."
             for baseline in self.baselines[1:]
@@ -156,6 +191,8 @@ class Errors:
     coverage: Estimate | None = None
     """The share that lies within its prediction interval."""
     outside_range: Estimate | None = None
+    calibration_slope: Estimate | None = None
+    """Of the observed values on the estimates."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -184,6 +221,11 @@ class Regression:
     reasons: tuple[tuple[str, int], ...]
     points: Curve
     """Observed and estimated values, of a thousand cases at most."""
+
+    @property
+    def measures(self) -> dict[str, Estimate | None]:
+        found = self.figures
+        return {"Mean absolute error": found.mae, "R²": found.r2, "Calibration slope": found.calibration_slope}
 
     @property
     def is_no_better_than_chance(self) -> bool:
@@ -245,6 +287,19 @@ class CohortSummary:
 
 
 @dataclass(frozen=True, slots=True)
+class Recalibration:
+    """The new log odds are `intercept + slope *` the parent's. With no slope, it stayed 1 for the reason given."""
+
+    intercept: Estimate
+    slope: Estimate | None
+    slope_kept: str
+    cutoff: str
+    """What became of the decision's cutoff."""
+    changed_answers: int
+    before: Assessment
+
+
+@dataclass(frozen=True, slots=True)
 class ModelFindings:
     """All that a model card says beyond what is in the rule file."""
 
@@ -256,6 +311,13 @@ class ModelFindings:
     front: tuple[FrontPoint, ...] = ()
     regression: Regression | None = None
     """For a number, this takes the place of `assessment`."""
+    cohort: CohortTable | None = None
+    sample_size: SampleSize | None = None
+    weights: tuple[Weight, ...] = ()
+    repeats: tuple[Spread, ...] = ()
+    recalibration: Recalibration | None = None
+    is_development: bool = True
+    """Whether the model was learned from this cohort, and not merely evaluated on it."""
 
     @property
     def validation(self) -> Assessment | Regression | None:

@@ -4,7 +4,7 @@ from collections.abc import Iterator
 from datetime import datetime
 
 from plainrule.models.research.results import ModelComparison, ModelResult
-from plainrule.models.validation.results import CohortSummary, Estimate
+from plainrule.models.validation.results import UNDETERMINED_IS_WRONG, CohortSummary, Estimate
 from plainrule.reports.cards import summary as parts
 from plainrule.reports.cards.summary import NOT_DEFINED, decimal, figure_cell, with_interval
 from plainrule.reports.charts.research import MEASURES
@@ -108,7 +108,9 @@ def _performance(comparison: ModelComparison) -> Iterator[d.Block]:
     binary = len(comparison.classes) == 2
     whose = f"F1, precision, recall and specificity are those of {comparison.classes[1]}."
     means = "All but accuracy are means over the classes, each against the rest."
-    yield d.Paragraph(f"Means over the folds, with 95% intervals. {whose if binary else means}", small=True)
+    yield d.Paragraph(
+        f"Means over the folds, with 95% intervals. {whose if binary else means} {UNDETERMINED_IS_WRONG}", small=True
+    )
 
 
 def _differences(comparison: ModelComparison) -> Iterator[d.Block]:

@@ -6,8 +6,19 @@ from datetime import datetime
 from plainrule.engine import RuleSet
 from plainrule.engine.wording import spoken
 from plainrule.models.validation.results import Contender, Feature, ModelFindings, ModelSketch
-from plainrule.reports.cards.performance import accuracy_of_estimates, front, performance, verdict
-from plainrule.reports.cards.summary import NOT_DEFINED, cohort_text, key_figures, weaknesses, with_interval
+from plainrule.reports.cards.calibration import recalibration_section
+from plainrule.reports.cards.checklist import checklist_section
+from plainrule.reports.cards.cohort import cohort_section, sample_size_section
+from plainrule.reports.cards.performance import accuracy_of_estimates, front, performance, repeats_section, verdict
+from plainrule.reports.cards.summary import (
+    NOT_DEFINED,
+    cohort_text,
+    doubts,
+    figure_rows,
+    update_sentences,
+    with_interval,
+)
+from plainrule.reports.cards.weights import weights_section
 from plainrule.reports.render import document as d
 from plainrule.rules import syntax as s
 from plainrule.rules.phrases import condition_text, expression_text, leaf_text, number_text
@@ -108,18 +119,29 @@ def _slope(points: s.Expression, rules: RuleSet) -> str | None:
 
 
 def model_card(rules: RuleSet, findings: ModelFindings, parent: RuleSet | None, created: datetime) -> d.Document:
+    update, assessment = findings.recalibration, findings.assessment
     sections = [
         d.Section("", list(_opening(rules, findings))),
-        *(performance(findings.assessment) if findings.assessment else ()),
+        *([recalibration_section(update, assessment)] if update and assessment else ()),
+        *(performance(assessment) if assessment else ()),
         *(accuracy_of_estimates(findings.regression) if findings.regression else ()),
+        *([repeats_section(findings.repeats)] if findings.repeats else ()),
         *([_choice(findings.contenders)] if findings.contenders else ()),
         *([front(findings.front)] if findings.front else ()),
         d.Section("The model", [*_drawing(findings.sketch, len(findings.review.classes) == 2), logic_table(rules)]),
-        *([_revision(rules, parent)] if parent else ()),
+        *(
+            [weights_section(findings.weights, "Hazard" if "time" in dict(rules.file.header.origin) else "Odds")]
+            if findings.weights
+            else ()
+        ),
+        *([_revision(rules, parent)] if parent and not update else ()),
         *([_features(findings.features)] if findings.features else ()),
-        d.Section("Data, method and limits", list(_provenance(rules, findings))),
+        *([cohort_section(findings.cohort)] if findings.cohort else ()),
+        *([sample_size_section(findings.sample_size)] if findings.sample_size else ()),
+        d.Section("Data, method and limits", list(provenance(rules, findings.review.notes))),
+        checklist_section(rules, findings),
     ]
-    return _document("Model card", rules, sections, created)
+    return card_document("Model card", rules, sections, created)
 
 
 def rule_sheet(rules: RuleSet, withdrawal: str | None, created: datetime) -> d.Document:
@@ -135,10 +157,10 @@ def rule_sheet(rules: RuleSet, withdrawal: str | None, created: datetime) -> d.D
         d.Section("Stated performance", figures),
         d.Section("The file", [d.Code(rules.text)]),
     ]
-    return _document("Rule set", rules, sections, created)
+    return card_document("Rule set", rules, sections, created)
 
 
-def _document(title: str, rules: RuleSet, sections: Sequence[d.Section], created: datetime) -> d.Document:
+def card_document(title: str, rules: RuleSet, sections: Sequence[d.Section], created: datetime) -> d.Document:
     identity = f"{rules.name} {rules.version}"
     footer = f"{identity} · SHA-256 {rules.sha256}"
     return d.Document(title, created, sections, rules.file.header.title or identity, identity, footer)
@@ -155,12 +177,13 @@ def _opening(rules: RuleSet, findings: ModelFindings) -> Iterator[d.Block]:
         columns=5,
     )
     yield verdict(assessment)
-    if assessment:
-        figures = key_figures(assessment)
-        yield d.Facts(
-            [d.Fact(label, with_interval(figure), strong=True) for label, figure in figures.items()], len(figures)
-        )
-    if cautions := [*(weaknesses(assessment) if assessment else ()), *findings.review.cautions, *header.cautions]:
+    rows = figure_rows(findings)
+    for figures in rows:
+        facts = [d.Fact(label, with_interval(figure), strong=figures is rows[0]) for label, figure in figures.items()]
+        yield d.Facts(facts, len(figures))
+    if findings.recalibration:
+        yield d.Bullets(update_sentences(findings.recalibration))
+    if cautions := [*doubts(findings), *findings.review.cautions, *header.cautions]:
         yield d.Notice("Cautions", _unquoted(cautions))
 
 
@@ -237,15 +260,16 @@ def _features(features: Sequence[Feature]) -> d.Section:
     return d.Section("How often each measurement was chosen", [table, d.Paragraph(note, small=True)])
 
 
-def _provenance(rules: RuleSet, findings: ModelFindings) -> Iterator[d.Block]:
+def provenance(rules: RuleSet, notes: Sequence[str]) -> Iterator[d.Block]:
     header = rules.file.header
     if header.use:
         yield d.Paragraph(header.use, lead="Use:")
-    if remarks := [*findings.review.notes, *header.limits]:
+    if remarks := [*notes, *header.limits]:
         yield d.Bullets(_unquoted(remarks))
     if origin := [*header.origin, *([("note", header.note)] if header.note else [])]:
         yield d.Table(
-            [d.Column("Origin"), d.Column("", width=6)], [d.Row([key.capitalize(), value]) for key, value in origin]
+            [d.Column("Origin"), d.Column("", width=6)],
+            [d.Row([spoken(key).capitalize(), value]) for key, value in origin],
         )
 
 

@@ -2,11 +2,34 @@
 
 from collections.abc import Iterator, Mapping, Sequence
 
-from plainrule.models.validation.results import Assessment, Errors, Figures, FrontPoint, Regression, verdicts
-from plainrule.reports.cards.summary import amount, decimal, key_figures, percent, three_digits, with_interval
+from plainrule.models.validation.reporting import FEWEST_PEOPLE, Spread
+from plainrule.models.validation.results import (
+    UNDETERMINED_IS_WRONG,
+    Assessment,
+    Errors,
+    Figures,
+    FrontPoint,
+    Regression,
+    verdicts,
+)
+from plainrule.reports.cards.calibration import calibration_by_group, calibration_section
+from plainrule.reports.cards.summary import (
+    amount,
+    decimal,
+    key_figures,
+    percent,
+    side_by_side,
+    spread_figures,
+    three_digits,
+    with_interval,
+)
 from plainrule.reports.render import document as d
 
-ON_THE_ANSWERED = "Figures are for the cases that got an answer. Intervals allow for repeated rows of one person."
+_BY_PERSON = "Intervals allow for repeated rows of one person."
+ON_THE_ANSWERED = f"Figures are for the cases that got an answer. {_BY_PERSON}"
+_SMALL_GROUPS = (
+    f"A group of fewer than {FEWEST_PEOPLE} people is left out. With many small groups, some will stand out by chance."
+)
 _SHOWN_REASONS = 6
 _SHOWN_SIZES = 8
 
@@ -31,14 +54,38 @@ def verdict(assessment: Assessment | Regression | None) -> d.Verdict:
 def performance(assessment: Assessment) -> Iterator[d.Section]:
     yield d.Section("Performance", [d.Paragraph(f"{assessment.method}."), *_tables(assessment), *reasons(assessment)])
     if assessment.roc:
-        yield d.Section(
-            "Discrimination and calibration", [d.Columns([d.Pane([figure]) for figure in _charts(assessment)])]
-        )
+        yield d.Section("Discrimination", list(side_by_side(list(_charts(assessment)), 2)))
+    if assessment.calibration and assessment.figures.calibration:
+        yield calibration_section(assessment, assessment.figures.calibration)
     if assessment.baselines:
         yield d.Section("Against simple baselines", _baselines(assessment))
     if assessment.subgroups:
         groups = [(f"{subgroup.factor}: {subgroup.name}", subgroup.figures) for subgroup in assessment.subgroups]
-        yield d.Section("By subgroup", [_by_group("Subgroup", groups, len(assessment.classes) == 2)])
+        tables = [
+            _by_group("Subgroup", groups, assessment.figures, len(assessment.classes) == 2),
+            *calibration_by_group("Subgroup", groups),
+        ]
+        yield d.Section("By subgroup", [*tables, d.Paragraph(_SMALL_GROUPS, small=True)])
+
+
+def repeats_section(spreads: Sequence[Spread]) -> d.Section:
+    rows = [
+        d.Row(
+            [
+                spread.measure,
+                *spread_figures(spread),
+            ]
+        )
+        for spread in spreads
+    ]
+    columns = [d.Column(title, "right") for title in ("First repeat", "Mean", "Lowest", "Highest")]
+    note = (
+        f"The people were dealt into folds {len(spreads[0].values)} times, and everything was learned anew each time. "
+        "The rest of this card is of the first repeat. Repeating adds no people, so it narrows no interval: it shows "
+        "how much of a figure is the luck of the folds."
+    )
+    table = d.Table([d.Column("Measure", width=2), *columns], rows)
+    return d.Section("Repeated cross-validation", [table, d.Paragraph(note, small=True)])
 
 
 def figure_table(figures: Mapping[str, tuple[str, str]], value_width: float = 0.8) -> d.Table:
@@ -49,18 +96,18 @@ def figure_table(figures: Mapping[str, tuple[str, str]], value_width: float = 0.
 
 def _tables(assessment: Assessment) -> Iterator[d.Block]:
     found, binary = assessment.figures, len(assessment.classes) == 2
-    figures = key_figures(assessment) | {"Right, out of all cases": percent(found.accuracy_of_all)}
+    figures = key_figures(assessment) | {found.when_answered("Accuracy"): percent(found.accuracy_when_answered)}
     if binary:
         figures |= {
             "Positive predictive value": percent(found.positive_predictive_value),
             "Negative predictive value": percent(found.negative_predictive_value),
-            "Positive likelihood ratio": decimal(found.positive_likelihood_ratio),
-            "Negative likelihood ratio": decimal(found.negative_likelihood_ratio),
+            found.when_answered("Positive likelihood ratio"): decimal(found.positive_likelihood_ratio),
+            found.when_answered("Negative likelihood ratio"): decimal(found.negative_likelihood_ratio),
         }
-    table, note = figure_table(figures), ON_THE_ANSWERED
+    table, note = figure_table(figures), f"{UNDETERMINED_IS_WRONG} {_BY_PERSON}"
     if found.class_only:
         note += (
-            f" For {found.class_only:,} of them a gap left the class settled but not the probability, so the AUC and "
+            f" For {found.class_only:,} cases a gap left the class settled but not the probability, so the AUC and "
             "the curves leave them out."
         )
     if binary:
@@ -71,10 +118,9 @@ def _tables(assessment: Assessment) -> Iterator[d.Block]:
         )
         yield d.Columns([d.Pane([table]), d.Pane([_confusion(assessment), d.Paragraph(note, small=True)])])
     else:
-        by_class = _by_group(
-            "Against the rest", [(result.name, result.figures) for result in assessment.classes], binary=True
-        )
-        yield from (table, _confusion(assessment), by_class, d.Paragraph(note, small=True))
+        classes = [(result.name, result.figures) for result in assessment.classes]
+        yield from (table, _confusion(assessment), _by_group("Against the rest", classes, found, binary=True))
+        yield from (*calibration_by_group("Against the rest", classes), d.Paragraph(note, small=True))
 
 
 def _confusion(assessment: Assessment) -> d.Table:
@@ -97,17 +143,17 @@ def _charts(assessment: Assessment) -> Iterator[d.Figure]:
     from plainrule.reports.charts import validation
 
     caption = f"ROC curve, AUC {with_interval(decimal(assessment.figures.auc))}. The dot is the cutoff."
-    yield d.Figure(validation.roc_chart(assessment), "ROC curve", caption, 1 if assessment.calibration else 1 / 3)
+    yield d.Figure(validation.roc_chart(assessment), "ROC curve", caption)
     if assessment.calibration:
-        caption = "Calibration, with 95% intervals. Right probabilities lie on the diagonal."
-        yield d.Figure(validation.calibration_chart(assessment), "Calibration plot", caption)
         caption = "Decision curve. The model helps where it lies above both broken lines."
         yield d.Figure(validation.decision_chart(assessment), "Decision curve", caption)
 
 
 def _baselines(assessment: Assessment) -> list[d.Block]:
     found = assessment.figures
-    rows = [d.Row(["This model", _cell(percent(found.accuracy)), _cell(decimal(found.auc)), ""], "strong")]
+    rows = [
+        d.Row(["This model", _cell(percent(found.accuracy_when_answered)), _cell(decimal(found.auc)), ""], "strong")
+    ]
     for baseline in assessment.baselines:
         lead, interval = decimal(baseline.lead)
         name = d.Cell(baseline.name.removeprefix("the ").capitalize(), baseline.detail)
@@ -121,7 +167,10 @@ def _baselines(assessment: Assessment) -> list[d.Block]:
                 ]
             )
         )
-    columns = [d.Column("", width=2.5), *(d.Column(title, "right") for title in ("Accuracy", "AUC", "Model's lead"))]
+    columns = [
+        d.Column("", width=2.5),
+        *(d.Column(title, "right") for title in (found.when_answered("Accuracy"), "AUC", "Model's lead")),
+    ]
     note = (
         "Baselines are judged on the cases that the model answered. The single column and its cutoff are chosen anew "
         "in each fold. A baseline is beaten only if the whole interval of the lead is above zero."
@@ -129,8 +178,9 @@ def _baselines(assessment: Assessment) -> list[d.Block]:
     return [d.Table(columns, rows), d.Paragraph(note, small=True)]
 
 
-def _by_group(title: str, groups: Sequence[tuple[str, Figures]], binary: bool) -> d.Table:
-    titles = ["Cases", "Undetermined", "Accuracy", *(["Sensitivity", "Specificity", "AUC"] if binary else [])]
+def _by_group(title: str, groups: Sequence[tuple[str, Figures]], whole: Figures, binary: bool) -> d.Table:
+    answered = map(whole.when_answered, ["Sensitivity", "Specificity", "AUC"] if binary else [])
+    titles = ["Cases", "Undetermined", "Accuracy", *answered]
     rows = []
     for name, group in groups:
         figures = [percent(group.accuracy), percent(group.sensitivity), percent(group.specificity), decimal(group.auc)]
@@ -182,6 +232,7 @@ def _overview(regression: Regression) -> d.Columns:
     figures = key_figures(regression) | {
         "Root mean squared error": amount(found.rmse, unit),
         "Mean of estimate less observed": amount(found.bias, unit),
+        "Calibration slope": decimal(found.calibration_slope),
         **({"Outside the training range": percent(found.outside_range)} if found.outside_range else {}),
     }
     panes = [d.Pane([figure_table(figures, 1.3), d.Paragraph(ON_THE_ANSWERED, small=True)], 3)]
@@ -215,12 +266,22 @@ def _subgroups(regression: Regression) -> d.Table:
                 f"{subgroup.figures.cases:,}",
                 percent(subgroup.figures.undetermined)[0],
                 *_cells(subgroup.figures, regression.unit),
+                d.Cell(*amount(subgroup.figures.bias, regression.unit)),
+                d.Cell(*decimal(subgroup.figures.calibration_slope)),
                 d.Cell(*percent(subgroup.figures.coverage)),
             ]
         )
         for subgroup in regression.subgroups
     ]
-    titles = ("Cases", "Undetermined", "Mean absolute error", "R²", "Within the interval")
+    titles = (
+        "Cases",
+        "No answer",
+        "Mean absolute error",
+        "R²",
+        "Estimate less observed",
+        "Calibration slope",
+        "Within the interval",
+    )
     return d.Table([d.Column("Subgroup", width=1.6), *(d.Column(title, "right") for title in titles)], rows)
 
 

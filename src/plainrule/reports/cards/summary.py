@@ -4,7 +4,18 @@ from collections.abc import Iterable, Iterator, Sequence
 
 from plainrule.engine import RuleSet
 from plainrule.engine.wording import with_unit
-from plainrule.models.validation.results import Assessment, CohortSummary, Estimate, ModelFindings, Regression, verdicts
+from plainrule.models.validation.reporting import Spread
+from plainrule.models.validation.results import (
+    Assessment,
+    Calibration,
+    CohortSummary,
+    Estimate,
+    ModelFindings,
+    Recalibration,
+    Regression,
+    verdicts,
+)
+from plainrule.reports.cards.cohort import size_sentence
 from plainrule.reports.render import document as d
 from plainrule.rules import syntax as s
 from plainrule.rules.phrases import number_text
@@ -15,6 +26,7 @@ _SHOWN_REASONS = 3
 _LOW_SHARE = 0.5
 _MANY_UNDETERMINED = 0.1
 _FEW_CASES = 30
+_CLOSE = 0.85
 _PROMISED_COVERAGE = 0.95
 FOR_RESEARCH = "For research. Measured on one cohort, and not clinically validated."
 
@@ -67,8 +79,37 @@ def key_figures(assessment: Assessment | Regression) -> dict[str, tuple[str, str
     overall = {"Accuracy": percent(found.accuracy), "Undetermined": percent(found.undetermined)}
     if len(assessment.classes) > 2:
         return overall
-    figures = {"Sensitivity": percent(found.sensitivity), "Specificity": percent(found.specificity)}
+    shares = {"Sensitivity": found.sensitivity, "Specificity": found.specificity}
+    figures = {found.when_answered(label): percent(share) for label, share in shares.items()}
     return figures | {found.auc_label: decimal(found.auc)} | overall
+
+
+def calibration_figures(found: Calibration | None) -> dict[str, tuple[str, str]]:
+    if found is None:
+        return {}
+    return {
+        "Calibration slope": decimal(found.slope),
+        "Calibration intercept": decimal(found.intercept),
+        "Observed to expected": decimal(found.observed_to_expected),
+        "Brier score": decimal(found.brier, 3),
+    }
+
+
+def figure_rows(findings: ModelFindings) -> list[dict[str, tuple[str, str]]]:
+    """The figures that head a card."""
+    rows = [key_figures(findings.validation)] if findings.validation else []
+    agreement = calibration_figures(findings.assessment and findings.assessment.figures.calibration)
+    return [*rows, agreement] if agreement else rows
+
+
+def doubts(findings: ModelFindings) -> Iterator[str]:
+    """What a reader of the headline figures must also know."""
+    if findings.validation:
+        yield from weaknesses(findings.validation)
+    if (size := findings.sample_size) and size.people < (size.needed if size.parameters else size.criteria[0].people):
+        yield size_sentence(size)
+    if opposite := [weight.label for weight in findings.weights if weight.opposite]:
+        yield f"These count the other way than their column does alone: {'; '.join(opposite)}."
 
 
 def weaknesses(assessment: Assessment | Regression) -> Iterator[str]:
@@ -93,13 +134,33 @@ def _of_classes(assessment: Assessment) -> Iterator[str]:
     found = assessment.figures
     if _MANY_UNDETERMINED <= found.undetermined.value < 1:
         yield (
-            f"{percent(found.undetermined)[0]} of the cases got no answer, and the figures are for the rest. "
-            f"With those counted as wrong, the accuracy is {percent(found.accuracy_of_all)[0]}."
+            f"{percent(found.undetermined)[0]} of the cases got no answer, and count as wrong in the accuracy. "
+            f"Among the rest it is {percent(found.accuracy_when_answered)[0]}."
         )
+    if found.calibration:
+        yield from _miscalibration(found.calibration)
     yield from assessment.outdone
     for result in assessment.classes:
         if (share := result.figures.sensitivity) and share.value < _LOW_SHARE:
             yield f"It recognises only {percent(share)[0]} of the answered cases labelled {result.name}."
+
+
+def _miscalibration(found: Calibration) -> Iterator[str]:
+    """Only what is both beyond chance and large enough to matter."""
+
+    def side(figure: Estimate | None) -> int:
+        if figure is None or figure.low <= 1 <= figure.high or _CLOSE < figure.value < 1 / _CLOSE:
+            return 0
+        return 1 if figure.value > 1 else -1
+
+    if level := side(found.observed_to_expected):
+        yield (
+            f"Its probabilities run too {'low' if level > 0 else 'high'}: {found.observed:,} cases had the outcome, "
+            f"where {found.expected:,.0f} were expected."
+        )
+    if spread := side(found.slope):
+        slope = with_interval(decimal(found.slope))
+        yield f"Its probabilities are too {'timid' if spread > 0 else 'extreme'}: the calibration slope is {slope}."
 
 
 def cohort_text(findings: ModelFindings) -> str:
@@ -114,13 +175,53 @@ def summary(rules: RuleSet, findings: ModelFindings) -> Iterator[str]:
     yield cohort_text(findings)
     if (assessment := findings.validation) is None:
         yield "Not validated."
+        yield from doubts(findings)
         return
     yield f"{assessment.method} (95% intervals):"
-    figures = key_figures(assessment)
-    yield from (f"  {label:<{max(map(len, figures))}}  {with_interval(text)}" for label, text in figures.items())
-    yield from (f"    {count:,}: {reason}" for reason, count in assessment.reasons[:_SHOWN_REASONS])
+    figures = {label: with_interval(text) for row in figure_rows(findings) for label, text in row.items()}
+    if update := findings.recalibration:
+        assert findings.assessment
+        pairs = before_and_after(update, findings.assessment)
+        figures = {label: f"{old:<22} -> {new}" for label, (old, new) in pairs.items()}
+    for label, text in figures.items():
+        yield f"  {label:<{max(map(len, figures))}}  {text}"
+        if label == "Undetermined":
+            yield from (f"    {count:,}: {reason}" for reason, count in assessment.reasons[:_SHOWN_REASONS])
+    yield from map(spread_sentence, findings.repeats[:1])
+    yield from update_sentences(update) if update else ()
     yield from verdicts(assessment.baselines)
-    yield from weaknesses(assessment)
+    yield from doubts(findings)
+
+
+def spread_figures(spread: Spread) -> list[str]:
+    """The first repeat, the mean, the lowest and the highest."""
+    values = (spread.values[0], spread.mean, min(spread.values), max(spread.values))
+    return [
+        f"{value:z.3f}".replace("-", "−") if 0.01 < abs(spread.mean) < 10 else three_digits(value) for value in values
+    ]
+
+
+def spread_sentence(spread: Spread) -> str:
+    _, mean, low, high = spread_figures(spread)
+    return f"{spread.measure} over {len(spread.values)} repeats of the cross-validation: {low} to {high}, mean {mean}."
+
+
+def before_and_after(update: Recalibration, after: Assessment) -> dict[str, tuple[str, str]]:
+    sides = [
+        (calibration_figures(side.figures.calibration) | key_figures(side)).items() for side in (update.before, after)
+    ]
+    return {label: (with_interval(old), with_interval(new)) for (_, old), (label, new) in zip(*sides, strict=True)}
+
+
+def update_sentences(update: Recalibration) -> list[str]:
+    intercept = with_interval(decimal(update.intercept))
+    fitted = (
+        f"New log odds = {intercept} + {with_interval(decimal(update.slope))} × the parent's."
+        if update.slope
+        else f"New log odds = {intercept} + the parent's. {update.slope_kept}"
+    )
+    changed = f"{update.changed_answers:,}" if update.changed_answers else "none"
+    return [fitted, f"{update.cutoff} The answer changes for {changed} of these {update.before.figures.cases:,} cases."]
 
 
 def _per_hundred(share: float) -> str:

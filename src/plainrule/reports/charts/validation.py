@@ -6,6 +6,7 @@ from io import StringIO
 from itertools import count
 from typing import Any
 
+import numpy as np
 from matplotlib import rc_context
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
@@ -46,15 +47,47 @@ def roc_chart(assessment: Assessment) -> str:
         if (sensitivity := assessment.figures.sensitivity) and (specificity := assessment.figures.specificity):
             axes.plot(1 - specificity.value, sensitivity.value, "o", color=_ACCENT, markersize=4.5, clip_on=False)
 
-    return svg(draw)
+    return svg(draw, TEXT_WIDTH_PT / 2)
 
 
 def calibration_chart(assessment: Assessment) -> str:
     def draw(axes: Axes) -> None:
-        unit_square(axes, "Stated probability", "Share with the label")
+        unit_square(axes, "Stated probability", "Share with the outcome")
+        if curve := assessment.calibration_curve:
+            stated, observed = zip(*curve, strict=True)
+            ends = ([point.low for point in observed], [point.high for point in observed])
+            axes.fill_between(stated, *ends, color=LINE, alpha=0.6, linewidth=0)
+            axes.plot(stated, [point.value for point in observed], color=INK, linewidth=0.9)
         for point in assessment.calibration:
             axes.plot([point.predicted] * 2, [point.observed.low, point.observed.high], color=BRAND, linewidth=0.7)
             axes.plot(point.predicted, point.observed.value, "o", color=BRAND, markersize=3.5, clip_on=False)
+        width, tallest = 1 / len(assessment.distribution), max(map(max, assessment.distribution))
+        middles = [(at + 0.5) * width for at in range(len(assessment.distribution))]
+        for counts, colour, height in zip(
+            zip(*assessment.distribution, strict=True), (MUTED, _ACCENT), (-0.1, 0.1), strict=True
+        ):
+            axes.bar(middles, [height * count / tallest for count in counts], 0.8 * width, -0.13, color=colour)
+        axes.set(ylim=(-0.25, 1), xticks=[0, 0.25, 0.5, 0.75, 1], yticks=[0, 0.25, 0.5, 0.75, 1])
+
+    return svg(draw, TEXT_WIDTH_PT / 2, 0.4 * TEXT_WIDTH_PT)
+
+
+def centile_chart(
+    lines: Sequence[tuple[str | None, Sequence[float], Sequence[Sequence[float | None]]]], unit: str | None
+) -> str:
+    """For each sex, its ages and its low, middle and high centile."""
+
+    def draw(axes: Axes) -> None:
+        for (sex, ages, centiles), colour, style in zip(lines, (BRAND, _ACCENT), ("-", "--"), strict=False):
+            low, median, high = np.array(centiles, float)
+            axes.fill_between(ages, low, high, color=colour, alpha=0.13, linewidth=0)
+            axes.plot(ages, median, style, color=colour, linewidth=1.1, label=printable(sex or ""))
+        axes.set(xlabel="Age (years)", xmargin=0)
+        axes.ticklabel_format(axis="y", style="plain", useOffset=False)
+        axes.locator_params(nbins=4)
+        axes.annotate(printable(with_unit("", unit).strip()), (0.02, 0.95), xycoords="axes fraction", color=MUTED)
+        if len(lines) > 1:
+            axes.legend(loc="best", borderaxespad=0.1, labelspacing=0.1, handlelength=1.4)
 
     return svg(draw)
 
@@ -73,7 +106,7 @@ def decision_chart(assessment: Assessment) -> str:
         axes.set(xlabel="Threshold probability", ylabel="Net benefit")
         axes.legend(loc="upper right", borderaxespad=0, labelspacing=0.2, handlelength=1.5)
 
-    return svg(draw)
+    return svg(draw, TEXT_WIDTH_PT / 2)
 
 
 def size_chart(contenders: Sequence[Contender]) -> str:

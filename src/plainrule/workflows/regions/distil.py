@@ -19,7 +19,7 @@ from plainrule.errors import Option, UsageError
 from plainrule.models.base import LabelLearner, Learned
 from plainrule.models.cross_validation import held_out_answers, run_fold
 from plainrule.models.families import FAMILIES
-from plainrule.models.finishing import finished
+from plainrule.models.finishing import finished, with_development
 from plainrule.models.pinet.results import CNN, PINET, RULES, NetworkRival, NetworkTrial, RankedRegion, has_learned
 from plainrule.models.pinet.scoring import lead_in_auc, scores_of
 from plainrule.models.validation.answers import Answers, run
@@ -90,7 +90,8 @@ def distil(
     )
     assessment = assess(how, study, answers[RULES], held_out, strata_of(cohort.details.rows(cohort.home)))
     review = review_of(study, circumstances(bench, {}).notes, _unlearned([*choices, choice]))
-    card = _card(learned, ModelFindings(review, assessment, sketch=learned.draft.sketch), loop)
+    findings = ModelFindings(review, assessment, sketch=learned.draft.sketch)
+    card = _card(learned, with_development(findings, learned.draft, study), loop)
     ours, rivals = loop.trials(answers, choice, card.rules)
     return _written(card, ours, rivals, choice, _with_folds(choice, choices), output, plan.force)
 

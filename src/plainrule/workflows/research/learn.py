@@ -3,7 +3,7 @@
 import math
 import re
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any, Literal, Unpack
 
@@ -23,7 +23,15 @@ from plainrule.models.finishing import (
     finished,
     revised,
 )
-from plainrule.models.validation.assessment import assess, strata_of
+from plainrule.models.validation.assessment import Strata, assess, strata_of
+from plainrule.models.validation.predictions import (
+    Predicted,
+    answer_columns,
+    estimate_columns,
+    fold_column,
+    predictions_table,
+)
+from plainrule.models.validation.resampling import spreads
 from plainrule.models.validation.results import Assessment, Regression
 from plainrule.parallel import on_cluster
 from plainrule.words import listed
@@ -49,7 +57,10 @@ from plainrule.workflows.research.cohort import (
 )
 from plainrule.workflows.research.outputs import CARD_FORMATS, ModelCard
 from plainrule.workflows.rulesets import load
-from plainrule.writer import refuse_to_overwrite, write_together
+from plainrule.writer import refuse_to_overwrite
+
+REPEATS = 3
+_SMALL_ROWS, _SMALL_CELLS = 1000, 10_000
 
 
 @dataclass(frozen=True, slots=True)
@@ -60,6 +71,8 @@ class LearningPlan:
     folds: int = 5
     seed: int = 0
     jobs: int | None = None
+    repeats: int | None = None
+    """By default, several where the folds are cheap and their luck matters."""
 
 
 class FitOptions(StudyOptions, total=False):
@@ -69,6 +82,7 @@ class FitOptions(StudyOptions, total=False):
     name: str | None
     parent: str | Path | RuleSet | None
     note: str | None
+    repeats: int | None
 
 
 class LearnOptions(FitOptions, total=False):
@@ -102,7 +116,7 @@ def learn(
     refuse_outside(options, **{setting.name: (1, math.inf) for setting in settings if setting.kind == "count"})
     chosen = among(options, ["allow_gaps", "sensitivity", "specificity", "miss_cost", *(one.name for one in settings)])
     chosen |= {one.name: as_list(chosen[one.name]) for one in settings if one.kind == "columns" and one.name in chosen}
-    method = LearningPlan(family, chosen, **among(options, ("folds", "seed", "jobs")))
+    method = LearningPlan(family, chosen, **among(options, ("folds", "seed", "jobs", "repeats")))
     check_folds_and_name(method.folds, options.get("name"))
     return _learned(as_inputs(cohort), question_of(target, options), method, options, selection, progress)
 
@@ -123,13 +137,19 @@ def _learned(
     for note in (*review.notes, *review.cautions):
         progress.note(note)
     learned = learner.fit_study(study)
-    folds = _folds(learner, study, method, progress) if method.folds else []
-    validation = _validation(folds, study, cohort) if folds else None
+    repeats = _repeats(learner, study, method, progress) if method.folds else []
+    folds, strata = [fold for repeat in repeats for fold in repeat], strata_of(cohort.study)
+    validated = [_validation(repeat, study, None if at else strata) for at, repeat in enumerate(repeats)]
+    validation = validated[0][0] if folds else None
     findings = findings_of(learned.draft, study, review, folds, validation, allow_gaps=learner.allow_gaps)
     for caution in findings.review.cautions[len(review.cautions) :]:
         progress.note(caution)
     file = revised(learned.rules.file, options.get("name"), parent, options.get("note"), is_validated=bool(folds))
-    return ModelCard(finished(file, findings, cohort.study, selection.where), findings, parent)
+    rules = finished(file, findings, cohort.study, selection.where)
+    if not folds:
+        return ModelCard(rules, findings, parent)
+    findings = replace(findings, repeats=spreads([found.measures for found, _ in validated]))
+    return ModelCard(rules, findings, parent, predictions_table(study, *(columns for _, columns in validated)))
 
 
 def card_paths(
@@ -146,10 +166,6 @@ def card_paths(
     for path in (output, *paths.values()):
         refuse_to_overwrite(path, *inputs, *([parent] if isinstance(parent, str | Path) else []), force=force)
     return paths
-
-
-def save_with_cards(card: ModelCard, output: Path, cards: Mapping[str, Path], force: bool = False) -> None:
-    write_together({output: card.rules.text, **card.rendered(cards)}, shareable=cards.values(), force=force)
 
 
 def check_folds_and_name(folds: int, name: str | None) -> None:
@@ -182,22 +198,31 @@ def _is_threaded(learner: Learner[Any]) -> bool:
     return "n_jobs" in learner.get_params()
 
 
-def _folds(learner: Learner[Any], study: Study[Target], method: LearningPlan, progress: Progress) -> list[Fold]:
-    held_out = held_out_rows(study, method.folds, method.seed)
+def _repeats(learner: Learner[Any], study: Study[Target], method: LearningPlan, progress: Progress) -> list[list[Fold]]:
+    """The folds of each repeat."""
+    is_small = len(study) <= _SMALL_ROWS and len(study) * len(study.columns) <= _SMALL_CELLS
+    count = method.repeats or (REPEATS if is_small and not FAMILIES[method.family].is_slow else 1)
+    held_out = [rows for at in range(count) for rows in held_out_rows(study, method.folds, method.seed + at)]
     if on_cluster() and _is_threaded(learner):
         learner = clone(learner).set_params(n_jobs=1)
-    folds = cross_validate(learner, study, held_out, 1 if _is_threaded(learner) else method.jobs)
-    return list(progress.over(folds, len(held_out), "folds"))
+    running = cross_validate(learner, study, held_out, 1 if _is_threaded(learner) else method.jobs)
+    folds, each = list(progress.over(running, len(held_out), "folds")), len(held_out) // count
+    return [folds[start : start + each] for start in range(0, len(folds), each)]
 
 
-def _validation(folds: Sequence[Fold], study: Study[Target], cohort: LabelledCohort[Target]) -> Assessment | Regression:
+def _validation(
+    folds: Sequence[Fold], study: Study[Target], strata: Strata | None
+) -> tuple[Assessment | Regression, Predicted]:
+    """One repeat's figures and predictions. Only the first has `strata`; the others go without baselines too."""
     how = f"Nested {len(folds)}-fold cross-validation on the cohort it was learned from, {len(study):,} cases"
-    held_out, strata = [fold.rows for fold in folds], strata_of(cohort.study)
+    numbers = fold_column([fold.rows for fold in folds])
+    held_out, strata = ([], {}) if strata is None else ([fold.rows for fold in folds], strata)
     if has_number(study):
         # Its baselines load scikit-learn's forests, which nothing else needs.
         from plainrule.models.validation.regression import assess_estimates
 
         estimates = held_out_estimates(folds, study)
-        return assess_estimates(how, study, estimates, held_out, strata)
+        return assess_estimates(how, study, estimates, held_out, strata), {**numbers, **estimate_columns(estimates)}
     assert has_classes(study)
-    return assess(how, study, held_out_answers(folds, study.target), held_out, strata)
+    answers = held_out_answers(folds, study.target)
+    return assess(how, study, answers, held_out, strata), {**numbers, **answer_columns(answers, study.target)}

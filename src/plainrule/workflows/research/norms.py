@@ -1,16 +1,29 @@
 """Learning norms from a cohort's healthy controls, with their calibration and their card."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from dataclasses import asdict, dataclass, replace
+from functools import partial
 from pathlib import Path
 from typing import Unpack
 
+import numpy as np
 import pandas as pd
 
+from plainrule.cohorts.columns import Column, read_column
 from plainrule.cohorts.people import recorded_condition
 from plainrule.engine import RuleSet
 from plainrule.errors import Option, UsageError
-from plainrule.models.norms.learner import Norms, Tails, held_out_z, role_of, tails
+from plainrule.models.norms.checking import (
+    NormFindings,
+    Tails,
+    centile_curves,
+    misfits,
+    tails_by_group,
+    tails_by_measurement,
+)
+from plainrule.models.norms.learner import Norms, held_out_z, role_of
+from plainrule.models.validation.assessment import strata_in
+from plainrule.models.validation.cohort_table import cohort_table
 from plainrule.rules import syntax as s
 from plainrule.workflows.inputs.options import ReadOptions, selection_of
 from plainrule.workflows.inputs.reading import Inputs
@@ -18,14 +31,22 @@ from plainrule.workflows.progress import SILENT, Progress
 from plainrule.workflows.research.adapt import one_row_each, refuse_patients
 from plainrule.workflows.research.cohort import CohortOptions, descriptions_of, finder_for, read_whole
 from plainrule.workflows.research.learn import check_folds_and_name
+from plainrule.workflows.research.outputs import Analysis, identity_of
 
 
 @dataclass(frozen=True, slots=True)
 class LearnedNorms:
     rules: RuleSet
-    calibration: dict[str, Tails]
-    """By each norm's subject. Empty if validation was skipped."""
-    failures: dict[str, int]
+    findings: NormFindings
+
+    @property
+    def card(self) -> Analysis:
+        from plainrule.reports.cards.norms import norms_card, summary
+
+        lines = list(summary(self.rules, self.findings))
+        return Analysis(
+            identity_of(self.rules) | asdict(self.findings), lines, partial(norms_card, self.rules, self.findings)
+        )
 
 
 def learn_norms(
@@ -56,13 +77,23 @@ def learn_norms(
     descriptions = descriptions_of(cohort, question, finder)
     norms = Norms(chosen).fit(table, descriptions=descriptions)
     names = dict(zip(norms.failures_, (norm.subject.name for norm in norms.rule_set_.file.all(s.Norm)), strict=True))
-    calibration = {}
+    z = pd.DataFrame(index=range(len(table)))
     if folds:
-        z = pd.concat(progress.over(held_out_z(Norms(list(names)), table, descriptions, folds, seed), folds, "folds"))
-        calibration = {names[header]: found for header in z.columns if (found := tails(z[header].to_numpy()))}
+        held_out = held_out_z(Norms(list(names)), table.reset_index(drop=True), descriptions, folds, seed)
+        z = pd.concat(progress.over(held_out, folds, "folds")).sort_index().rename(columns=names)
+    calibration, people = tails_by_measurement(z), np.arange(len(table))
+    groups = tuple(tails_by_group(z, strata_in(table, descriptions, people))) if folds else ()
     where = selection.where and recorded_condition(selection.where, cohort.frame)
     rules = _finished(norms.rule_set_, name, where, calibration, folds)
-    return LearnedNorms(rules, calibration, {names[header]: count for header, count in norms.failures_.items()})
+    read = (
+        read_column(header, table[header], descriptions[header]) for header in (*filter(role_of, table.columns), *names)
+    )
+    described = cohort_table([column for column in read if isinstance(column, Column)], {}, people)
+    failures = {names[header]: count for header, count in norms.failures_.items()}
+    misfitting = tuple(misfits(rules, calibration, groups))
+    return LearnedNorms(
+        rules, NormFindings(described, calibration, failures, groups, misfitting, tuple(centile_curves(rules)))
+    )
 
 
 def _finished(

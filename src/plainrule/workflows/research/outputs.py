@@ -6,20 +6,26 @@ from dataclasses import asdict, dataclass
 from datetime import datetime
 from functools import cache
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 from plainrule.clock import now
 from plainrule.display import Displayed
 from plainrule.engine import RuleSet
-from plainrule.errors import UsageError
+from plainrule.errors import Option, UsageError
 from plainrule.models.validation.results import ModelFindings
 from plainrule.reports.render import rendered
 from plainrule.reports.render.document import Document
 from plainrule.words import listed
 from plainrule.workflows.inputs.reading import Inputs
-from plainrule.writer import refuse_to_overwrite, write_together
+from plainrule.writer import Content, refuse_to_overwrite, write_together
+
+if TYPE_CHECKING:
+    import pandas as pd
 
 SUFFIXES = (".html", ".pdf", ".json")
 CARD_FORMATS = ("html", "pdf", "json")
+TABLES = (".csv", ".tsv")
+NO_PREDICTIONS = "there are no held-out predictions without validation"
 
 
 @dataclass(frozen=True, slots=True, repr=False)
@@ -68,6 +74,8 @@ class ModelCard(Displayed):
     rules: RuleSet
     findings: ModelFindings
     parent: RuleSet | None = None
+    predictions: "pd.DataFrame | None" = None
+    """What each case was given when it was held out. It is patient data, and no part of the card."""
 
     def __repr__(self) -> str:
         """What the command prints."""
@@ -80,15 +88,39 @@ class ModelCard(Displayed):
     def save(self, *paths: str | Path, force: bool = False) -> None:
         """Write the rule file to a path that ends in .rules, and the card to one in .html, .pdf or .json.
 
+        The predictions go to a path in .csv or .tsv, which only its owner can read.
         `force` replaces a rule file that was edited, or written elsewhere.
         """
-        contents: dict[Path, str | bytes] = {}
-        for path in map(Path, paths):
-            form = path.suffix[1:].lower()
-            if form not in ("rules", *CARD_FORMATS):
-                raise UsageError("the name ends in .rules for the rule file, or in .html, .pdf or .json", place=path)
-            contents |= {path: self.rules.text} if form == "rules" else self.rendered({form: path})
-        write_together(contents, shareable=contents, force=force)
+        files = list(map(Path, paths))
+        for path in files:
+            if path.suffix.lower() not in (".rules", *SUFFIXES, *TABLES):
+                raise UsageError(
+                    "the name ends in .rules for the rule file, in .html, .pdf or .json for the card, or in .csv or "
+                    ".tsv for the predictions",
+                    place=path,
+                )
+        rules = [path for path in files if path.suffix.lower() == ".rules"]
+        self.write(rules, [path for path in files if path not in rules], force=force)
+
+    def write(self, rules: Sequence[Path], others: Sequence[Path], *, force: bool = False) -> None:
+        """The rule file under any names, with the cards and predictions that go by their suffixes. All or none."""
+        cards = [path for path in others if path.suffix.lower() in SUFFIXES]
+        contents = dict.fromkeys(rules, self.rules.text) | self.outcome.rendered(cards)
+        tables = self._tables([path for path in others if path not in cards])
+        write_together({**contents, **tables}, shareable=contents, force=force)
+
+    def _tables(self, paths: Sequence[Path]) -> dict[Path, Content]:
+        from plainrule.workflows.spreadsheet import separator_for, table_content
+
+        if not paths:
+            return {}
+        if self.predictions is None:
+            raise UsageError(NO_PREDICTIONS)
+        columns = {
+            str(name): cells.to_numpy() if cells.dtype.kind in "fiu" else cells.astype(str).to_numpy(object)
+            for name, cells in self.predictions.items()
+        }
+        return {path: table_content({**columns}, separator_for(path)) for path in paths}
 
     def to_json(self) -> str:
         return self.outcome.to_json()
@@ -104,8 +136,30 @@ class ModelCard(Displayed):
 
             return model_card(self.rules, self.findings, self.parent, created)
 
-        header = self.rules.file.header
-        identity = {"name": header.name, "version": header.version, "sha256": self.rules.sha256}
-        parents = [asdict(parent) for parent in header.parents]
-        record = {"ruleset": identity, "origin": dict(header.origin), "parents": parents, "note": header.note}
-        return Analysis(record | asdict(self.findings), (), document)
+        from plainrule.reports.cards.checklist import checklist
+
+        items = {"checklist": list(map(asdict, checklist(self.rules, self.findings)))}
+        return Analysis(identity_of(self.rules) | asdict(self.findings) | items, (), document)
+
+
+def identity_of(rules: RuleSet) -> dict[str, object]:
+    """How every card begins in JSON."""
+    header = rules.file.header
+    return {
+        "ruleset": {"name": header.name, "version": header.version, "sha256": rules.sha256},
+        "origin": dict(header.origin),
+        "parents": [asdict(parent) for parent in header.parents],
+        "note": header.note,
+        "cautions": header.cautions,
+        "limits": header.limits,
+    }
+
+
+def predictions_path(path: Path | None, inputs: Sequence[str | Path]) -> list[Path]:
+    """The file for the predictions, if one is wanted. Raises if anything given would be lost."""
+    if path is None:
+        return []
+    if path.suffix.lower() not in TABLES or path.is_dir():
+        raise UsageError(f"{path}: name a file that ends in {listed(TABLES, 'or')}", place=Option("predictions"))
+    refuse_to_overwrite(path, *inputs)
+    return [path]

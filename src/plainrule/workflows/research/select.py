@@ -24,6 +24,7 @@ from plainrule.models.research.results import SelectionResult
 from plainrule.models.research.search import EvolutionSettings, SubsetSearch
 from plainrule.models.research.selection import FoldSelection
 from plainrule.models.validation.assessment import assess, strata_of
+from plainrule.models.validation.predictions import answer_columns, fold_column, predictions_table
 from plainrule.models.validation.resampling import Resampling
 from plainrule.models.validation.results import CohortSummary
 from plainrule.reports.cards.selection import selection_document, summary
@@ -143,4 +144,6 @@ def _card(
     assessment = assess(how, study, answers, held_out, strata_of(cohort.study))
     findings = findings_of(learned.draft, study, review, folds, assessment, allow_gaps=learner.allow_gaps)
     origin = "selection", f"{selected.method} chose {len(selected.features)} of {selected.features_offered} features."
-    return ModelCard(finished(learned.rules.file, findings, cohort.study, selection.where, [origin]), findings)
+    predictions = predictions_table(study, {**fold_column(held_out), **answer_columns(answers, study.target)})
+    rules = finished(learned.rules.file, findings, cohort.study, selection.where, [origin])
+    return ModelCard(rules, findings, predictions=predictions)

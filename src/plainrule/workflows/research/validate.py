@@ -1,7 +1,7 @@
 """Measuring a rule set on a labelled cohort, as `decide` would run it there."""
 
-from collections.abc import Iterator
-from dataclasses import replace
+from collections.abc import Collection, Iterator, Mapping, Sequence
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Unpack
 
@@ -19,9 +19,13 @@ from plainrule.errors import Command, Option, PlainruleError, UsageError
 from plainrule.models.adapting.adaptation import corrected
 from plainrule.models.drift.shifts import stopping
 from plainrule.models.validation.answers import Answers, Estimates, run_batch
-from plainrule.models.validation.assessment import assess, strata_of
+from plainrule.models.validation.assessment import Strata, assess, strata_of
+from plainrule.models.validation.cohort_table import described
+from plainrule.models.validation.predictions import answer_columns, estimate_columns, predictions_table
 from plainrule.models.validation.regression import assess_estimates
-from plainrule.models.validation.results import ESTIMATE, PREDICTION, ModelFindings
+from plainrule.models.validation.resampling import people_by_class
+from plainrule.models.validation.results import ESTIMATE, PREDICTION, Assessment, CohortSummary, ModelFindings
+from plainrule.models.validation.sample_size import for_evaluation
 from plainrule.rules import syntax as s
 from plainrule.rules.units import unit_named
 from plainrule.words import listed
@@ -61,14 +65,75 @@ def validate(
 
     `outcome` is the answer for a positive case or the name of a computed value, if the file does not show which.
     """
-    selection, question = selection_of(options, LabelOptions.__annotations__), question_of(target, options)
-    inputs = as_inputs(tables)
-    rules = load(rules)
+    loaded = load(rules)
+    evaluation = evaluation_of(loaded, tables, target, outcome, options, LabelOptions.__annotations__, progress)
+    study, how, value = evaluation.study, evaluation.method, _value(loaded, outcome)
+    enough = np.bincount(study.target.strata, minlength=2).min() >= LEAST_PEOPLE_PER_CLASS
+    held_out, strata = held_out_rows(study, _BASELINE_FOLDS, seed=0) if enough else [], evaluation.strata
+    if value:
+        if not has_number(study):
+            raise UsageError(
+                f"`{value}` is a number, but `{study.target.header}` holds classes",
+                "name a column of measured values as the target, and leave out " + Option("positive"),
+            )
+        factor = _factor(loaded, value, study.target)
+        estimates = Estimates.of(loaded, evaluation.batch, value, factor).rows(evaluation.cohort.kept)
+        findings = replace(
+            evaluation.findings(None), regression=assess_estimates(how, study, estimates, held_out, strata)
+        )
+        return ModelCard(loaded, findings, predictions=predictions_table(study, estimate_columns(estimates)))
+    assert has_classes(study)
+    answers = evaluation.answers(*evaluation.decision(study.target, outcome))
+    findings = evaluation.findings(assess(how, study, answers, held_out, strata))
+    return ModelCard(loaded, findings, predictions=predictions_table(study, answer_columns(answers, study.target)))
+
+
+@dataclass(frozen=True, slots=True, eq=False)
+class Evaluation:
+    """A rule set with a labelled cohort that it can be run on. `study` holds the columns that it reads."""
+
+    rules: RuleSet
+    cohort: LabelledCohort[Target]
+    study: Study[Target]
+    batch: Batch
+    review: CohortSummary
+    method: str
+    where: str | None
+
+    @property
+    def strata(self) -> Strata:
+        return strata_of(self.cohort.study)
+
+    def decision(self, target: ClassTarget, outcome: str | None) -> tuple[s.Block, dict[str, int]]:
+        """The decision that is held against the labels, and the class that each of its outcomes stands for."""
+        block = _decision(self.rules, outcome)
+        return block, _meanings(block, target, outcome, dict(self.rules.file.header.origin).get("positive"))
+
+    def answers(self, block: s.Block, meanings: Mapping[str, int]) -> Answers:
+        return Answers.of(self.rules, run_batch(self.rules, self.batch), meanings, block.name).rows(self.cohort.kept)
+
+    def findings(self, assessment: Assessment | None) -> ModelFindings:
+        study, size = self.study, None
+        if assessment and has_classes(study):
+            size = for_evaluation(study.head_count, min(people_by_class(study)), assessment.figures)
+        return ModelFindings(self.review, assessment, cohort=described(study), sample_size=size, is_development=False)
+
+
+def evaluation_of(
+    rules: RuleSet,
+    tables: Sequence[Table],
+    target: str,
+    outcome: str | None,
+    options: LabelOptions,
+    known: Collection[str],
+    progress: Progress,
+) -> Evaluation:
+    """`known` names the options that the job takes."""
+    selection, question, inputs = selection_of(options, known), question_of(target, options), as_inputs(tables)
     whole = read_whole(inputs, selection, progress, [rules])
-    value = _value(rules, outcome)
     cohort: LabelledCohort[Target] = (
         labelled(whole, question, read_number_or_classes)
-        if value
+        if _value(rules, outcome)
         else labelled(whole, _with_positive(question, rules, whole), read_target)
     )
     study = cohort.study.only(
@@ -78,26 +143,10 @@ def validate(
     notes, drifts = _against_reference(rules, batch)
     drifts += _among_controls(rules, batch, cohort)
     review = review_of(study, (*cohort.notes, *notes), [*drifts, *_cautions(rules, cohort.study)])
-    enough = np.bincount(study.target.strata, minlength=2).min() >= LEAST_PEOPLE_PER_CLASS
-    held_out, strata = held_out_rows(study, _BASELINE_FOLDS, seed=0) if enough else [], strata_of(cohort.study)
-    how = f"The rule set as written, on {len(study):,} cases of {listed(map(short_name, inputs[:3]))}"
-    if value:
-        if not has_number(study):
-            raise UsageError(
-                f"`{value}` is a number, but `{study.target.header}` holds classes",
-                "name a column of measured values as the target, and leave out " + Option("positive"),
-            )
-        estimates = Estimates.of(rules, batch, value, _factor(rules, value, study.target)).rows(cohort.kept)
-        findings = ModelFindings(review, None, regression=assess_estimates(how, study, estimates, held_out, strata))
-    else:
-        assert has_classes(study)
-        block = _decision(rules, outcome)
-        meanings = _meanings(block, study.target, outcome, dict(rules.file.header.origin).get("positive"))
-        answers = Answers.of(rules, run_batch(rules, batch), meanings, block.name).rows(cohort.kept)
-        findings = ModelFindings(review, assess(how, study, answers, held_out, strata))
     for note in (*review.notes, *review.cautions):
         progress.note(note)
-    return ModelCard(rules, findings)
+    how = f"The rule set as written, on {len(study):,} cases of {listed(map(short_name, inputs[:3]))}"
+    return Evaluation(rules, cohort, study, batch, review, how, selection.where)
 
 
 def _decoded(rules: RuleSet, cohort: Cohort, question: CohortOptions) -> Batch:
@@ -212,8 +261,11 @@ def _meanings(block: s.Block, target: ClassTarget, outcome: str | None, learned_
 
 
 def _cautions(rules: RuleSet, study: Study[Target]) -> Iterator[str]:
-    if study.sha256 in dict(rules.file.header.origin).get("data", ""):
+    origin = dict(rules.file.header.origin)
+    if study.sha256 in origin.get("data", ""):
         yield "The rule set was learned from this very cohort, so these figures flatter it and are no validation."
+    if study.sha256 in origin.get("recalibrated_on", ""):
+        yield f"{rules.name} {rules.version} was recalibrated on this very cohort, which flatters its calibration here."
     read = {target.name for header in study.headers for target in rules.intake.targets(header)}
     if absent := [f"`{name}`" for name in rules.plan.inputs if name not in read]:
         yield (

@@ -1,0 +1,211 @@
+"""Updating a rule set's probabilities on a new site's labelled cohort, as a child version."""
+
+import re
+from dataclasses import dataclass, replace
+from functools import cached_property
+from importlib.metadata import version
+from pathlib import Path
+from typing import Unpack
+
+import numpy as np
+
+from plainrule.arrays import Flags, Floats, Integers
+from plainrule.cohorts.folds import held_out_rows
+from plainrule.cohorts.people import recorded_condition
+from plainrule.cohorts.study import Study, has_classes
+from plainrule.engine import RuleSet
+from plainrule.errors import Command, Option, PlainruleError, UsageError
+from plainrule.models.adapting.recalibration import (
+    EVENTS_FOR_INTERCEPT,
+    EVENTS_FOR_SLOPE,
+    Line,
+    Recalibrator,
+    probability_of,
+)
+from plainrule.models.drafting.examples import with_examples_answered
+from plainrule.models.drafting.operating import OperatingPoint
+from plainrule.models.finishing import NOT_VALIDATED, next_version, with_validation
+from plainrule.models.rounding import significant
+from plainrule.models.validation.answers import Answers, run_batch
+from plainrule.models.validation.assessment import assess
+from plainrule.models.validation.calibration import fewer_outcomes, fit_intercept, fit_line
+from plainrule.models.validation.predictions import answer_columns, fold_column, predictions_table
+from plainrule.models.validation.results import Assessment, Recalibration
+from plainrule.rules import syntax as s
+from plainrule.rules.names import identifier
+from plainrule.workflows.inputs.options import Table, among, refuse_outside
+from plainrule.workflows.progress import SILENT, Progress
+from plainrule.workflows.research.cohort import LabelOptions
+from plainrule.workflows.research.outputs import ModelCard
+from plainrule.workflows.research.validate import Evaluation, evaluation_of
+from plainrule.workflows.rulesets import in_force, load
+
+_FOLDS = 10
+_LEAD = "Its probabilities were recalibrated"
+
+
+class RecalibrateOptions(LabelOptions, total=False):
+    sensitivity: float | None
+    specificity: float | None
+    miss_cost: float | None
+
+
+def recalibrate(
+    rules: str | Path | RuleSet,
+    *tables: Table,
+    target: str,
+    site: str | None = None,
+    outcome: str | None = None,
+    seed: int = 0,
+    progress: Progress = SILENT,
+    **options: Unpack[RecalibrateOptions],
+) -> ModelCard:
+    """Update the intercept and, with enough events, the slope. No file is written until the card's `save` is called.
+
+    One of `sensitivity`, `specificity` and `miss_cost` sets a new cutoff. `outcome` is as for `validate`.
+    """
+    if site is not None and not re.search(r"\w", site):
+        raise UsageError(Option("site") + " takes the site's name")
+    refuse_outside({"seed": seed}, seed=(0, 2**32 - 1))
+    point, parent = OperatingPoint(**among(options, ("sensitivity", "specificity", "miss_cost"))), load(rules)
+    in_force(parent)
+    probability_of(parent)
+    evaluation = evaluation_of(parent, tables, target, outcome, options, RecalibrateOptions.__annotations__, progress)
+    update = _Update.checked(evaluation, point, outcome)
+    study, held_out = update.study, held_out_rows(update.study, _FOLDS, seed)
+    answers = Answers.joined(list(map(update.answers_without, held_out)), held_out)
+    how = f"{len(held_out)}-fold cross-validation of the recalibration at {site or 'this site'}, {len(study):,} cases"
+    after = assess(how, study, answers, held_out, evaluation.strata)
+    file, cutoff = update.child(update.known)
+    file = replace(file, header=_header(update, site), statements=_without_validation(file))
+    child = with_examples_answered(RuleSet.written(with_validation(file, after)))
+    findings = replace(evaluation.findings(after), recalibration=update.summary(child, cutoff))
+    before = {f"{name}_before": values for name, values in answer_columns(update.before, study.target).items()}
+    columns = {**fold_column(held_out), **answer_columns(answers, study.target), **before}
+    return ModelCard(child, findings, parent, predictions_table(study, columns))
+
+
+@dataclass(frozen=True, eq=False)
+class _Update:
+    evaluation: Evaluation
+    study: Study
+    recalibrator: Recalibrator
+    meanings: dict[str, int]
+    before: Answers
+
+    @staticmethod
+    def checked(evaluation: Evaluation, point: OperatingPoint, outcome: str | None) -> "_Update":
+        parent, study = evaluation.rules, evaluation.study
+        if not (has_classes(study) and study.target.binary):
+            raise UsageError(
+                f"a probability is of one outcome, but `{study.target.header}` does not hold two classes",
+                "name the labels of that outcome with " + Option("positive"),
+            )
+        origin = dict(parent.file.header.origin)
+        if study.sha256 in origin.get("data", ""):
+            raise PlainruleError(
+                f"{parent.name} was learned from this very cohort, and refitting it there would make it too sure",
+                "give a cohort that had no part in it",
+            )
+        block, meanings = evaluation.decision(study.target, outcome)
+        positive = next(name for name, code in meanings.items() if code)
+        recalibrator = Recalibrator(parent, block, positive, point)
+        update = _Update(evaluation, study, recalibrator, meanings, evaluation.answers(block, meanings))
+        update.check_usable()
+        return update
+
+    @cached_property
+    def known(self) -> Flags:
+        return ~np.isnan(self.before.scores[:, 1])
+
+    @cached_property
+    def events(self) -> int:
+        return fewer_outcomes(*self._rows(self.known)[1:])
+
+    @cached_property
+    def with_slope(self) -> bool:
+        return self.events >= EVENTS_FOR_SLOPE and fit_line(*self._rows(self.known)) is not None
+
+    @cached_property
+    def as_written(self) -> Assessment:
+        return assess(self.evaluation.method, self.study, self.before, [], {})
+
+    def check_usable(self) -> None:
+        name, chances, area = self.evaluation.rules.name, self.before.scores[self.known, 1], self.as_written.figures.auc
+        if self.events < EVENTS_FOR_INTERCEPT:
+            reasons = self.as_written.reasons
+            raise PlainruleError(
+                f"too few cases: {self.events} people with the rarer outcome got a probability, and an intercept takes "
+                f"{EVENTS_FOR_INTERCEPT}" + (f" ({reasons[0][1]:,} got none, as {reasons[0][0]})" if reasons else "")
+            )
+        if chances.min() < 0 or chances.max() > 1:
+            raise PlainruleError(f"the `probability` of {name} is not always from 0 to 1 here", "mend its formula")
+        assert area
+        if area.value <= 0.5 or (self.events >= EVENTS_FOR_SLOPE and area.low <= 0.5):
+            raise PlainruleError(
+                f"{name} is not shown to rank these cases better than chance (AUC {area.value:.2f}, interval "
+                f"{area.low:.2f} to {area.high:.2f}), which no recalibration can mend",
+                "check the labels named by " + Option("positive") + ", or use " + Command("learn") + " on this cohort",
+            )
+
+    def child(self, rows: Flags) -> tuple[s.RuleFile, float | None]:
+        log_odds, ill, people = self._rows(rows)
+        return self.recalibrator.child(Line.fitted(log_odds, ill, people, with_slope=self.with_slope), log_odds, ill)
+
+    def answers_without(self, rows: Integers) -> Answers:
+        """For these rows, from a file that was recalibrated on the others."""
+        file, _ = self.child(self.known & ~np.isin(np.arange(len(self.study)), rows))
+        return self._answers(RuleSet.written(file), rows)
+
+    def summary(self, child: RuleSet, cutoff: float | None) -> Recalibration:
+        rows = self._rows(self.known)
+        line = fit_line(*rows) if self.with_slope else None
+        intercept, slope = line or (fit_intercept(*rows), None)
+        assert intercept
+        changed = self._answers(child, np.arange(len(self.study))).classes != self.before.classes
+        sentence = self.recalibrator.cutoff_sentence(cutoff)
+        return Recalibration(intercept, slope, self._why_no_slope(), sentence, int(changed.sum()), self.as_written)
+
+    def _why_no_slope(self) -> str:
+        if self.events < EVENTS_FOR_SLOPE:
+            return f"A new slope takes {EVENTS_FOR_SLOPE} people with each outcome, and the rarer has {self.events}."
+        return "" if self.with_slope else "No slope can be fitted to these probabilities."
+
+    def _answers(self, rules: RuleSet, rows: Integers) -> Answers:
+        batch = self.evaluation.batch
+        chosen = batch.only(batch.mask(np.flatnonzero(self.evaluation.cohort.kept)[rows]))
+        return Answers.of(rules, run_batch(rules, chosen), self.meanings, self.recalibrator.decision.name)
+
+    def _rows(self, rows: Flags) -> tuple[Floats, Flags, Integers]:
+        log_odds = self.recalibrator.log_odds(self.before.scores[rows, 1])
+        return log_odds, self.study.target.codes[rows] == 1, self.study.people[rows]
+
+
+def _header(update: _Update, site: str | None) -> s.Header:
+    parent, study, where = update.evaluation.rules, update.study, update.evaluation.where
+    header, origin = parent.file.header, dict(parent.file.header.origin)
+    slug = identifier(site or "local").encode("ascii", "ignore").decode().strip("_").replace("_", "-") or "local"
+    cases, events = int(update.known.sum()), int(study.target.codes[update.known].sum())
+    fitted = "intercept and slope" if update.with_slope else "intercept"
+    chosen = f" where {recorded_condition(where, update.evaluation.cohort.study.frame)}" if where else ""
+    limit = f"{_LEAD} ({fitted}) for {site or 'one site'} on {cases:,} cases{chosen}, {events:,} with the outcome."
+    kept = {key: text for key, text in origin.items() if key in ("target", "positive", "data")}
+    kept |= {"method": "recalibrate", "settings": update.recalibrator.setting, "site": site or ""}
+    kept |= {"recalibrated_on": f"sha256 {study.sha256}", "software": f"plainrule {version('plainrule')}"}
+    share = events / cases
+    return replace(
+        header,
+        name=header.name if header.name.endswith(f"-{slug}") else f"{header.name}-{slug}",
+        version=next_version(parent.version),
+        cautions=tuple(caution for caution in header.cautions if caution != NOT_VALIDATED),
+        limits=(limit, *(text for text in header.limits if not text.startswith(_LEAD))),
+        prevalence=s.Number(significant(100 * share, 2 if share < 0.9 else 4), "%"),
+        origin=tuple((key, text) for key, text in kept.items() if text),
+        parents=(s.Parent(parent.name, parent.version, parent.sha256), *header.parents),
+        note=None,
+    )
+
+
+def _without_validation(file: s.RuleFile) -> tuple[s.Statement, ...]:
+    """The parent's figures are for other probabilities, and perhaps for other answers."""
+    return tuple(item for item in file.statements if not isinstance(item, s.Validation))
