@@ -4,9 +4,12 @@ const EVERY_MS = 3000;
 
 async function refresh() {
   const shown = document.getElementById("work");
+  // A locked page has had its content taken out.
+  if (!shown) return;
   const address = new URL(location.href);
   address.searchParams.set("shown", shown.dataset.digest);
   const answer = await fetch(address, { headers: { "Plainrule-Background": "1" } }).catch(() => null);
+  if (!shown.isConnected) return;
   document.getElementById("stale").hidden = Boolean(answer);
   if (!answer || answer.status === 204) return;
   const fresh = new DOMParser().parseFromString(await answer.text(), "text/html").getElementById("work");
