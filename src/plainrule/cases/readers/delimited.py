@@ -13,11 +13,10 @@ from plainrule.cases.readers.raw_table import (
     Row,
     RowBlock,
     decimal_mark,
-    header_position,
+    header_of,
     is_empty,
     units_in,
 )
-from plainrule.engine.cells import cell_text
 from plainrule.engine.headers import id_column
 
 _DELIMITERS = "\t;|,"
@@ -43,11 +42,11 @@ def read_delimited(lines: list[str], place: str) -> RawTable:
     delimiter = announced[1] if announced and announced[1] in _DELIMITERS else _delimiter(lines)
     records = (record for record in _records(lines, start, len(lines), delimiter) if not is_empty(record[2]))
     opening = list(islice(records, OPENING_ROWS))
-    (first, start, names), *below = opening[header_position([cells for _, _, cells in opening], place) :]
+    position, headers = header_of([cells for _, _, cells in opening], place)
+    (first, start, _), *below = opening[position:]
     units = units_in(below[0][2]) if below else []
     if units:
         start = below.pop(0)[1]
-    headers = [cell_text(name) for name in names]
     rows = [cells for _, _, cells in below]
     quoted = all(lines[at].startswith('"') for at in (first, *(at for at, _, _ in below)))
     headers = _fitted(headers, rows, quoted)

@@ -1,9 +1,10 @@
 """Finds the table in rows of cells: its header, its units and its decimal mark."""
 
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from datetime import datetime, time
 from decimal import Decimal
+from itertools import pairwise
 from statistics import median_low
 from typing import Any, NamedTuple
 
@@ -25,6 +26,7 @@ OPENING_ROWS = 100
 
 _CORNERS = ("Measure:", "lh.aparc.", "rh.aparc.")
 """How FreeSurfer's tables open. In a transposed one, the headers that follow are ids, which may be numbers."""
+_SIDES = ("left", "right", "l", "r")
 
 Row = Sequence[Any]
 
@@ -91,6 +93,38 @@ def is_number(cell: object) -> bool:
         return isinstance(cell, int | float)
     readings, unit = readings_of(cell)
     return bool(readings) and not unit_named(unit).is_label
+
+
+def header_of(rows: Sequence[Row], place: str) -> tuple[int, list[str]]:
+    """The position of the header's last row, and the names of the columns. Merged cells spread it over two rows.
+
+    >>> header_of([["id", "Hippocampus", "", "Others", ""], ["", "Left", "Right", "age", "sex"]], "")
+    (1, ['id', 'Left Hippocampus', 'Right Hippocampus', 'age', 'sex'])
+    """
+    texts = (list(map(cell_text, row)) for row in rows)
+    for position, (upper, lower) in enumerate(pairwise(texts), 1):
+        if (ids := id_column(upper)) is not None:
+            is_under = len(lower) == len(upper) and not lower[upper.index(ids)] and _is_words(lower)
+            if (
+                is_under
+                and any(name and not group for group, name in zip(upper, lower, strict=True))
+                and not units_in(lower)
+            ):
+                return position, list(_under_groups(upper, lower))
+            break
+    position = header_position(rows, place)
+    return position, list(map(cell_text, rows[position]))
+
+
+def _under_groups(upper: Sequence[str], lower: Sequence[str]) -> Iterator[str]:
+    """A name that says nothing by itself is joined to that of its group."""
+    group = ""
+    for above, name in zip(upper, lower, strict=True):
+        group = above or group
+        if name.casefold() in _SIDES:
+            yield f"{name} {group}"
+        else:
+            yield f"{group} {name}" if name and lower.count(name) > 1 else name or above
 
 
 def header_position(rows: Sequence[Row], place: str) -> int:

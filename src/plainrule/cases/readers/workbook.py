@@ -2,18 +2,16 @@
 
 import io
 import re
-import warnings
+import struct
 import zipfile
 import zlib
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from contextlib import suppress
 from dataclasses import replace
-from itertools import chain, islice
-from typing import Any
-from xml.sax.saxutils import unescape
 
 from python_calamine import CalamineError, CalamineWorkbook, CellError, SheetTypeEnum, SheetVisibleEnum
 
+from plainrule.cases.readers.number_formats import as_id, as_percent, formats_in, has_id_format
 from plainrule.cases.readers.raw_table import (
     EVIDENCE_ROWS,
     MAX_CELLS,
@@ -22,94 +20,62 @@ from plainrule.cases.readers.raw_table import (
     Row,
     RowBlock,
     decimal_mark,
-    header_position,
+    header_of,
     is_empty,
     plain_cell,
     units_in,
 )
-from plainrule.cases.source import ReadRequest
-from plainrule.engine.cells import cell_text
+from plainrule.cases.source import ReadRequest, stated_unit
 from plainrule.engine.details import is_detail
 from plainrule.engine.headers import id_column
 from plainrule.errors import PlainruleError
 from plainrule.words import listed, suggest
 
-_CODE = re.compile(r'<(?:\w+:)?numFmt [^>]*formatCode="([^"]*)"')
-_PART = re.compile(r'"([^"]*)"|\\(.)|([-/ ])|0')
-_OF_AN_ID = re.compile(rf"(?=.*00)(?:{_PART.pattern})+")
 MAX_UNPACKED_MEGABYTES = 500
 
 _UNREADABLE = (CalamineError, zipfile.BadZipFile, zlib.error, EOFError, NotImplementedError, RuntimeError)
 _EXTENT = re.compile(rb'<dimension ref="[A-Z]+\d+:([A-Z]{1,3})(\d{1,7})"')
 
 
-def with_shown_ids(grid: RawTable, data: bytes, sheet: str, request: ReadRequest) -> RawTable:
-    """The grid with the numbers in its columns of ids and patient details as the sheet shows them."""
+def _as_shown(grid: RawTable, data: bytes, sheet: str, request: ReadRequest) -> RawTable:
+    """The grid with its ids, patient details and percentages as the sheet shows them."""
     (block,) = grid.blocks
-    names = [request.heading(header).name for header in grid.headers]
-    asked = (request.id_column or "").casefold()
-    positions = [
-        at
-        for at, name in enumerate(names)
-        if (at == 0 or is_detail(name) or id_column([name]) or asked in (name.casefold(), grid.headers[at].casefold()))
-        and any(type(row[at]) in (int, float) for row in block.rows)
-    ]
-    if not (positions and _has_id_format(data)):
-        return grid
-    rows = [list(row) for row in block.rows]
+    ids, percents = (
+        [
+            at
+            for at in range(len(grid.headers))
+            if holds(grid, at, request) and any(_is_number(row[at]) for row in block.rows)
+        ]
+        for holds in (_holds_ids, _holds_percents)
+    )
     try:
-        for row, codes in zip(rows, _formats(data, sheet, block, positions), strict=False):
+        shown = dict.fromkeys(ids if ids and has_id_format(data) else (), as_id) | dict.fromkeys(percents, as_percent)
+        if not shown:
+            return grid
+        rows = [list(row) for row in block.rows]
+        for row, codes in zip(rows, formats_in(data, sheet, block.numbers, list(shown)), strict=False):
             for at, code in codes.items():
-                row[at] = shown(row[at], code)
-    except (KeyError, TypeError, ValueError, SyntaxError, OSError) as error:
+                row[at] = shown[at](row[at], code)
+    except (LookupError, TypeError, ValueError, SyntaxError, OSError, AssertionError, struct.error) as error:
         raise PlainruleError(f"its number formats cannot be read ({error})", "save it again", grid.place) from error
     return replace(grid, blocks=[RowBlock(block.numbers, rows)])
 
 
-def _has_id_format(data: bytes) -> bool:
-    """Few workbooks have one, and reading formats takes many times longer than reading values."""
-    if not data.startswith(b"PK"):
-        return False
-    with zipfile.ZipFile(io.BytesIO(data)) as archive:
-        styles = archive.read("xl/styles.xml") if "xl/styles.xml" in archive.namelist() else b""
-    codes = (unescape(code, {"&quot;": '"'}) for code in _CODE.findall(styles.decode(errors="replace")))
-    return any(_OF_AN_ID.fullmatch(code.partition(";")[0]) for code in codes)
+def _is_number(cell: object) -> bool:
+    return type(cell) in (int, float)
 
 
-def _formats(data: bytes, sheet: str, block: RowBlock, positions: Sequence[int]) -> Iterator[dict[int, str]]:
-    """Each row's number formats. If each column keeps to one in the opening rows, it holds for the rest."""
-    import openpyxl
-
-    with warnings.catch_warnings(action="ignore"):
-        page: Any = openpyxl.load_workbook(io.BytesIO(data), read_only=True, data_only=True, keep_links=False)[sheet]
-        page.reset_dimensions()
-        wanted = set(block.numbers)
-        rows = (
-            {at: row[at].number_format for at in positions if type(row[at].value) in (int, float)}
-            for number, row in enumerate(page.iter_rows(min_row=1, min_col=1, max_col=max(positions) + 1), 1)
-            if number in wanted
-        )
-        opening = list(islice(rows, EVIDENCE_ROWS))
-        seen = {pair for codes in opening for pair in codes.items()}
-        uniform = len(seen) == len(dict(seen)) == len(positions)
-        return chain(opening, [dict(seen)] * len(block.rows) if uniform else list(rows))
+def _holds_ids(grid: RawTable, at: int, request: ReadRequest) -> bool:
+    name = request.heading(grid.headers[at]).name
+    is_asked = (request.id_column or "").casefold() in (name.casefold(), grid.headers[at].casefold())
+    return bool(at == 0 or is_detail(name) or id_column([name]) or is_asked)
 
 
-def shown(cell: object, code: str) -> object:
-    """A whole number under a format of zeros and fixed text. Any other cell stays as it is.
-
-    >>> shown(4711.0, "0000000"), shown(4711, '"P"000-000'), shown(12345, "00"), shown(2.5, "00"), shown(7, "0.00")
-    ('0004711', 'P004-711', '12345', 2.5, 7)
-    """
-    code = code.partition(";")[0]
-    if not (isinstance(cell, int | float) and cell >= 0 and cell % 1 == 0 and _OF_AN_ID.fullmatch(code)):
-        return cell
-    places = sum(part[0] == "0" for part in _PART.finditer(code))
-    digits = f"{int(cell):0{places}}"
-    # Digits for which there is no place go with the first.
-    first = len(digits) - places + 1
-    placed = iter([digits[:first], *digits[first:]])
-    return _PART.sub(lambda part: next(placed) if part[0] == "0" else "".join(filter(None, part.groups())), code)
+def _holds_percents(grid: RawTable, at: int, request: ReadRequest) -> bool:
+    """Whether the column will be read in percent. Any other takes 25% as the fraction that the cell holds."""
+    header = request.heading(grid.headers[at], grid.units[at] if grid.units else None).header
+    inputs = request.inputs_of(header) if request.inputs_of else ()
+    return "%" in ([stated_unit(header)] if stated_unit(header) else [declared.unit for declared in inputs])
 
 
 def read_workbook(data: bytes, place: str, sheet: str | None, request: ReadRequest) -> RawTable:
@@ -121,7 +87,7 @@ def read_workbook(data: bytes, place: str, sheet: str | None, request: ReadReque
             remedy = suggest(sheet, book.sheet_names, f"it has {listed(book.sheet_names)}")
             raise PlainruleError(f"there is no sheet `{sheet}`", remedy, place)
         name, grid = _chosen(book, place) if sheet is None else (sheet, _grid(book, sheet, place, ()))
-        return with_shown_ids(grid, data, name, request)
+        return _as_shown(grid, data, name, request)
     except _UNREADABLE as error:
         message = f"{place}: this is not a workbook that can be read ({error}); save it again as xlsx, with no password"
         raise PlainruleError(message) from error
@@ -178,8 +144,8 @@ def _grid(book: CalamineWorkbook, name: str, place: str, notes: tuple[str, ...])
     cells: Sequence[Row] = sheet.to_python(skip_empty_area=False, preserve_errors=True)
     numbers = [number for number, row in enumerate(cells, 1) if not is_empty(row)]
     rows = [[cell if type(cell) in (float, str) else _plain(cell) for cell in cells[number - 1]] for number in numbers]
-    start = header_position(rows[:OPENING_ROWS], place) + 1
-    headers = [cell_text(cell) for cell in rows[start - 1]]
+    position, headers = header_of(rows[:OPENING_ROWS], place)
+    start = position + 1
     units = units_in(rows[start]) if start < len(rows) else []
     start += bool(units)
     mark = decimal_mark(headers, rows[start : start + EVIDENCE_ROWS])
