@@ -3,7 +3,7 @@
 import hmac
 import secrets
 
-from flask import Response, abort, redirect, request, url_for
+from flask import Response, abort, redirect, request
 from werkzeug.wrappers import Response as AnyResponse
 
 LOOPBACK = "127.0.0.1"
@@ -59,7 +59,7 @@ class AccessGate:
         """The token is swapped for a cookie, and so leaves the address bar."""
         if not (_same(given, self.token) or self._tickets.pop(given, False) or self._has_pass()):
             abort(403, _NO_TOKEN)
-        response = redirect(url_for("making.choose"), 303)
+        response = redirect("/", 303)
         response.set_cookie(self._cookie, self._pass, httponly=True, samesite="Lax")
         return response
 

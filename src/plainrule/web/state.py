@@ -29,11 +29,14 @@ def log_fault(error: Exception) -> str:
     return "There is a fault in plainrule. Its window shows where, and holds nothing about a patient."
 
 
-@dataclass(frozen=True, slots=True)
+@dataclass(slots=True)
 class AppState:
     letterhead: Letterhead | None = None
     site: str | None = None
     operator: str | None = None
+    lock_minutes: float = 15
+    clinician: str = field(default="", init=False)
+    """Whoever last gave their passphrase. It only spares them choosing their name."""
     searches: RecentItems[tuple[dict[str, str], Query]] = field(default_factory=lambda: RecentItems(200), init=False)
     """What was typed and what it asks for, kept here so that no name stands in an address."""
     notes: RecentItems[list[str]] = field(default_factory=lambda: RecentItems(200), init=False)
@@ -49,6 +52,9 @@ class AppState:
         if format == "html":
             self._pages.put(made.documents[format], _page_key(log.find(made.receipt)))
         return made
+
+    def set_letterhead(self, letterhead: Letterhead | None) -> None:
+        self.letterhead, self._pages = letterhead, RecentItems(20)
 
     def issue(self, receipt: str, format: str) -> signing.IssuedDocuments:
         return signing.issue(receipt, Style((format,), self.letterhead), operator=self.operator)

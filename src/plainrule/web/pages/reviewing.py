@@ -4,7 +4,7 @@ from flask import Blueprint, Response, redirect, render_template, request, url_f
 from flask.typing import ResponseReturnValue
 
 from plainrule.audit.log.search import LoggedReport
-from plainrule.audit.provenance import overrides
+from plainrule.audit.provenance import last_act, overrides
 from plainrule.engine import RuleSet
 from plainrule.errors import PlainruleError
 from plainrule.reports.patient.prose import outcome_label
@@ -14,16 +14,18 @@ from plainrule.web.fields import Field
 from plainrule.web.forms import FieldGroup, Form
 from plainrule.web.memory import once
 from plainrule.web.sheet import EmbeddedPage
+from plainrule.web.signatory import CLINICIAN as CLINICIAN
+from plainrule.web.signatory import signatory, signing_fields
 from plainrule.web.state import app_state
 from plainrule.web.summary import shared_texts, summaries
 from plainrule.web.worklist import onward_from
 from plainrule.workflows.clinic import signing
+from plainrule.workflows.clinic.receiving.status import notes_on
 from plainrule.workflows.images.kept import scan_hash
 
 routes = Blueprint("reviewing", __name__, url_prefix="/reports/<receipt>")
 routes.add_app_template_global(shared_texts)
 
-CLINICIAN = Field("clinician", "Clinician’s name", hint="As it is to be printed", required=True)
 _REASON = Field("reason", "Reason", "lines", hint="Printed at the top of the report", required=True)
 
 
@@ -31,11 +33,11 @@ _REASON = Field("reason", "Reason", "lines", hint="Printed at the top of the rep
 @once
 def report(receipt: str) -> ResponseReturnValue:
     """Signing is on this page, so that what is signed is in view."""
-    logged, form = logged_report(receipt), Form(FieldGroup("", [CLINICIAN]))
+    logged, form = logged_report(receipt), Form(FieldGroup("", signing_fields()))
     with form.blaming():
-        if form.is_ready:
+        if clinician := signatory(form):
             refuse_unseen_change(logged)
-            return back_to(signing.sign_off(logged.receipt, form.typed["clinician"], operator=app_state().operator))
+            return back_to(signing.sign_off(logged.receipt, clinician, operator=app_state().operator))
     logged, html = app_state().page(logged)
     worklist, onward = onward_from(logged)
     page = render_template(
@@ -47,6 +49,8 @@ def report(receipt: str) -> ResponseReturnValue:
         has_scan=bool(scan_hash(logged.case.records)),
         awaits_a_look=signing.awaits_a_look(logged),
         notes=app_state().notes.get(logged.receipt),
+        sign_off=last_act(logged.notes) if logged.signed_by else None,
+        delivery=notes_on(logged),
         worklist=worklist,
         following=onward[1:] and report_in_force(onward[1]).receipt,
     )
@@ -65,14 +69,14 @@ def override(receipt: str) -> ResponseReturnValue:
     outcome = Field("outcome", "Your result", "choice", choices=_outcomes(logged.edition.rules), required=True)
     standing = next(reversed(overrides(logged.notes).values()), None)
     given = {"outcome": f"{standing.decision} {standing.outcome}", "reason": standing.text} if standing else {}
-    form = Form(FieldGroup("", [outcome, _REASON, CLINICIAN]), given=given)
+    form = Form(FieldGroup("", [outcome, _REASON, *signing_fields()]), given=given)
     if form.sent and form.typed["reason"] == given.get("reason") and form.typed["outcome"] != given["outcome"]:
         form.errors["reason"] = "This was the reason for the earlier result: give the reason for yours."
     with form.blaming():
-        if form.is_ready:
+        if by := signatory(form):
             refuse_unseen_change(logged)
             decision, _, chosen = form.typed["outcome"].partition(" ")
-            by, why = form.typed["clinician"], form.typed["reason"]
+            why = form.typed["reason"]
             return back_to(signing.override(receipt, by, chosen, why, decision=decision, operator=app_state().operator))
     return act_page("override.html", logged, form)
 

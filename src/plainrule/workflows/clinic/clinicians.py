@@ -25,10 +25,6 @@ if TYPE_CHECKING:
 _LONGEST_NAME = 200
 
 
-class WrongPassphraseError(PlainruleError):
-    """Or a wrong recovery code."""
-
-
 class Enrolment(NamedTuple):
     key: ClinicianKey
     recovery_code: str
@@ -45,6 +41,11 @@ def keyring() -> Keyring:
         return Keyring(log)
 
 
+def anyone_can_unlock() -> bool:
+    """Whether a passphrase can be asked for. It cannot before the first key, or if the private keys are lost."""
+    return any(key_path("").parent.glob("*.key"))
+
+
 def unlock(name: str, passphrase: str) -> Signer:
     """A clinician's key, to sign with."""
     from plainrule.audit.releases.signed import LockedKey
@@ -56,7 +57,7 @@ def unlock(name: str, passphrase: str) -> Signer:
     try:
         signer = locked.unlock(passphrase, "")
     except PlainruleError:
-        raise WrongPassphraseError(f"that is not the passphrase of {key.name}") from None
+        raise PlainruleError(f"that is not the passphrase of {key.name}") from None
     if (signer.name, signer.public.key) != (key.name, key.key):
         raise PlainruleError(
             f"this is not the key that the log has for {key.name}", "run " + Command("log verify"), path
@@ -68,7 +69,7 @@ def recover(code: str) -> Signer:
     """The recovery code's key. It vouches for a change of keys as a colleague would, and signs no report."""
     signer = _recovery_signer(code)
     if signer.public.key != keyring().recovery:
-        raise WrongPassphraseError("that is not the recovery code")
+        raise PlainruleError("that is not the recovery code")
     return signer
 
 
