@@ -9,6 +9,8 @@ class Origin(StrEnum):
     DRAFT = "draft"
     BUILT_IN = "built in"
     RELEASED = "released"
+    ADAPTED = "adapted here"
+    """Put in use on this machine by one clinician, who is named as its author."""
 
 
 @dataclass(frozen=True, slots=True)

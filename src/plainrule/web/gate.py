@@ -14,7 +14,8 @@ API = "/api/"
 _HEADERS = {
     # Reports set their widths in style attributes and embed their figures.
     "Content-Security-Policy": "default-src 'none'; script-src 'self'; style-src 'self' 'unsafe-inline'; "
-    "img-src 'self' data:; font-src 'self' data:; form-action 'self'; base-uri 'none'; frame-ancestors 'none'",
+    "connect-src 'self'; img-src 'self' data:; font-src 'self' data:; "
+    "form-action 'self'; base-uri 'none'; frame-ancestors 'none'",
     "Cross-Origin-Opener-Policy": "same-origin",
     "Cross-Origin-Resource-Policy": "same-origin",
     # With no referrer at all, browsers would give our own forms the origin `null`.
@@ -69,7 +70,7 @@ class AccessGate:
     def _check_browser(self) -> None:
         if not self._has_pass():
             abort(403, _NO_TOKEN)
-        # A link on another site may lead to the first page, which shows no patient, and to no other.
+        # A link on another site may lead to the first page, which it cannot read, and to no other.
         if request.headers.get("Sec-Fetch-Site", "none") not in ("none", "same-origin") and request.path != "/":
             abort(403, _NOT_FROM_HERE)
         if request.method not in ("GET", "HEAD") and not _same(request.form.get("secret", ""), self.form_secret):

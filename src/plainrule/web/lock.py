@@ -7,11 +7,11 @@ from flask import Blueprint, current_app, redirect, render_template, request
 from flask.typing import ResponseReturnValue
 from werkzeug.datastructures import FileStorage, ImmutableMultiDict
 
-from plainrule.web.forms import EDIT, FieldGroup, Form
+from plainrule.web.drafts import EDIT
+from plainrule.web.forms import FieldGroup, Form
 from plainrule.web.gate import API
 from plainrule.web.memory import RecentItems
 from plainrule.web.signatory import PASSPHRASE, key_fields, unlocked
-from plainrule.web.state import app_state
 from plainrule.workflows.clinic.clinicians import anyone_can_unlock
 
 routes = Blueprint("lock", __name__, url_prefix="/lock")
@@ -25,7 +25,7 @@ class IdleLock:
     """It starts locked if it can be unlocked, or restarting the app would open it."""
 
     def __init__(self, seconds: float) -> None:
-        self.seconds, self.held = seconds, RecentItems[_Sent](4)
+        self.seconds, self.held = seconds, RecentItems[_Sent | None](4)
         # The time of day, since a monotonic clock stands still while the computer sleeps.
         self.last_used = 0.0 if anyone_can_unlock() else time.time()
 
@@ -59,8 +59,8 @@ def check() -> ResponseReturnValue | None:
 def _is_by_a_person() -> bool:
     """A browser says whether a click or a key led to a page. Polling, reloading and pictures do not count."""
     headers = request.headers
-    is_asked_for = request.method == "POST" or "Sec-Fetch-User" in headers or "Sec-Fetch-Mode" not in headers
-    return is_asked_for and "Plainrule-Background" not in headers
+    is_followed = request.blueprint != routes.name and ("Sec-Fetch-User" in headers or "Sec-Fetch-Mode" not in headers)
+    return (request.method == "POST" or is_followed) and "Plainrule-Background" not in headers
 
 
 def _as_sent() -> _Sent:
@@ -79,8 +79,9 @@ def _lock_page(held: str) -> ResponseReturnValue | None:
     if not (unlocked(form) if fields else form.is_ready):
         return render_template("locked.html", form=form, held=held, closed=True), _LOCKED
     lock.last_used = time.time()
-    if not (sent := lock.held.pop(held)):
+    if not (sent := lock.held.get(held)):
         return redirect(request.url, 303)
+    lock.held.put(None, held)
     request.form, request.files = sent
     return None
 

@@ -17,9 +17,23 @@ from werkzeug.exceptions import HTTPException, NotFound, RequestEntityTooLarge
 from plainrule.clock import now
 from plainrule.errors import PlainruleError
 from plainrule.reports.render.theme import LOOKS, data_url
-from plainrule.web import api
+from plainrule.web import api, lock
 from plainrule.web.gate import API, LOOPBACK, MOST_SCAN_MEGABYTES, MOST_UPLOAD_MEGABYTES, AccessGate, guarded
-from plainrule.web.pages import amending, assets, finding, making, recalling, reviewing, rulesets, scanning, today
+from plainrule.web.pages import (
+    amending,
+    assets,
+    backups,
+    clinicians,
+    controls,
+    finding,
+    making,
+    recalling,
+    reviewing,
+    rulesets,
+    scanning,
+    settings,
+    today,
+)
 from plainrule.web.state import AppState, label_of, log_fault
 from plainrule.web.wording import in_app_words, title_of
 from plainrule.workflows.issuing.batches import is_running
@@ -27,6 +41,10 @@ from plainrule.writer import write_whole
 
 _HEADINGS = {403: "This page is closed", 404: "Not found", 413: "Too large", 500: "Something went wrong"}
 _THREADS = 8
+_PARTS = (
+    *(api, assets, lock, today, making, scanning, finding, reviewing, amending, rulesets, recalling),
+    *(settings, backups, clinicians, controls),
+)
 
 
 class _Request(Request):
@@ -42,19 +60,20 @@ def _allow_scans() -> None:
 
 
 def _is_scan() -> bool:
-    return request.endpoint == "making.new" and (request.view_args or {}).get("way") == "scan"
+    is_new = request.endpoint == "making.new" and (request.view_args or {}).get("way") == "scan"
+    return is_new or request.blueprint == controls.routes.name
 
 
 def create_app(desk: AppState, gate: AccessGate) -> Flask:
     app = Flask("plainrule.web", static_folder=None)
     app.request_class = _Request
     app.extensions["plainrule"] = desk
+    app.extensions["lock"] = lock.IdleLock(desk.lock_minutes * 60)
     # A rule set can have thousands of inputs, and each is a part of its form.
     app.config.update(MAX_CONTENT_LENGTH=MOST_UPLOAD_MEGABYTES * 10**6, MAX_FORM_PARTS=20_000)
     app.jinja_options = {"undefined": StrictUndefined, "trim_blocks": True, "lstrip_blocks": True}
     app.jinja_env.filters.update(in_app_words=in_app_words, title_of=title_of, label_of=label_of, minute=_minute)
     app.jinja_env.globals.update(
-        clinic=desk.letterhead.name if desk.letterhead else "",
         form_secret=gate.form_secret,
         fresh=secrets.token_hex,
         is_running=is_running,
@@ -65,9 +84,10 @@ def create_app(desk: AppState, gate: AccessGate) -> Flask:
     )
     app.before_request(_allow_scans)
     app.before_request(gate.check)
+    app.before_request(lock.check)
     app.after_request(guarded)
     app.register_error_handler(Exception, _explained)
-    for part in (api, amending, assets, finding, making, recalling, reviewing, rulesets, scanning, today):
+    for part in _PARTS:
         app.register_blueprint(part.routes)
     return app
 

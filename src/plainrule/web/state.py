@@ -88,15 +88,6 @@ def only_case(cases: AdmittedCases) -> Case:
     return case
 
 
-def newest_versions() -> list[tuple[RuleSet, Standing]]:
-    """What the clinic installed comes before what is built in, and what is withdrawn comes last."""
-    found = available()
-    newest = {rules.name: (rules, standing) for rules, standing in found}
-    usable = {rules.name: (rules, standing) for rules, standing in found if not standing.withdrawn}
-    offered = dict([*usable.values(), *newest.values()])
-    return sorted(offered.items(), key=lambda one: (bool(one[1].withdrawn), not one[1].released))
-
-
 def installed(label: str) -> tuple[RuleSet, Standing]:
     """NAME@VERSION, or NAME for its newest version. Unlike `load`, this never takes a request's text for a path."""
     found = [(rules, standing) for rules, standing in available() if label in (rules.name, label_of(rules))]

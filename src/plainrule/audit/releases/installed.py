@@ -62,13 +62,29 @@ class InstalledRules:
         rows = self._store.execute(query, [name]).fetchall()
         return {self._edition(row): Standing(Origin.RELEASED, *row[4:]) for row in rows}
 
+    def adopted(self, name: str | None = None) -> dict[Edition, str]:
+        """What was adapted here, with who put it in use. The table is made for the first."""
+        if not self._store.execute("SELECT 1 FROM sqlite_master WHERE name = 'adopted'").fetchall():
+            return {}
+        rows = self._store.execute("SELECT * FROM adopted WHERE name = coalesce(?, name)", [name]).fetchall()
+        return {self._edition(row): row[4] for row in rows}
+
+    def adopt(self, edition: Edition, clinician: str) -> None:
+        columns = f"{_EDITION}, clinician TEXT NOT NULL, PRIMARY KEY (name, version)"
+        self._store.execute(f"CREATE TABLE IF NOT EXISTS adopted ({columns})")
+        self._store.execute("INSERT OR REPLACE INTO adopted VALUES (?, ?, ?, ?, ?)", [*edition, clinician])
+
+    def give_up(self, edition: Edition) -> None:
+        self._store.execute("DELETE FROM adopted WHERE sha256 = ?", [edition.sha256])
+
     def names(self) -> list[str]:
-        return sorted({*built_in(), *(name for (name,) in self._store.execute("SELECT name FROM releases"))})
+        released = (name for (name,) in self._store.execute("SELECT name FROM releases"))
+        return sorted({*built_in(), *released, *(edition.name for edition in self.adopted())})
 
     def editions(self, name: str) -> list[Edition]:
-        """The built-in and installed versions, oldest first. Of two with one number, the installed one counts."""
+        """The built-in, adapted and installed versions, oldest first. Of two with one number, the last kind counts."""
         shipped = map(Edition.of, _built_in(name))
-        by_version = {ordinal(edition.version): edition for edition in (*shipped, *self.releases(name))}
+        by_version = {ordinal(one.version): one for one in (*shipped, *self.adopted(name), *self.releases(name))}
         return [by_version[version] for version in sorted(by_version)]
 
     def add_release(self, edition: Edition, standing: Standing, file: bytes) -> None:
@@ -101,14 +117,15 @@ class InstalledRules:
         """All that is built in, installed, withdrawn or signed here."""
         query = " UNION ".join(f"SELECT name, version, text, sha256 FROM {table}" for table in _WITH_TEXTS)
         editions = (Edition.of(rules) for name in built_in() for rules in _built_in(name))
-        return [*editions, *superseded(), *map(self._edition, self._store.execute(query).fetchall())]
+        return [*editions, *superseded(), *self.adopted(), *map(self._edition, self._store.execute(query).fetchall())]
 
     def standing(self, rules: RuleSet, others: Callable[[], Iterable[Edition]] = tuple) -> Standing:
         """It goes by content, so it is the same whether the rules were named or read from a copy.
 
         `others` gives more texts in which to look up the parents of its parents.
         """
-        releases = self.releases(rules.name).items()
+        adopted = ((edition, Standing(Origin.ADAPTED, by)) for edition, by in self.adopted(rules.name).items())
+        releases = [*self.releases(rules.name).items(), *adopted]
         standing = next((standing for edition, standing in releases if edition.holds(rules)), DRAFT)
         if standing is DRAFT and (rules in _built_in(rules.name) or Edition.of(rules) in superseded()):
             standing = Standing(Origin.BUILT_IN)

@@ -5,7 +5,7 @@ from __future__ import annotations
 import json
 import platform
 from collections.abc import Iterator
-from dataclasses import asdict
+from dataclasses import asdict, replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -22,13 +22,18 @@ _MOST_NAMED = 30
 
 
 @click.command(epilog="Example: plainrule serve --letterhead clinic.toml")
-@click.option(
-    "--letterhead", type=options.PATH, help="An image or a TOML file. [default: letterhead.toml beside the log]"
-)
+@click.option("--letterhead", type=options.PATH, help="An image or a TOML file. [default: the one set in the app]")
 @options.site
 @click.option("--operator", metavar="NAME", help="For the log. [default: PLAINRULE_OPERATOR, or your account]")
 @click.option(
     "--port", type=click.IntRange(1024, 65535), metavar="N", help="The port to listen on. [default: any that is free]"
+)
+@click.option(
+    "--lock-after",
+    type=click.FloatRange(0, 24 * 60, min_open=True),
+    default=15,
+    metavar="MINUTES",
+    help="The idle time after which the pages lock. [default: 15]",
 )
 @click.option("--token-file", type=options.PATH, metavar="FILE", help="Gets the token, for a radiology system.")
 @click.option("--browser/--no-browser", default=True, help="Open the app in your browser. [default: browser]")
@@ -37,6 +42,7 @@ def serve(
     site: str | None,
     operator: str | None,
     port: int | None,
+    lock_after: float,
     token_file: Path | None,
     browser: bool,
 ) -> None:
@@ -47,13 +53,12 @@ def serve(
     import webbrowser
     from threading import Thread
 
-    from plainrule.home import data_folder
     from plainrule.reports.render.letterhead import read_letterhead
     from plainrule.web import AppState, Server
+    from plainrule.workflows.clinic.letterhead import site_letterhead
 
-    # A desktop shortcut gives no options.
-    letterhead = letterhead or next(data_folder().glob("letterhead.toml"), None)
-    server = Server(AppState(read_letterhead(letterhead) if letterhead else None, site, operator), port)
+    head = read_letterhead(letterhead) if letterhead else site_letterhead()
+    server = Server(AppState(head, site, operator, lock_after), port)
     if token_file:
         server.write_token(token_file)
     say(f"plainrule is open at {server.address}")
@@ -175,6 +180,9 @@ def _lines(stop: Stop) -> Iterator[str]:
 @click.argument("controls", nargs=-1, required=True, type=options.PATH)
 @click.option("-o", "--output", type=options.PATH, metavar="FILE.rules", help="The adapted rule file to write.")
 @click.option("--check", is_flag=True, help="Only say whether RULES fits these controls. Reports then say so too.")
+@click.option(
+    "--use-by", metavar="CLINICIAN", help="Also put the adapted rule set in use here, so that the app offers it."
+)
 @click.option("--healthy", metavar="CLASS", help="The class of healthy people, if RULES does not show which it is.")
 @options.force
 @options.site
@@ -183,23 +191,33 @@ def _lines(stop: Stop) -> Iterator[str]:
 @options.series
 @options.as_json
 def adapt(
-    rules: str, controls: tuple[Path, ...], output: Path | None, check: bool, force: bool, as_json: bool, **others: Any
+    rules: str,
+    controls: tuple[Path, ...],
+    output: Path | None,
+    check: bool,
+    use_by: str | None,
+    force: bool,
+    as_json: bool,
+    **others: Any,
 ) -> None:
     """Fit a rule set to your own site's healthy controls.
 
     CONTROLS are head scans, tables or FreeSurfer subjects of healthy people: at least 10, and better 30 or more.
     """
-    from plainrule.cli.terminal import Terminal
+    from plainrule.cli.governance.clinicians import signing_as
     from plainrule.models.adapting.adaptation import in_words
+    from plainrule.workflows.clinic.adoption import put_in_use
     from plainrule.workflows.research import adapt as job
     from plainrule.writer import refuse_to_overwrite, write_whole
 
-    if check == bool(output):
+    if check == bool(output) or (check and use_by):
         raise click.UsageError("give either -o FILE.rules, to write the adapted rule set, or --check")
     differences = list[str]()
     if output:
         refuse_to_overwrite(output, rules, *controls, force=force)
+        clinician = use_by and signing_as(use_by)
         found = job.adapt(rules, *controls, progress=Terminal(), **others)
+        found = replace(found, rules=put_in_use(found.rules, clinician)) if clinician else found
         write_whole(output, found.rules.text, force=force)
         verdict = f"Wrote {output}: {found.rules.name}. Its accuracy here is not measured; `validate` does that."
     else:

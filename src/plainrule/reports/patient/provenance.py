@@ -11,6 +11,7 @@ from plainrule.reports.render.document import Notice, Paragraph, Section
 _ORIGINS = {
     Origin.DRAFT: "is a draft: no signed release of it is installed here.",
     Origin.BUILT_IN: "is built in to plainrule.",
+    Origin.ADAPTED: "was adapted here and put in use by {0.author}; it is not a signed release.",
     Origin.RELEASED: "was released on {0.released} by {0.author} and approved by {0.approver}; "
     "review is due by {0.review_by}.",
 }
@@ -54,6 +55,7 @@ def _origin(trace: Trace, particulars: ReportDetails) -> str:
     imports = (
         f" It imports {one.file.header.name} {one.file.header.version} (SHA-256 {one.sha256})."
         for one in trace.rules.checked.imports
+        if standing.origin is not Origin.BUILT_IN or not trace.rules.plan.norms
     )
     return f"{trace.rules.name} {trace.rules.version} {_ORIGINS[standing.origin].format(standing)}{''.join(imports)}"
 

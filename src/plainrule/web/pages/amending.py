@@ -22,18 +22,20 @@ from plainrule.web.fields import (
     patient_fields,
     segmentation_fields,
     tool_field,
+    units_hint,
 )
 from plainrule.web.forms import FieldGroup, Form
 from plainrule.web.items import list_fields, list_values
 from plainrule.web.memory import once
-from plainrule.web.pages.reviewing import CLINICIAN, act_page, back_to, refuse_unseen_change
+from plainrule.web.pages.reviewing import act_page, back_to, refuse_unseen_change
+from plainrule.web.signatory import CLINICIAN
 from plainrule.web.state import app_state
 from plainrule.workflows.clinic import signing
 
 routes = Blueprint("amending", __name__)
 
 _CORRECTING = "If anything here is changed, the rules are applied again, and a new report replaces this one."
-_OVERRIDE = " The override stands unless a value that the rules read changes, and stays in the history either way."
+_OVERRIDE = "The override stands unless a value that the rules read changes, and stays in the history either way."
 
 
 @routes.route("/reports/<receipt>/amend", methods=["GET", "POST"])
@@ -44,7 +46,7 @@ def amend(receipt: str) -> ResponseReturnValue:
     rules, given = trace.rules, _as_it_stands(trace)
     fields = [*patient_fields(rules), *measurement_fields(rules), tool_field(rules), *segmentation_fields(rules)]
     remark = Field("remark", "Remark or reason", "lines", hint="Printed at the top of the report", required=True)
-    hint = _CORRECTING + _OVERRIDE if overrides(logged.notes) else _CORRECTING
+    hint = " ".join(filter(None, [_CORRECTING, _OVERRIDE if overrides(logged.notes) else "", units_hint(fields)]))
     lists = list_fields(rules, trace)
     given |= dict(pair for fields in lists for pair in fields.given())
     groups = [

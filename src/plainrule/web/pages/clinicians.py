@@ -14,7 +14,13 @@ from plainrule.workflows.clinic import clinicians
 routes = Blueprint("clinicians", __name__, url_prefix="/settings/clinicians")
 
 _NEW = [
-    Field("new_passphrase", "New passphrase", "password", hint="At least 8 characters. Several words are best", required=True),
+    Field(
+        "new_passphrase",
+        "New passphrase",
+        "password",
+        hint="At least 8 characters. Several words are best",
+        required=True,
+    ),
     Field("passphrase_again", "The same again", "password", required=True),
 ]
 

@@ -4,7 +4,7 @@ from flask import Blueprint, Response, redirect, render_template, request, url_f
 from flask.typing import ResponseReturnValue
 
 from plainrule.audit.log.search import LoggedReport
-from plainrule.audit.provenance import last_act, overrides
+from plainrule.audit.provenance import State, last_act, overrides
 from plainrule.engine import RuleSet
 from plainrule.errors import PlainruleError
 from plainrule.reports.patient.prose import outcome_label
@@ -18,7 +18,7 @@ from plainrule.web.signatory import CLINICIAN as CLINICIAN
 from plainrule.web.signatory import signatory, signing_fields
 from plainrule.web.state import app_state
 from plainrule.web.summary import shared_texts, summaries
-from plainrule.web.worklist import onward_from
+from plainrule.web.worklist import next_unsigned, onward_from
 from plainrule.workflows.clinic import signing
 from plainrule.workflows.clinic.receiving.status import notes_on
 from plainrule.workflows.images.kept import scan_hash
@@ -51,6 +51,7 @@ def report(receipt: str) -> ResponseReturnValue:
         notes=app_state().notes.get(logged.receipt),
         sign_off=last_act(logged.notes) if logged.signed_by else None,
         delivery=notes_on(logged),
+        unsigned=next_unsigned(logged) if logged.state is not State.UNSIGNED else "",
         worklist=worklist,
         following=onward[1:] and report_in_force(onward[1]).receipt,
     )

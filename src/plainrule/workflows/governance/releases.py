@@ -64,8 +64,14 @@ def unlock(path: Path, passphrase: Callable[[], str]) -> Signer:
     return LockedKey.decoded(read_limited(path), str(path), "a private key").unlock(passphrase(), str(path))
 
 
-def trust(path: Path) -> PublicKey:
-    public = PublicKey.decoded(decode(read_limited(path), path).encode(), str(path), "a public key (.pub)")
+def public_key(file: Path | bytes) -> PublicKey:
+    """The name and key in a `.pub` file, given its path or its bytes. It is not trusted by this."""
+    place, data = ("the file", file) if isinstance(file, bytes) else (str(file), read_limited(file))
+    return PublicKey.decoded(decode(data, Path(place)).encode(), place, "a public key (.pub)")
+
+
+def trust(file: Path | bytes) -> PublicKey:
+    public = public_key(file)
     with installed_rules(write=True) as shelf:
         shelf.trust(public.key, public.name)
     return public

@@ -2,7 +2,7 @@
 
 import re
 from collections.abc import Sequence
-from dataclasses import replace
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Unpack
 
@@ -56,15 +56,8 @@ def adapt(
 
     `healthy` names the class of healthy people, where the rule set does not show which it is.
     """
-    parent = load(rules)
-    in_force(parent)
-    batch = decoded(
-        _controls(adaptation.with_controls(parent, healthy), as_inputs(controls), selection_of(options), progress),
-        codes,
-    )
-    name = _origin(parent, batch, site).site
-    slug = identifier(site or name).encode("ascii", "ignore").decode().strip("_").replace("_", "-") if name else ""
-    return adaptation.adapt(parent, batch, Site(name or UNNAMED_SITE, slug or "local", _tools(parent, batch)), healthy)
+    in_force(parent := load(rules))
+    return read_controls(parent, *controls, healthy=healthy, codes=codes, progress=progress, **options).adapt(site)
 
 
 def check_on_controls(
@@ -77,19 +70,51 @@ def check_on_controls(
     **options: Unpack[ReadOptions],
 ) -> tuple[Adaptation, list[str]]:
     """What was found, and each difference that matters. Reports on this machine then say so."""
+    found = read_controls(rules, *controls, healthy=healthy, codes=codes, progress=progress, **options).check(site)
+    return found, found.differences
+
+
+@dataclass(frozen=True, slots=True)
+class Controls:
+    """Healthy controls, read and measured once for both a check and an adaptation."""
+
+    rules: RuleSet
+    batch: Batch
+    healthy: str | None
+
+    def check(self, site: str | None) -> Adaptation:
+        rules = self.rules
+        for name, tool in _tools(rules, self.batch).items():
+            if name in rules.plan.tools and (objection := mismatch(rules.plan.tools[name], tool)):
+                raise PlainruleError(objection)
+        found = adaptation.corrected(adaptation.with_controls(rules, self.healthy), self.batch)
+        if found.unmeasured:
+            raise PlainruleError(
+                f"too few controls have {listed(f'`{name}`' for name in found.unmeasured)} to check it"
+            )
+        differences = "; ".join(found.differences[:3])
+        content = {"date": f"{now():%Y-%m-%d}", "controls": found.controls, "differences": differences}
+        store_finding(SourceFinding(rules.sha256, "controls", _origin(rules, self.batch, site), content))
+        return found
+
+    def adapt(self, site: str | None) -> Adaptation:
+        name = _origin(self.rules, self.batch, site).site
+        slug = identifier(site or name).encode("ascii", "ignore").decode().strip("_").replace("_", "-") if name else ""
+        place = Site(name or UNNAMED_SITE, slug or "local", _tools(self.rules, self.batch))
+        return adaptation.adapt(self.rules, self.batch, place, self.healthy)
+
+
+def read_controls(
+    rules: str | Path | RuleSet,
+    *controls: Table,
+    healthy: str | None = None,
+    codes: Sequence[str] = (),
+    progress: Progress = SILENT,
+    **options: Unpack[ReadOptions],
+) -> Controls:
     loaded = load(rules)
-    marked = adaptation.with_controls(loaded, healthy)
-    batch = decoded(_controls(marked, as_inputs(controls), selection_of(options), progress), codes)
-    for name, tool in _tools(loaded, batch).items():
-        if name in loaded.plan.tools and (objection := mismatch(loaded.plan.tools[name], tool)):
-            raise PlainruleError(objection)
-    found = adaptation.corrected(marked, batch)
-    if found.unmeasured:
-        raise PlainruleError(f"too few controls have {listed(f'`{name}`' for name in found.unmeasured)} to check it")
-    differences = found.differences
-    content = {"date": f"{now():%Y-%m-%d}", "controls": found.controls, "differences": "; ".join(differences[:3])}
-    store_finding(SourceFinding(loaded.sha256, "controls", _origin(loaded, batch, site), content))
-    return found, differences
+    batch = _controls(adaptation.with_controls(loaded, healthy), as_inputs(controls), selection_of(options), progress)
+    return Controls(loaded, decoded(batch, codes), healthy)
 
 
 def one_row_each(cohort: Cohort, progress: Progress) -> Flags:
