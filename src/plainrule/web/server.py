@@ -79,8 +79,6 @@ def create_app(desk: AppState, gate: AccessGate) -> Flask:
         is_running=is_running,
         today=lambda: now().date().isoformat(),
         marks={tone: data_url(look.mark) for tone, look in LOOKS.items()},
-        most_scan_megabytes=MOST_SCAN_MEGABYTES,
-        most_megabytes=MOST_UPLOAD_MEGABYTES,
     )
     app.before_request(_allow_scans)
     app.before_request(gate.check)

@@ -50,6 +50,15 @@ def _as_sentence(line: str) -> str:
     return line[:1] + sentence(line)[1:] if re.match(r"\S+\.\w", line) else sentence(line)
 
 
+def first_sentence(text: str) -> str:
+    """For a line of a list.
+
+    >>> first_sentence("It is 2.5 mL. That is low.")
+    'It is 2.5 mL.'
+    """
+    return re.split(r"(?<=\.)\s+(?=[A-Z])", text, maxsplit=1)[0]
+
+
 def title_of(rules: RuleSet) -> str:
     """An adapted rule set has its parent's title, and must not be taken for it."""
     title, made = rules.file.header.title or capitalised(rules.name.replace("-", " ")), dict(rules.file.header.origin)

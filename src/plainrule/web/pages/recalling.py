@@ -20,7 +20,8 @@ from plainrule.web.downloads import logged_report
 from plainrule.web.fields import Field
 from plainrule.web.forms import FieldGroup, Form
 from plainrule.web.memory import once
-from plainrule.web.pages.reviewing import CLINICIAN, back_to
+from plainrule.web.pages.reviewing import back_to
+from plainrule.web.signatory import CLINICIAN
 from plainrule.web.state import app_state, installed, log_fault
 from plainrule.web.summary import summaries
 from plainrule.workflows import log

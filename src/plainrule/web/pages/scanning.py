@@ -18,17 +18,20 @@ from plainrule.errors import PlainruleError
 from plainrule.imaging.scans import is_image
 from plainrule.web import worklist
 from plainrule.web.downloads import logged_report
+from plainrule.web.drafts import Draft, current_draft
 from plainrule.web.fields import Field, interval_field, patient_fields
 from plainrule.web.forms import FieldGroup, Form
 from plainrule.web.gate import MOST_SCAN_MEGABYTES
 from plainrule.web.memory import RecentItems, once
-from plainrule.web.pages.reviewing import CLINICIAN, back_to, refuse_unseen_change
+from plainrule.web.pages.reviewing import back_to, refuse_unseen_change
+from plainrule.web.signatory import CLINICIAN
 from plainrule.web.state import app_state, log_fault
 from plainrule.web.wording import in_app_words
 from plainrule.workflows.clinic import signing
 from plainrule.workflows.images.kept import KeptScans, scan_hash
 from plainrule.workflows.inputs.options import InputOptions
 from plainrule.workflows.inputs.uploads import Upload, receive
+from plainrule.workflows.issuing.repeats import already_reported
 
 if TYPE_CHECKING:
     from plainrule.imaging.outlined import OutlinedScan
@@ -47,12 +50,15 @@ class Measuring:
     time: str
     form_address: str
     """Where its form still holds the files and all that was typed."""
+    draft: Draft
     scans: int
     done: float = 0.0
     """In scans."""
     last_share: float = 0.0
     destination: tuple[str, dict[str, str]] | None = None
     refusal: str = ""
+    existing: str = ""
+    """The receipt of the signed report that it would only have repeated."""
     is_seen: bool = False
     """Whether the refusal has been shown."""
 
@@ -108,7 +114,11 @@ def start(rules: RuleSet, form: Form) -> str | None:
         return None
     form.keep_uploads()
     run = Measuring(
-        form.typed["patient_id"] or files[0].name, now().isoformat(), request.full_path, 2 if earlier else 1
+        form.typed["patient_id"] or files[0].name,
+        now().isoformat(),
+        request.full_path,
+        current_draft(),
+        2 if earlier else 1,
     )
     app = current_app._get_current_object()  # type: ignore[attr-defined]
     Thread(target=_measure, args=[app, run, rules, form, files, earlier], daemon=True).start()
@@ -144,6 +154,9 @@ def _measure(
             form.forget_uploads()
             if len(received.cases) > 1 or received.cases.failures:
                 run.destination = "finding.worklist", {"key": worklist.start(rules, files[0].name, received)}
+            elif signed := [old for old in already_reported(rules, received.cases).values() if old.signed_by]:
+                run.existing = signed[0].receipt
+                run.refusal = f"This scan already has the same report, signed by {signed[0].signed_by}, which stays."
             else:
                 receipt = app_state().report_on_one(rules, received.cases).receipt
                 app_state().notes.put(received.notes, receipt)
@@ -159,7 +172,8 @@ def progress(key: str) -> ResponseReturnValue:
     run = _runs().get(key) or abort(404, "No scan is being measured at this address. Look under Today.")
     if run.destination:
         return redirect(url_for(run.destination[0], **run.destination[1]), 303)  # type: ignore[arg-type]
-    run.is_seen = bool(refusal := run.refusal)
+    if refusal := run.refusal:
+        run.is_seen, run.draft.led_to = True, ""
     return render_template("measuring.html", run=run, refusal=refusal), 422 if refusal else 200
 
 

@@ -13,6 +13,7 @@ from plainrule.errors import PlainruleError
 from plainrule.rules.phrases import counted
 from plainrule.web.pages.scanning import uploaded_scans
 from plainrule.web.summary import summaries
+from plainrule.web.wording import first_sentence
 from plainrule.workflows import log, withdrawals
 from plainrule.workflows.clinic.receiving import status
 from plainrule.workflows.clinic.unsigned import reports_numbered, waiting_to_be_signed
@@ -20,6 +21,7 @@ from plainrule.workflows.drift.stops import stops
 from plainrule.workflows.issuing import batches
 
 routes = Blueprint("today", __name__)
+routes.add_app_template_filter(first_sentence)
 
 _T = TypeVar("_T")
 _ROWS, _NEWEST = 20, 5
@@ -137,4 +139,5 @@ def _stops() -> Iterator[tuple[Task, bool]]:
     for stop in stops():
         if not stop.lift:
             reason = "its measurements are unlike those that the rules were made on, so its cases get no result"
-            yield Task(f"Drift at {stop.origin}", stop.ruleset, stop.date, "stopped", reason, "/settings/drift"), True
+            address = url_for("settings.drift")
+            yield Task(f"Drift at {stop.origin}", stop.ruleset, stop.date, "stopped", reason, address), True

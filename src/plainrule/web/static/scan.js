@@ -1,10 +1,7 @@
 // The form of a head scan, and the viewer of its outlines.
 
 const folder = document.querySelector("#folder");
-if (folder) {
-  folder.webkitdirectory = true;
-  folder.form.dataset.mostMegabytes = document.currentScript.dataset.mostMegabytes;
-}
+if (folder) folder.webkitdirectory = true;
 
 const outlines = document.querySelector("#outlines");
 const planes = Object.fromEntries(
