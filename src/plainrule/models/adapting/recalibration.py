@@ -11,6 +11,7 @@ from scipy.special import expit, logit
 from plainrule.arrays import Flags, Floats, Integers
 from plainrule.cohorts.naming import fresh_name
 from plainrule.engine import RuleSet
+from plainrule.engine.plan import reached
 from plainrule.errors import Command, Option, PlainruleError, UsageError
 from plainrule.models.drafting.draft import literal
 from plainrule.models.drafting.operating import OperatingPoint
@@ -71,7 +72,7 @@ class Recalibrator:
     point: OperatingPoint
 
     def __post_init__(self) -> None:
-        if self.point.is_stated and (self._is_tree or not self._is_learned):
+        if self.point.is_stated and not self.can_move:
             raise UsageError(
                 f"the decision of {self.parent.name} is not one cutoff on its probability, so it cannot be moved",
                 "leave out " + Option("sensitivity") + ", " + Option("specificity") + " and " + Option("miss_cost"),
@@ -98,11 +99,9 @@ class Recalibrator:
     def cutoff_sentence(self, cutoff: float | None) -> str:
         """What became of the decision's cutoff."""
         if cutoff is None:
-            if PROBABILITY in s.names_in(*s.terms_of(self.decision)):
+            if PROBABILITY in reached([self.decision.name], self.parent.plan.reads):
                 return "The cutoff on the probability is unchanged, and now means that risk at this site."
-            return (
-                "The decision is the parent's: it does not read the probability, and may favour the less likely class."
-            )
+            return "The decision is unchanged: it does not read the probability, and may favour the less likely class."
         stated = number_text(cutoff)
         if self.point.sensitivity or self.point.specificity:
             return f"The cutoff, {stated}, was set for a {self.setting} at this site."
@@ -136,9 +135,10 @@ class Recalibrator:
         return reads_leaves and not others and len(self.decision.categories) == 2
 
     @property
-    def _is_learned(self) -> bool:
-        """Whether the decision is a learner's or the compiler's, which says nothing that a new one would lose."""
-        return self.decision.name == PREDICTION and "positive" in self._origin and len(self.decision.categories) == 2
+    def can_move(self) -> bool:
+        """Whether the decision is a learner's or the compiler's cutoff, which says nothing that a new one loses."""
+        is_learned = self.decision.name == PREDICTION and "positive" in self._origin
+        return is_learned and len(self.decision.categories) == 2 and not self._is_tree
 
     def _cutoff(self, line: Line, log_odds: Floats, ill: Flags) -> float | None:
         """None where the decision stays as it is written."""
@@ -148,12 +148,12 @@ class Recalibrator:
                 # A table of risks is rounded, and the cutoff must fall between its rounded rows.
                 chances = np.array([_short(chance) for chance in chances.tolist()])
             return self.point.probability_cutoff(chances, ill)
-        if self._is_tree or not self._is_learned:
+        if not self.can_move:
             return None
-        tests = (term for term in s.walk(*s.terms_of(self.decision)) if isinstance(term, s.Comparison))
-        for test in (test for test in tests if test.left == s.Name(PROBABILITY) and isinstance(test.right, s.Number)):
-            assert isinstance(test.right, s.Number)
-            return line.of_number(test.right.value) if self.setting else None
+        for term in s.walk(*s.terms_of(self.decision)):
+            match term:
+                case s.Comparison(s.Name(name), _, s.Number(cutoff)) if name == PROBABILITY:
+                    return line.of_number(cutoff) if self.setting else None
         # A compiled model decides on its own log odds, which would no longer agree with the probability.
         return float(self._origin["cutoff"]) if "cutoff" in self._origin else None
 

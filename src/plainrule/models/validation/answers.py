@@ -18,6 +18,7 @@ from plainrule.models.validation.results import ESTIMATE, PREDICTION, PROBABILIT
 from plainrule.rules import syntax as s
 
 NO_ANSWER = -1
+NO_DECISION = "The rule set decides nothing. Figures that need an answer take a probability of 0.5 or more as positive."
 
 Results = Mapping[str, TextColumn | Floats]
 
@@ -34,6 +35,18 @@ def batch_for(rules: RuleSet, frame: pd.DataFrame) -> Batch:
         if (targets := rules.intake.targets(header))
     )
     return Batch(np.asarray(frame.index), sheets)
+
+
+def with_decision(rules: RuleSet) -> RuleSet:
+    """A rule set that gives a probability but decides nothing gets the decision that `NO_DECISION` tells of."""
+    if rules.decisions or PROBABILITY not in rules.computed:
+        return rules
+    name = fresh_name(PREDICTION, [*rules.plan.inputs, *rules.plan.steps])
+    likely = s.Comparison(s.Name(PROBABILITY), s.Relation.AT_LEAST, s.Number(0.5))
+    sides = (s.Rule(f"{name}_likely", likely, "positive"), s.Rule(f"{name}_unlikely", None, "negative"))
+    outcomes = (s.Outcome("positive", tone=s.Tone.ABNORMAL), s.Outcome("negative", tone=s.Tone.NORMAL))
+    block = s.Block(s.Kind.DECIDE, name, None, sides, outcomes)
+    return RuleSet.written(replace(rules.file, statements=(*rules.file.statements, block)))
 
 
 def run_batch(rules: RuleSet, batch: Batch) -> Results:

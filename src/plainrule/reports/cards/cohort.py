@@ -24,8 +24,12 @@ def cohort_section(table: CohortTable) -> d.Section:
     return d.Section("The cohort", [d.Table(columns, rows), d.Paragraph(note + more, small=True)])
 
 
+def in_unit(label: str, unit: str | None) -> str:
+    return f"{label} ({with_unit('', unit).strip()})" if unit else label
+
+
 def _rows(item: Characteristic, sizes: list[int]) -> Iterator[d.Row]:
-    label = f"{item.label} ({with_unit('', item.unit).strip()})" if item.unit else item.label
+    label = in_unit(item.label, item.unit)
     if item.quartiles or not item.counts:
         yield d.Row([label, *map(_quartiles, item.quartiles or [None] * len(sizes))])
     for level, counts in item.counts:

@@ -6,7 +6,7 @@ from datetime import datetime
 from plainrule.engine import RuleSet
 from plainrule.models.norms.checking import GroupTails, NormFindings, Tails
 from plainrule.models.validation.reporting import Estimate
-from plainrule.reports.cards.cohort import cohort_section
+from plainrule.reports.cards.cohort import cohort_section, in_unit
 from plainrule.reports.cards.model import card_document, provenance
 from plainrule.reports.cards.summary import NOT_DEFINED, cautions, percent, side_by_side, with_interval
 from plainrule.reports.render import document as d
@@ -130,7 +130,9 @@ def _charts(rules: RuleSet, findings: NormFindings) -> Iterator[d.Block]:
     for name in list(findings.failures)[:_MOST_CHARTS]:
         lines = [(curve.sex, curve.ages, curve.centiles) for curve in findings.curves if curve.measurement == name]
         label = rules.labels.name(name)
-        figures.append(d.Figure(centile_chart(lines, rules.plan.inputs[name].unit), f"Centiles of {label}", label))
+        figures.append(
+            d.Figure(centile_chart(lines), f"Centiles of {label}", in_unit(label, rules.plan.inputs[name].unit))
+        )
     yield from side_by_side(figures, 3)
     more = len(findings.failures) - len(figures)
     note = "The median, and the 5th to 95th centile, at the usual head size. No control is drawn."

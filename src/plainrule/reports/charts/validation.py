@@ -72,9 +72,7 @@ def calibration_chart(assessment: Assessment) -> str:
     return svg(draw, TEXT_WIDTH_PT / 2, 0.4 * TEXT_WIDTH_PT)
 
 
-def centile_chart(
-    lines: Sequence[tuple[str | None, Sequence[float], Sequence[Sequence[float | None]]]], unit: str | None
-) -> str:
+def centile_chart(lines: Sequence[tuple[str | None, Sequence[float], Sequence[Sequence[float | None]]]]) -> str:
     """For each sex, its ages and its low, middle and high centile."""
 
     def draw(axes: Axes) -> None:
@@ -85,7 +83,6 @@ def centile_chart(
         axes.set(xlabel="Age (years)", xmargin=0)
         axes.ticklabel_format(axis="y", style="plain", useOffset=False)
         axes.locator_params(nbins=4)
-        axes.annotate(printable(with_unit("", unit).strip()), (0.02, 0.95), xycoords="axes fraction", color=MUTED)
         if len(lines) > 1:
             axes.legend(loc="best", borderaxespad=0.1, labelspacing=0.1, handlelength=1.4)
 

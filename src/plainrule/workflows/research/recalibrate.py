@@ -1,8 +1,9 @@
 """Updating a rule set's probabilities on a new site's labelled cohort, as a child version."""
 
 import re
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
-from functools import cached_property
+from functools import cached_property, reduce
 from importlib.metadata import version
 from pathlib import Path
 from typing import Unpack
@@ -26,7 +27,7 @@ from plainrule.models.drafting.examples import with_examples_answered
 from plainrule.models.drafting.operating import OperatingPoint
 from plainrule.models.finishing import NOT_VALIDATED, next_version, with_validation
 from plainrule.models.rounding import significant
-from plainrule.models.validation.answers import Answers, run_batch
+from plainrule.models.validation.answers import NO_DECISION, Answers, run_batch, with_decision
 from plainrule.models.validation.assessment import assess
 from plainrule.models.validation.calibration import fewer_outcomes, fit_intercept, fit_line
 from plainrule.models.validation.predictions import answer_columns, fold_column, predictions_table
@@ -40,8 +41,22 @@ from plainrule.workflows.research.outputs import ModelCard
 from plainrule.workflows.research.validate import Evaluation, evaluation_of
 from plainrule.workflows.rulesets import in_force, load
 
-_FOLDS = 10
+_FOLDS = 5
 _LEAD = "Its probabilities were recalibrated"
+_OUTDATED = (
+    _LEAD,
+    NOT_VALIDATED,
+    "Validation did not show",
+    "The model does not",
+    "It is right less often",
+    "Probabilities assume that",
+)
+"""How those cautions and limits of a stored file begin that the figures at this site take the place of."""
+_OUTDATED_ENDINGS = (
+    " Its accuracy has not been measured there.",
+    " This file gives the answers of a fitted model. Compiling does not measure how often they are right.",
+)
+_NOTABLE_FALL = 0.1
 
 
 class RecalibrateOptions(LabelOptions, total=False):
@@ -70,16 +85,24 @@ def recalibrate(
     point, parent = OperatingPoint(**among(options, ("sensitivity", "specificity", "miss_cost"))), load(rules)
     in_force(parent)
     probability_of(parent)
-    evaluation = evaluation_of(parent, tables, target, outcome, options, RecalibrateOptions.__annotations__, progress)
+    known = RecalibrateOptions.__annotations__
+    evaluation = evaluation_of(with_decision(parent), tables, target, outcome, options, known, progress)
     update = _Update.checked(evaluation, point, outcome)
     study, held_out = update.study, held_out_rows(update.study, _FOLDS, seed)
     answers = Answers.joined(list(map(update.answers_without, held_out)), held_out)
     how = f"{len(held_out)}-fold cross-validation of the recalibration at {site or 'this site'}, {len(study):,} cases"
     after = assess(how, study, answers, held_out, evaluation.strata)
     file, cutoff = update.child(update.known)
-    file = replace(file, header=_header(update, site), statements=_without_validation(file))
-    child = with_examples_answered(RuleSet.written(with_validation(file, after)))
-    findings = replace(evaluation.findings(after), recalibration=update.summary(child, cutoff))
+    found = update.summary(RuleSet.written(file), cutoff)
+    if not parent.decisions:
+        kept = tuple(item for item in file.statements if item != update.recalibrator.decision)
+        found, file = replace(found, cutoff=NO_DECISION), replace(file, statements=kept)
+    header = _header(parent, update, site, found.cutoff if parent.decisions else "")
+    child = with_examples_answered(RuleSet.written(_with_figures(replace(file, header=header), after)))
+    findings = replace(evaluation.findings(after), recalibration=found)
+    if parent.decisions and (falls := list(_falls(found.before, after, update.recalibrator))):
+        findings = replace(findings, review=replace(findings.review, cautions=(*falls, *findings.review.cautions)))
+        progress.note(falls[0])
     before = {f"{name}_before": values for name, values in answer_columns(update.before, study.target).items()}
     columns = {**fold_column(held_out), **answer_columns(answers, study.target), **before}
     return ModelCard(child, findings, parent, predictions_table(study, columns))
@@ -181,8 +204,21 @@ class _Update:
         return log_odds, self.study.target.codes[rows] == 1, self.study.people[rows]
 
 
-def _header(update: _Update, site: str | None) -> s.Header:
-    parent, study, where = update.evaluation.rules, update.study, update.evaluation.where
+def _falls(before: Assessment, after: Assessment, recalibrator: Recalibrator) -> Iterator[str]:
+    """A cutoff that stays at one risk finds fewer patients where they are rarer, and clears fewer where commoner."""
+    for name in () if recalibrator.point.is_stated else ("sensitivity", "specificity"):
+        old, new = getattr(before.figures, name), getattr(after.figures, name)
+        if old and new and old.value - new.value >= _NOTABLE_FALL:
+            fall = f"At the same cutoff, {name} falls from {old.value:.0%} to {new.value:.0%}. To keep it, "
+            yield fall + (
+                "set a new cutoff with " + Option(name) + "."
+                if recalibrator.can_move
+                else "edit the cutoff in the file."
+            )
+
+
+def _header(parent: RuleSet, update: _Update, site: str | None, cutoff: str) -> s.Header:
+    study, where = update.study, update.evaluation.where
     header, origin = parent.file.header, dict(parent.file.header.origin)
     slug = identifier(site or "local").encode("ascii", "ignore").decode().strip("_").replace("_", "-") or "local"
     cases, events = int(update.known.sum()), int(study.target.codes[update.known].sum())
@@ -197,8 +233,8 @@ def _header(update: _Update, site: str | None) -> s.Header:
         header,
         name=header.name if header.name.endswith(f"-{slug}") else f"{header.name}-{slug}",
         version=next_version(parent.version),
-        cautions=tuple(caution for caution in header.cautions if caution != NOT_VALIDATED),
-        limits=(limit, *(text for text in header.limits if not text.startswith(_LEAD))),
+        cautions=_still_true(header.cautions),
+        limits=(f"{limit} {cutoff}".strip(), *_still_true(header.limits)),
         prevalence=s.Number(significant(100 * share, 2 if share < 0.9 else 4), "%"),
         origin=tuple((key, text) for key, text in kept.items() if text),
         parents=(s.Parent(parent.name, parent.version, parent.sha256), *header.parents),
@@ -206,6 +242,16 @@ def _header(update: _Update, site: str | None) -> s.Header:
     )
 
 
-def _without_validation(file: s.RuleFile) -> tuple[s.Statement, ...]:
-    """The parent's figures are for other probabilities, and perhaps for other answers."""
-    return tuple(item for item in file.statements if not isinstance(item, s.Validation))
+def _still_true(sentences: Sequence[str]) -> tuple[str, ...]:
+    kept = (text for text in sentences if not text.startswith(_OUTDATED))
+    return tuple(reduce(str.removesuffix, _OUTDATED_ENDINGS, text) for text in kept)
+
+
+def _with_figures(file: s.RuleFile, after: Assessment) -> s.RuleFile:
+    """In place of the parent's, which are for other probabilities and perhaps for other answers."""
+    file = replace(file, statements=tuple(item for item in file.statements if not isinstance(item, s.Validation)))
+    if any(block.kind is s.Kind.DECIDE for block in file.all(s.Block)):
+        return with_validation(file, after)
+    stated = with_validation(file, after).all(s.Validation)[0]
+    ranking = tuple(figure for figure in stated.figures if figure.label == after.figures.auc_label)
+    return replace(file, statements=(replace(stated, figures=ranking), *file.statements))
