@@ -12,7 +12,7 @@ from plainrule.engine.bounds import bounded
 from plainrule.engine.case import DecimalMark
 from plainrule.rules.phrases import number_text
 from plainrule.rules.syntax import DATE, YES_OR_NO, Input, Relation
-from plainrule.rules.units import convert, for_substance, unit_named
+from plainrule.rules.units import Unit, convert, for_substance, unit_named
 
 
 class CellStatus(StrEnum):
@@ -206,11 +206,15 @@ class CellReader:
         if value in self.gap_codes:
             return CellValue(CellStatus.IMPLAUSIBLE, value)
         if unit:
-            given = for_substance(unit_named(unit, self.format), self.unit, self.declared.equivalence)
-            if given.dimension != self.unit.dimension or not self.declared.unit:
+            if not (given := self.convertible(unit)):
                 return CellValue(CellStatus.WRONG_UNIT)
             value = convert(value, given, self.unit)
         return CellValue(CellStatus.GIVEN if self.low <= value <= self.high else CellStatus.IMPLAUSIBLE, value)
+
+    def convertible(self, unit: str) -> Unit | None:
+        """A unit as one of the input's own kind, if it can be."""
+        given = for_substance(unit_named(unit, self.format), self.unit, self.declared.equivalence)
+        return given if given.dimension == self.unit.dimension and self.declared.unit else None
 
     def plain_range(self, header_unit: str | None) -> tuple[float, float]:
         """The numbers that simply mean themselves, so that `read` can be skipped for them. It may be empty."""

@@ -5,6 +5,7 @@ from collections import defaultdict
 from collections.abc import Callable, Collection, Mapping
 from dataclasses import dataclass, field
 from datetime import date
+from fractions import Fraction
 from typing import Any, TypeVar, cast
 
 import numpy as np
@@ -21,6 +22,7 @@ from plainrule.engine.intake import InputTarget, Intake
 from plainrule.engine.packed import PackedText
 from plainrule.engine.plan import Plan
 
+_MILLION, _EXACT = 10**6, 10**15
 _T = TypeVar("_T")
 
 STATUSES = list(CellStatus)
@@ -92,14 +94,13 @@ def _merged(parts: list[tuple[Sheet, InputColumn]], size: int, clashing: set[int
 def _read(
     cells: NDArray[Any], target: InputTarget, decimal_mark: DecimalMark | None, cutoffs: Collection[Cutoff]
 ) -> InputColumn:
-    in_bulk = target.low <= target.high or cells.dtype.kind in "fiu"
-    numbers = plain_numbers(cells, decimal_mark) if in_bulk else np.full(len(cells), np.nan)
+    numbers, low, high = _in_bulk(cells, target, decimal_mark)
     # Where no mark is known, `12.220` may be thousands.
-    low = target.low if decimal_mark or cells.dtype.kind in "fiu" else max(target.low, target.reader.least_certain)
-    holding = sweep(numbers, low, target.high, cutoffs)
+    low = low if decimal_mark or cells.dtype.kind in "fiu" else max(low, target.reader.least_certain)
+    holding = sweep(numbers, low, high, cutoffs)
     if holding is not None:
         return InputColumn(numbers, None, holding)
-    odd = np.flatnonzero(~((numbers >= low) & (numbers <= target.high)))
+    odd = np.flatnonzero(~((numbers >= low) & (numbers <= high)))
     values, statuses = numbers.copy(), np.full(len(cells), GIVEN, np.int8)
     codes, meanings = read_distinct(cells[odd], lambda cell: target.reader.read(cell, target.header_unit, decimal_mark))
     values[odd] = np.array([value if status is CellStatus.GIVEN else np.nan for status, value in meanings])[codes]
@@ -110,6 +111,28 @@ def _read(
     ends[:, odd] = np.array([bounds_of(value) for _, value in meanings])[codes].T
     ends[:, statuses != CENSORED] = np.nan
     return InputColumn(values, statuses, censored=(ends[0], ends[1]))
+
+
+def _in_bulk(cells: NDArray[Any], target: InputTarget, decimal_mark: DecimalMark | None) -> tuple[Floats, float, float]:
+    """The plain numbers in the input's unit, and the range in which they need no closer look."""
+    reader = target.reader
+    if target.low <= target.high:
+        return plain_numbers(cells, decimal_mark), target.low, target.high
+    if reader.declared.codes or not (target.header_unit and (given := reader.convertible(target.header_unit))):
+        return np.full(len(cells), np.nan), 1, 0
+    return _converted(plain_numbers(cells, decimal_mark), given.factor / reader.unit.factor), *reader.plain_range(None)
+
+
+def _converted(numbers: Floats, factor: Fraction) -> Floats:
+    """The same bits as `convert` gives, by one division of exact whole numbers. NaN where that cannot be done."""
+    above, below = (factor / _MILLION).as_integer_ratio()
+    if max(above, below) >= _EXACT:
+        return np.full(len(numbers), np.nan)
+    with np.errstate(all="ignore"):
+        millionths = np.rint(numbers * _MILLION)
+        # A negative number may be a code for a gap.
+        is_exact = (millionths / _MILLION == numbers) & (numbers > 0) & (millionths * above < _EXACT)
+        return np.where(is_exact, millionths * above / below, np.nan)
 
 
 def read_distinct(cells: NDArray[Any], read: Callable[[object], _T]) -> tuple[Integers, list[_T]]:

@@ -21,6 +21,7 @@ from plainrule.engine.program import Program
 from plainrule.engine.results import as_frame, evaluate_batch
 from plainrule.engine.screening import is_screened, screen_records, with_iso_dates
 from plainrule.engine.tools import tool_in, tool_used
+from plainrule.engine.unit_columns import inputs_by_header, is_unit_column, with_units
 from plainrule.errors import Option, PlainruleError
 from plainrule.rules import syntax as s
 from plainrule.rules.names import spelling_key
@@ -47,7 +48,10 @@ def evaluate_frame(
     has_items = bool(rules.held and item_columns(rules, headers))
     with_details = has_items or any(map(is_screened, headers))
     wanted = (at for at, header in enumerate(headers) if rules.reads(header) or (with_details and is_detail(header)))
-    read = {at: _cells(frame.iloc[:, at]) for at in wanted}
+    inputs_of = inputs_by_header(rules)
+    units = {name: _cells(frame.iloc[:, at]) for at, name in enumerate(headers) if is_unit_column(name, inputs_of)}
+    sheets_of = ((at, Sheet("", {headers[at]: _cells(frame.iloc[:, at]), **units})) for at in wanted)
+    read = {at: with_units(sheet, inputs_of).columns[headers[at]] for at, sheet in sheets_of}
     index, cases = frame.index, ids.array
     if has_items:
         columns = {headers[at].ljust(len(headers[at]) + headers[:at].count(headers[at])): read[at] for at in read}

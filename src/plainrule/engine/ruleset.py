@@ -20,6 +20,7 @@ from plainrule.engine.program import Program
 from plainrule.engine.screening import is_screened, screen_records, with_iso_dates
 from plainrule.engine.serial import trace_as_dict
 from plainrule.engine.tools import tool_in, tool_used
+from plainrule.engine.unit_columns import beside_units, inputs_by_header, may_hold_units
 from plainrule.errors import PlainruleError
 from plainrule.neuro.pipelines import tool_named
 from plainrule.rules import syntax as s
@@ -121,16 +122,16 @@ class RuleSet(Program, Displayed):
         frame, id = keyed(self, frame) if self.held and id is None else (frame, id)
         if id is not None and id not in frame.columns:
             raise PlainruleError(f"the table has no column `{id}`")
-        usual_id, tool_header, _ = _special_headers(tuple(frame.columns))
+        usual_id, tool_header, *_ = _special_headers(tuple(frame.columns))
         tool = _tool_named(measured_with) if measured_with else None
         return evaluate_frame(self, frame, tool, usual_id if id is None else id, tool_header, each)
 
 
 @lru_cache(maxsize=64)
-def _special_headers(headers: tuple[object, ...]) -> tuple[str | None, str | None, bool]:
-    """The headers of the id and of the measuring tool, and whether any holds a date or a check of quality."""
+def _special_headers(headers: tuple[object, ...]) -> tuple[str | None, str | None, bool, bool]:
+    """The headers of the id and of the measuring tool, whether any is screened, and whether any may hold units."""
     texts = [header for header in headers if isinstance(header, str)]
-    return id_column(texts), tool_column(texts), any(map(is_screened, texts))
+    return id_column(texts), tool_column(texts), any(map(is_screened, texts)), any(map(may_hold_units, texts))
 
 
 def _case_of(rules: RuleSet, values: Mapping[str, object], tool: s.Tool | None, id: str) -> Case:
@@ -139,7 +140,9 @@ def _case_of(rules: RuleSet, values: Mapping[str, object], tool: s.Tool | None, 
         remedy = "for several cases, use `evaluate_table`"
         raise PlainruleError(f"evaluate takes a dictionary of one case, not a {type(values).__name__}", remedy)
     cells = dict(values)
-    id_header, tool_header, needs_screening = _special_headers(tuple(cells))
+    id_header, tool_header, needs_screening, has_units = _special_headers(tuple(cells))
+    if has_units or rules.held:
+        cells = beside_units(cells, inputs_by_header(rules), None)
     if id_header and not id and (written := cell_text(cells[id_header])).casefold() not in BLANKS:
         id = written
     records = (Record(cells, "given", tool_used(tool_in(cells[tool_header]), tool) if tool_header else tool),)

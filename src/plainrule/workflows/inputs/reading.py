@@ -13,7 +13,6 @@ from plainrule.cases.linkage import ReadingMessages, in_brief, link
 from plainrule.cases.readers.formats import read_sources
 from plainrule.cases.readers.freesurfer import Subject
 from plainrule.cases.source import TEXT, ColumnName, ReadRequest, Source
-from plainrule.cases.unit_columns import is_unit_column, with_units
 from plainrule.cohorts.table import Cohort, cohort_of
 from plainrule.cohorts.where import Where
 from plainrule.engine.batch import Batch, Sheet
@@ -22,6 +21,7 @@ from plainrule.engine.details import GIVEN, is_detail
 from plainrule.engine.headers import split_header
 from plainrule.engine.ruleset import RuleSet
 from plainrule.engine.tools import is_as_stated
+from plainrule.engine.unit_columns import inputs_by_header, is_unit_column, with_units
 from plainrule.errors import (
     Message,
     Option,
@@ -30,7 +30,7 @@ from plainrule.errors import (
 )
 from plainrule.neuro.pipelines import tool_named
 from plainrule.rules.names import spelling_key
-from plainrule.rules.syntax import Input, Tool
+from plainrule.rules.syntax import Tool
 from plainrule.words import suggest
 from plainrule.workflows.images.finding import ImageSources
 from plainrule.workflows.inputs.options import AS_GIVEN, InputOptions
@@ -120,12 +120,7 @@ def _read(
     def counted(subjects: Sequence[Subject]) -> Iterable[Subject]:
         return progress.over(subjects, len(subjects), "subjects") if len(subjects) > 1 else subjects
 
-    levels = [level for ruleset in rules for level in (ruleset, *ruleset.lists.values())]
-    listing = _listing(rules)
-
-    def inputs_of(header: str) -> list[Input]:
-        return [target.reader.declared for level in levels for target in level.intake.targets(header)]
-
+    listing, inputs_of = _listing(rules), inputs_by_header(*rules)
     stated, encoding = _stated_tool(selection), _encoding(selection)
     where = Where(selection.where) if selection.where else None
 
