@@ -1,53 +1,34 @@
-"""Runs the benchmarks one after another, and ends with one table of every ratio beside its target.
+"""Runs the benchmarks, and ends with one table of every ratio beside its target.
 
-everything.py [NAME...] runs those named. By default it runs all, which takes some hours; `speed` names those that
-have a ratio. Set FASTERRISK_PYTHON to the Python of an environment with fasterrisk, which pins an old numpy.
+everything.py [NAME...] runs those named, and by default all, which takes most of an hour on two cores. `speed` names
+those that have a ratio. docs/figures.md says what the peers need.
 """
 
 import os
 import subprocess
 import sys
+import time
+from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 from measuring import PRINTED_RATIO
 
-SPEED = [
-    "engine",
-    "pdf",
-    "commands",
-    "leaf_size",
-    "score_speed",
-    "images",
-    "brain",
-    "formula_search",
-    "selection",
-    "guidelines",
+ALONE = ["engine", "guidelines", "commands", "pdf", "web", "log", "scans"]
+"""These read the clock, use several cores, or lie near a target that a neighbour's use of the cache would decide."""
+IN_PAIRS = [
+    *("pinet", "formula_search", "paths", "brain", "score_accuracy", "stack", "learning", "selection", "images"),
+    *("drift", "volumetry", "leaf_size", "score_speed", "proofs", "lists"),
 ]
-OTHERS = [
-    "scans",
-    "lists",
-    "paths",
-    "learning",
-    "proofs",
-    "log",
-    "web",
-    "score_accuracy",
-    "drift",
-    "stack",
-    "pinet",
-    "volumetry",
-]
+"""These measure CPU time or accuracy, on one thread. The longest come first."""
+SPEED = ["engine", "guidelines", "commands", "pdf", "formula_search", "brain", "selection", "images", "leaf_size"]
+SPEED += ["score_speed"]
 
 
-def run(name: str, lines: list[str]) -> bool:
-    """Shows what a benchmark prints and adds it to `lines`. Says whether it finished."""
-    print(f"\n== {name}", flush=True)
-    script = [sys.executable, "-u", str(Path(__file__).with_name(f"{name}.py"))]
-    with subprocess.Popen(script, stdout=subprocess.PIPE, text=True) as process:
-        for line in process.stdout:
-            print(line, end="", flush=True)
-            lines.append(line)
-    return process.returncode == 0
+def run(name: str) -> subprocess.CompletedProcess[str]:
+    start, script = time.monotonic(), Path(__file__).with_name(f"{name}.py")
+    done = subprocess.run([sys.executable, script], stdout=subprocess.PIPE, text=True)
+    print(f"\n== {name}, {time.monotonic() - start:.0f} s\n{done.stdout}", end="", flush=True)
+    return done
 
 
 def table(lines: list[str]) -> str:
@@ -57,15 +38,18 @@ def table(lines: list[str]) -> str:
 
 
 def main(asked: list[str]) -> None:
-    names = [name for item in asked for name in (SPEED if item == "speed" else [item])] or SPEED + OTHERS
-    if not set(names) <= {*SPEED, *OTHERS}:
-        sys.exit(f"{__doc__}\nThe names are {', '.join(SPEED + OTHERS)}.")
+    known = ALONE + IN_PAIRS
+    names = [name for item in asked for name in (SPEED if item == "speed" else [item])] or known
+    if not set(names) <= set(known):
+        sys.exit(f"{__doc__}\nThe names are {', '.join(known)}.")
     os.environ.update(OMP_NUM_THREADS="1", OPENBLAS_NUM_THREADS="1")
-    lines: list[str] = []
-    failed = [name for name in names if not run(name, lines)]
-    print(f"\n{table(lines)}")
-    if failed:
-        sys.exit(f"\nThese did not finish, so the table lacks their rows: {', '.join(failed)}")
+    results = {name: run(name) for name in ALONE if name in names}
+    with ThreadPoolExecutor(min(2, os.cpu_count() or 1)) as pool:
+        paired = [name for name in IN_PAIRS if name in names]
+        results |= zip(paired, pool.map(run, paired), strict=True)
+    print(f"\n{table([line for done in results.values() for line in done.stdout.splitlines()])}")
+    if failed := [name for name, done in results.items() if done.returncode]:
+        sys.exit(f"\nThese did not finish, so the table may lack their rows: {', '.join(failed)}")
 
 
 if __name__ == "__main__":
