@@ -10,8 +10,8 @@ from sklearn.metrics import roc_auc_score
 from plainrule.errors import PlainruleError
 from plainrule.models.logistic import fit_logistic
 from plainrule.models.score.fitting import fit_score
-from plainrule.models.score.shapes import TrainingRows
-from plainrule.models.score.terms import AdditiveScore, Bands, Categories, Doubling, Slope
+from plainrule.models.score.rows import TrainingRows
+from plainrule.models.score.terms import AdditiveScore, Categories, Doubling, Slope
 
 
 def fit_numeric(X, y, **options):
@@ -42,12 +42,11 @@ def test_terms_add_what_they_say_and_a_gap_adds_nothing():
         (
             Slope(0, weight=0.5, low=40, high=80, centre=60, step=10),
             Doubling(1, weight=2, low=1, high=16, centre=4),
-            Bands(2, cutoffs=(135, 145), points=(0.7, -0.2, 0.9)),
             Categories(3, points=(-0.3, 0.4)),
         ),
     )
     X = np.array([[70, 8, 135, 1], [200, -5, 134.9, 0], [0, 99, 145, np.nan], [np.nan] * 4])
-    assert score.log_odds(X) == pytest.approx([-1 + 0.5 + 2 - 0.2 + 0.4, -1 + 1 - 4 + 0.7 - 0.3, -1 - 1 + 4 + 0.9, -1])
+    assert score.log_odds(X) == pytest.approx([-1 + 0.5 + 2 + 0.4, -1 + 1 - 4 - 0.3, -1 - 1 + 4, -1])
 
 
 def test_the_solver_agrees_with_scikit_learn():
@@ -66,13 +65,14 @@ def test_a_large_cohort_gives_back_the_true_weights_strongest_first_and_no_other
 def test_each_column_gets_the_shape_of_its_effect():
     random = np.random.default_rng(0)
     z, code = random.normal(size=(4000, 3)), random.integers(0, 3, 4000)
-    y = labels(random, z[:, 0] + 2 * (np.abs(z[:, 1]) > 0.84) + 2 * z[:, 2].clip(0) + np.array([0, 1.5, -1])[code] - 2)
+    y = labels(random, z[:, 0] + 1.25 * np.abs(z[:, 1]) + 2 * z[:, 2].clip(0) + np.array([0, 1.5, -1])[code] - 2)
     X = np.column_stack([2 ** z[:, 0], 140 + 5 * z[:, 1], z[:, 2], code])
-    marker, sodium, hinge, category = map(by_column(fit_score(X, [0, 0, 0, 4], y)).get, range(4))
+    score = fit_score(X, [0, 0, 0, 4], y)
+    marker, hinge, category = map(by_column(score).get, (0, 2, 3))
     assert isinstance(marker, Doubling)
     assert marker.weight == pytest.approx(1, abs=0.2)
-    assert (sodium.cutoffs[0], sodium.cutoffs[-1]) == pytest.approx((135.8, 144.2), abs=0.3)
-    assert sodium.points[0] - sodium.points[2] == pytest.approx(2, abs=0.4)
+    low, usual, high = score.log_odds(np.array([[1, sodium, 0, 0] for sodium in (132, 140, 148)]))
+    assert (low - usual, high - usual) == pytest.approx((2, 2), abs=0.5)
     assert hinge.low == pytest.approx(0, abs=0.1)
     assert category.points[1] - category.points[2] == pytest.approx(2.5, abs=0.4)
     assert category.points[3] == 0

@@ -11,7 +11,7 @@ if TYPE_CHECKING:
     from plainrule.models.likelihood import LikelihoodRatio
     from plainrule.models.norms.learner import Norms
     from plainrule.models.research.blackboxes import BlackBox
-    from plainrule.models.score.learner import Score
+    from plainrule.models.score.learner import Points, Score
     from plainrule.models.stack.learner import Stack
     from plainrule.models.tree.learner import DecisionChain
 
@@ -23,6 +23,7 @@ __all__ = [
     "Formula",
     "LikelihoodRatio",
     "Norms",
+    "Points",
     "Score",
     "Stack",
     "compile",
@@ -37,6 +38,7 @@ _HOMES = {
     "Formula": "models.formula.learner",
     "LikelihoodRatio": "models.likelihood",
     "Norms": "models.norms.learner",
+    "Points": "models.score.learner",
     "Score": "models.score.learner",
     "Stack": "models.stack.learner",
     "compile": "models.compiling",

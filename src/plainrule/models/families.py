@@ -17,7 +17,7 @@ class Setting:
     """A parameter of an estimator, offered as an option of its command."""
 
     name: str
-    kind: Literal["count", "seconds", "switch", "columns", "choice", "text file"]
+    kind: Literal["count", "seconds", "switch", "columns", "texts", "choice", "text file"]
     help: str
     choices: tuple[str, ...] = ()
 
@@ -48,6 +48,8 @@ class Family:
         return classes >= self.fewest_classes and (classes == 2 or self.load().several_classes)
 
 
+DIRECTION = Setting("direction", "texts", 'Whether higher or lower values may add points: "age=+,*hippocampus=-".')
+_SIZE = Setting("max_measurements", "count", "The most columns that the score may read. [default: 12 items]")
 _FAMILIES = (
     Family(
         "likelihood",
@@ -69,7 +71,13 @@ _FAMILIES = (
         "score",
         "Score",
         "A few weights of evidence, summed to a calibrated probability. Start here.",
-        (Setting("max_measurements", "count", "The most columns that the score may use. [default: 8]"),),
+        (_SIZE, DIRECTION),
+    ),
+    Family(
+        "points",
+        "Points",
+        "Whole points to add up on paper, with a table from points to risk.",
+        (_SIZE, DIRECTION),
     ),
     Family(
         "formula",

@@ -20,6 +20,7 @@ _EXAMPLES = {
     "likelihood": '--target dementia --use "*hippocampus" --adjust-for intracranial,age',
     "tree": "--target dementia --use sex,limbic",
     "score": "--target dementia --exclude CDR,MMSE",
+    "points": '--target dementia --direction "age=+"',
     "formula": "--target liver_position --max-nodes 15",
     "stack": "--target diagnosis --combine bayes",
     "auto": "--target dementia --exclude CDR,MMSE",

@@ -1,25 +1,31 @@
 """Fits a score: shape each column, choose a few, weigh them, then size and calibrate on held-out people."""
 
+from dataclasses import dataclass
+
 import numpy as np
 from numpy.typing import ArrayLike
-from scipy.linalg import solve
 from scipy.special import logit
 
-from plainrule.arrays import Floats
+from plainrule.arrays import Floats, Integers
 from plainrule.errors import PlainruleError
 from plainrule.models.logistic import fit_logistic, intercept_for, log_loss, replacement_gains
-from plainrule.models.score.shapes import TermProposal, TrainingRows, propose_terms
+from plainrule.models.score.rows import TrainingRows
+from plainrule.models.score.shapes import TermProposal, price_of_a_liberty, propose_terms
 from plainrule.models.score.terms import POINT_DECIMALS, AdditiveScore, Term, evidence_table
+
+MOST_ITEMS = 12
 
 # Keeps the dense model's cubic cost in bounds on very wide tables.
 _MOST_CANDIDATES = 1000
-_DENSE_RIDGE_PER_COLUMN = 2
+_RIDGES_PER_COLUMN = np.geomspace(0.03, 100, 15)
+# How far the weights follow the ridge on all columns, and not the labels.
+_TEACHER_SHARE = 0.75
 # Added to each column's variance, so that a second reading of a strong signal counts for something.
 _SEARCH_RIDGE = 0.1
 _DUPLICATE_CORRELATION = 0.99
 _WEIGHT_RIDGE = 5
 # Held-out loss is noisy in a small cohort, so another recipe must beat the usual one by this many standard errors.
-_STANDARD_ERRORS = 1.5
+_STANDARD_ERRORS = 2
 # In log-likelihood: a measurement that changes nothing is left out.
 _PRICE_OF_A_TERM = 0.25
 # The folds may find the ridge too timid, but a larger factor than this comes from dividing by next to nothing.
@@ -27,34 +33,51 @@ _LARGEST_FACTOR = 4
 _LEAST_RANGE_OF_POINTS = 0.05
 
 
-def dense_fit(centred: Floats, y: Floats, repeats: float) -> Floats:
-    """Fitted values of the ridge regression, whose prior spreads a third of the variance evenly over the columns."""
+@dataclass(frozen=True, slots=True)
+class _Limits:
+    directions: Integers
+    items: int
+    widths: Integers
+    """How many measurements each column is the sum of."""
+    measurements: int
+
+
+def ridge_teacher(centred: Floats, y: Floats, person: Integers) -> Floats:
+    """Fitted values of a ridge regression on all columns, whose penalty is chosen by leaving one person out."""
     deviation = y - y.mean()
     if centred.shape[1] > _MOST_CANDIDATES:
         centred = centred[:, np.argsort(-np.abs(deviation @ centred), kind="stable")[:_MOST_CANDIDATES]]
     rows, columns = centred.shape
-    ridge = _DENSE_RIDGE_PER_COLUMN * columns * repeats
-    if rows < columns:
-        kernel = centred @ centred.T
-        fitted = kernel @ solve(kernel + ridge * np.eye(rows), deviation, assume_a="pos")
-    else:
-        fitted = centred @ solve(centred.T @ centred + ridge * np.eye(columns), deviation @ centred, assume_a="pos")
-    return np.asarray(y.mean() + fitted)
+    variances, axes = np.linalg.eigh(centred @ centred.T if rows < columns else centred.T @ centred)
+    real = variances > 1e-9 * variances[-1]
+    variances, axes = variances[real], axes[:, real]
+    axes = axes if rows < columns else centred @ axes / np.sqrt(variances)
+    kept = variances / (variances + columns * _RIDGES_PER_COLUMN[:, None])
+    fitted, leverage = kept * (deviation @ axes) @ axes.T, kept @ axes.T**2 + 1 / rows
+    # Exact if a person's rows are alike, and otherwise on the side of a stronger penalty.
+    leverage = np.array([np.bincount(person, one)[person] for one in leverage])
+    errors = (((deviation - fitted) / np.maximum(1 - leverage, 1e-6)) ** 2).sum(axis=1)
+    return np.asarray(y.mean() + fitted[errors.astype(np.float32).argmin()])
 
 
-def forward_selection(centred: Floats, target: Floats, most: int) -> list[int]:
+def _selection(centred: Floats, target: Floats, proposals: list[TermProposal], limits: _Limits) -> list[int]:
     """Columns in the order in which they add most to a ridge regression on the target, without duplicates."""
     rows, columns = centred.shape
+    signs = np.array([proposal.sign for proposal in proposals])
+    widths = limits.widths[[proposal.term.column for proposal in proposals]]
     variance = np.einsum("ij,ij->j", centred, centred) / rows
     # What is left of each column's variance, and of its covariance with the target, given those chosen.
     variance_left, covariance_left = variance + _SEARCH_RIDGE, target @ centred / rows
     cholesky = np.empty((0, columns))
     available = np.ones(columns, dtype=bool)
     chosen: list[int] = []
-    while len(chosen) < most and available.any():
+    while len(chosen) < limits.items:
+        allowed = available & (covariance_left * signs >= 0) & (widths <= limits.measurements - widths[chosen].sum())
+        if not allowed.any():
+            break
         # Rounding settles a tie between copies of a column for the first, whatever the order of summation.
         gain = (covariance_left**2 / variance_left).astype(np.float32)
-        best = int(np.where(available, gain, -1).argmax())
+        best = int(np.where(allowed, gain, -1).argmax())
         chosen.append(best)
         covariances = centred[:, best] @ centred / rows
         available &= covariances**2 < _DUPLICATE_CORRELATION**2 * variance * variance[best]
@@ -72,51 +95,71 @@ def fit_score(
     y: ArrayLike,
     *,
     groups: ArrayLike | None = None,
-    max_measurements: int = 8,
+    directions: ArrayLike = 0,
+    widths: ArrayLike = 1,
+    max_measurements: int | None = None,
     seed: int = 0,
 ) -> AdditiveScore:
     """Fit a rounded, calibrated score for the chance that `y` is 1.
 
     `X` has NaN for gaps. `levels` is 0 for a numeric column, and k for one that holds the codes 0 to k - 1.
     Rows with the same value in `groups` are one person: they share a fold and together count as one observation.
+    A column's direction is 1 if its points may only rise with it, and -1 if they may only fall. Its width is how
+    much of `max_measurements` it takes, without which there are at most 12 terms.
     """
-    if max_measurements < 1:
+    if max_measurements is not None and max_measurements < 1:
         raise PlainruleError(f"A score needs room for at least 1 measurement, not {max_measurements}.")
     random = np.random.default_rng(seed)
     cohort = TrainingRows.checked(X, levels, y, groups).with_even_gaps(random)
-    most = min(max_measurements, len(cohort.levels))
-    recipe, factor = _best_recipe(*_held_out_log_odds(cohort, most, random))
-    terms = tuple(term.scaled(factor).rounded() for term in _drafts(cohort, most)[recipe].terms)
+    directions, widths = (np.broadcast_to(given, len(cohort.levels)) for given in (directions, widths))
+    most = min(max_measurements or MOST_ITEMS, 2 * len(cohort.levels))
+    limits = _Limits(directions, most, widths, max_measurements or most * int(widths.max()))
+    recipe, factor = _best_recipe(*_held_out_log_odds(cohort, limits, random))
+    terms = tuple(term.scaled(factor).rounded() for term in _drafts(cohort, limits)[recipe].terms)
     added = evidence_table(terms, cohort.X)
     kept = [i for i in np.argsort(-added.std(axis=0), kind="stable") if np.ptp(added[:, i]) >= _LEAST_RANGE_OF_POINTS]
     intercept = intercept_for(added[:, kept].sum(axis=1), float(cohort.y.mean()))
     return AdditiveScore(round(intercept, POINT_DECIMALS) + 0.0, tuple(terms[i] for i in kept))
 
 
-def _drafts(cohort: TrainingRows, most: int) -> list[AdditiveScore]:
-    """An uncalibrated score for each recipe: sizes 1 to `most` by each of two routes, the usual recipe last.
+def _drafts(cohort: TrainingRows, limits: _Limits) -> list[AdditiveScore]:
+    """An uncalibrated score for each recipe: every size by each of two routes, the usual recipe last.
 
-    Following the labels suits a few strong columns; following the dense model suits many weak, correlated ones.
+    Following the labels suits a few strong columns; following the ridge suits many weak, correlated ones.
     """
-    proposals = propose_terms(cohort)
+    proposals = propose_terms(cohort, limits.directions)
+    empty = AdditiveScore(float(logit(cohort.y.mean())), ())
     if not proposals:
-        return [AdditiveScore(float(logit(cohort.y.mean())), ())] * (2 * most)
+        return [empty] * (2 * limits.items)
     centred = evidence_table([proposal.term for proposal in proposals], cohort.X)
     centred -= centred.mean(axis=0)
     ridge = _WEIGHT_RIDGE * cohort.rows_per_person
-    dense = dense_fit(centred, cohort.y, cohort.rows_per_person)
+    teacher = ridge_teacher(centred, cohort.y, cohort.person)
+    softened = (_TEACHER_SHARE * teacher + (1 - _TEACHER_SHARE) * cohort.y).clip(0, 1)
     drafts = []
-    for choose_for, weigh_for in ((cohort.y, cohort.y), (dense, ((dense + cohort.y) / 2).clip(0, 1))):
-        terms = _reshaped([proposals[i] for i in forward_selection(centred, choose_for, most)], cohort, ridge)
-        added = evidence_table(terms, cohort.X)
-        for size in range(1, most + 1):
-            intercept, weights = fit_logistic(added[:, :size], weigh_for, ridge)
-            drafts.append(AdditiveScore(intercept, tuple(terms[i].scaled(w) for i, w in enumerate(weights.tolist()))))
+    for choose_for, weigh_for in ((cohort.y, cohort.y), (teacher, softened)):
+        chosen = [proposals[at] for at in _selection(centred, choose_for, proposals, limits)]
+        terms, signs = _reshaped(chosen, cohort, ridge), np.array([proposal.sign for proposal in chosen])
+        added, path = evidence_table(terms, cohort.X), [empty]
+        for size in range(1, len(terms) + 1):
+            intercept, weights = _signed_weights(added[:, :size], signs[:size], weigh_for, ridge)
+            path.append(AdditiveScore(intercept, tuple(terms[at].scaled(w) for at, w in weights.items())))
+        drafts += [path[min(size, len(terms))] for size in range(1, limits.items + 1)]
     return drafts
 
 
+def _signed_weights(added: Floats, signs: Integers, target: Floats, ridge: float) -> tuple[float, dict[int, float]]:
+    """The intercept, and the weight of each column. One that would point the wrong way is left out."""
+    kept = np.arange(len(signs))
+    while True:
+        intercept, weights = fit_logistic(added[:, kept], target, ridge)
+        if (weights * signs[kept] >= 0).all():
+            return intercept, dict(zip(kept.tolist(), weights.tolist(), strict=True))
+        kept = np.delete(kept, (weights * signs[kept]).argmin())
+
+
 def _reshaped(chosen: list[TermProposal], cohort: TrainingRows, ridge: float) -> list[Term]:
-    """Choose each slope's ends again, beside the other terms and in log-odds.
+    """Choose a slope's ends again, beside the other terms and in log-odds, where that clearly fits better.
 
     A strong straight effect flattens out as a probability, which correlation alone takes for an end of the slope.
     """
@@ -130,19 +173,22 @@ def _reshaped(chosen: list[TermProposal], cohort: TrainingRows, ridge: float) ->
         offered = evidence_table(rivals, cohort.X)
         gains = replacement_gains(offered, added[:, index] * weights[index], intercept + added @ weights, cohort.y)
         # Liberties are half price among so few columns.
-        best = int((gains - np.array(costs) / 2).argmax())
-        if rivals[best] != terms[index]:
+        merits = gains - np.array(costs) / 2
+        best = int(merits.argmax())
+        if merits[best] > merits[rivals.index(terms[index])] + price_of_a_liberty(cohort) / 2:
             terms[index], added[:, index] = rivals[best], offered[:, best]
             intercept, weights = fit_logistic(added, cohort.y, ridge)
     return terms
 
 
-def _held_out_log_odds(cohort: TrainingRows, most: int, random: np.random.Generator) -> tuple[Floats, Floats, int]:
+def _held_out_log_odds(
+    cohort: TrainingRows, limits: _Limits, random: np.random.Generator
+) -> tuple[Floats, Floats, int]:
     """Each recipe's log-odds (down) for rows (across) that had no part in its choices; their classes; their people."""
     log_odds, rows = [], []
     for held_out in cohort.held_out_rows(random):
         X = cohort.subset(held_out).X
-        log_odds.append([draft.log_odds(X) for draft in _drafts(cohort.subset(~held_out), most)])
+        log_odds.append([draft.log_odds(X) for draft in _drafts(cohort.subset(~held_out), limits)])
         rows.append(np.flatnonzero(held_out))
     tested = np.concatenate(rows)
     return np.concatenate(log_odds, axis=1), cohort.y[tested], len(np.unique(cohort.person[tested]))

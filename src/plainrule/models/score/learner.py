@@ -1,144 +1,139 @@
-"""The score learner: writes a fitted score as a `score` block, with the decision that follows from it."""
+"""The learners of scores: `Score` adds log-odds, and `Points` adds whole points and looks the risk up in a table."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
-from typing import assert_never
 
 import numpy as np
 
 from plainrule.arrays import Floats
-from plainrule.cohorts.naming import fresh_name
 from plainrule.cohorts.study import Study
-from plainrule.cohorts.target import Target
+from plainrule.cohorts.target import ClassTarget
 from plainrule.models.base import Classifier
 from plainrule.models.drafting import draft as parts
-from plainrule.models.drafting.draft import Draft, Inputs, literal, spoken_name, spoken_number
+from plainrule.models.drafting.draft import Draft
 from plainrule.models.drafting.operating import OperatingPoint
 from plainrule.models.score.fitting import fit_score
-from plainrule.models.score.terms import AdditiveScore, Bands, Categories, Doubling, Slope, Term
+from plainrule.models.score.items import Directions, Items, directions_of
+from plainrule.models.score.terms import AdditiveScore, AnyTerm
+from plainrule.models.score.whole import PointScore, whole_points
+from plainrule.models.score.writing import Measurement, opposite_effects, points_rules, score_rules, weighted_terms
+from plainrule.models.validation.results import PROBABILITY
 from plainrule.rules import syntax as s
-from plainrule.rules.names import identifier
-from plainrule.rules.phrases import capitalised, number_text
-from plainrule.words import listed
+from plainrule.rules.building import commented
 
-_EVIDENCE = "evidence"
-_METHOD = "Additive score in natural log-odds. Its size and calibration were chosen on held-out cases."
-
-
-def score_rules(score: AdditiveScore, declared: Sequence[s.Input], target: Target, allow_gaps: bool) -> list[s.Rule]:
-    """`declared` holds the input of each term. The points count for the target's second class."""
-    start = f"Every case starts from {number_text(score.intercept)} points."
-    rules = [s.Rule("starting_point", None, adds=s.Number(score.intercept), say=start)]
-    for term, read in zip(score.terms, declared, strict=True):
-        for rule in _rules(term, read, target):
-            named = replace(rule, name=fresh_name(rule.name, (rule.name for rule in rules)))
-            rules.append(_unless_missing(named, read) if allow_gaps else named)
-    return rules
+_EVIDENCE, _POINTS = "evidence", "points"
+_CHOSEN = "Its size and calibration were chosen on held-out cases."
 
 
 def from_points(
-    name: str, score: AdditiveScore, X: Floats, target: Target, point: OperatingPoint, allow_gaps: bool
+    name: str,
+    score: AdditiveScore | PointScore,
+    X: Floats,
+    target: ClassTarget,
+    point: OperatingPoint,
+    allow_gaps: bool,
 ) -> tuple[s.Define, s.Block]:
     """The probability and the decision that follow from the score of this name. `X` sets the cutoff."""
     chances = score.probability(X)
     if not allow_gaps:
         chances[np.isnan(X[:, [term.column for term in score.terms]]).any(axis=1)] = np.nan
     cutoff = point.probability_cutoff(chances, target.codes == 1)
+    logistic = s.Branch(None, s.Call("logistic", (s.Name(name),)))
     return (
-        parts.probability(target, s.Branch(None, s.Call("logistic", (s.Name(name),)))),
+        _risk_table(name, score, target) if isinstance(score, PointScore) else parts.probability(target, logistic),
         parts.cutoff_decision(target, cutoff, "The points give", None if score.terms else float(chances[0])),
     )
 
 
-def _rules(term: Term, declared: s.Input, target: Target) -> Iterator[s.Rule]:
-    match term:
-        case Slope() | Doubling():
-            yield _slope(term, declared, target)
-        case Bands():
-            yield from _bands(term, declared, target)
-        case Categories():
-            for points in dict.fromkeys(term.points):
-                alike = tuple(
-                    name for name, same in zip(declared.categories, term.points, strict=True) if same == points
-                )
-                when = s.Membership(s.Name(declared.name), alike)
-                yield _fixed(
-                    identifier(f"{declared.name} {alike[0]}"), when, points, f"is {{{declared.name}}}", declared, target
-                )
-        case _:
-            assert_never(term)
-
-
-def _slope(term: Slope | Doubling, declared: s.Input, target: Target) -> s.Rule:
-    low, high, centre = (s.Number(value, declared.unit) for value in (term.low, term.high, term.centre))
-    held = s.Call("min", (s.Call("max", (s.Name(declared.name), low)), high))
-    steps: tuple[tuple[str, s.Expression], ...]
-    if isinstance(term, Slope):
-        step = [] if term.step == 1 and not declared.unit else [("/", s.Number(term.step, declared.unit))]
-        steps = (("*", s.Chain(held, (("-", centre),))), *step)
-    else:
-        steps = (("*", s.Call("log", (s.Chain(held, (("/", centre),)),))), ("/", s.Call("log", (s.Number(2.0),))))
-    if isinstance(term, Slope):
-        change = f"{spoken_number(term.step, declared.unit)} {'above' if term.weight > 0 else 'below'}"
-    else:
-        change = "doubling from" if term.weight > 0 else "halving from"
-    centre_text, low_text, high_text = (spoken_number(number.value, declared.unit) for number in (centre, low, high))
-    say = (
-        f"{capitalised(spoken_name(declared))} is {{{declared.name}}}. Each {change} {centre_text} adds "
-        f"{number_text(abs(term.weight))} points for {literal(target.classes[1].phrase)}, counting from {low_text} to "
-        f"{high_text} only."
-    )
-    return s.Rule(declared.name, None, adds=s.Chain(s.Number(term.weight), steps), say=say)
-
-
-def _bands(term: Bands, declared: s.Input, target: Target) -> Iterator[s.Rule]:
-    edges = [None, *term.cutoffs, None]
-    for band, points in enumerate(term.points):
-        sides = zip((s.Relation.AT_LEAST, s.Relation.BELOW), edges[band : band + 2], strict=True)
-        bounds = [(relation, edge) for relation, edge in sides if edge is not None]
-        tests = [s.Comparison(s.Name(declared.name), side, s.Number(edge, declared.unit)) for side, edge in bounds]
-        words = listed(f"{side.removeprefix('is ')} {spoken_number(edge, declared.unit)}" for side, edge in bounds)
-        state = f"is {{{declared.name}}}, {words}"
-        yield _fixed(f"{declared.name}_band_{band + 1}", parts.all_of(tests), points, state, declared, target)
-
-
-def _fixed(name: str, when: s.Condition | None, points: float, state: str, declared: s.Input, target: Target) -> s.Rule:
-    side = "for" if points > 0 else "against" if points else "neither for nor against"
-    say = f"{capitalised(spoken_name(declared))} {state}, which counts {side} {literal(target.classes[1].phrase)}."
-    return s.Rule(name, when, adds=s.Number(points), say=say)
-
-
-def _unless_missing(rule: s.Rule, declared: s.Input) -> s.Rule:
-    tests = rule.when.terms if isinstance(rule.when, s.And) else (rule.when,) if rule.when else ()
-    return replace(rule, when=parts.all_of([s.Not(s.Missing(s.Name(declared.name))), *tests]))
+def _risk_table(name: str, score: PointScore, target: ClassTarget) -> s.Define:
+    tests = [s.Comparison(s.Name(name), s.Relation.AT_MOST, s.Number(float(total))) for total in score.totals]
+    lines = tuple(map(s.Branch, [*tests, None], map(s.Number, score.risks)))
+    return s.Define(PROBABILITY, parts.probability(target).label, None, lines, bands=s.Name(name) if tests else None)
 
 
 @dataclass(repr=False, eq=False)
 class Score(Classifier):
-    """At most `max_measurements` columns, each weighed by a slope, by bands or by category."""
+    """At most 12 items, each weighed by a slope or by category. A sum of left and right is one item.
 
-    max_measurements: int = 8
+    `max_measurements` limits the columns that are read instead. `direction`, as in `{"age": "+"}`, says that higher
+    values (`+`) or lower ones (`-`) can only add points.
+    """
+
+    max_measurements: int | None = None
+    direction: Directions = ()
 
     def draft(self, study: Study) -> Draft:
-        (X, levels), target = study.arrays(), study.target
-        score = fit_score(
-            X, levels, target.codes, groups=study.people, max_measurements=self.max_measurements, seed=self.random_state
+        items, score = self._fitted(study)
+        inputs, sums, read = items.declared([term.column for term in score.terms], study, [_EVIDENCE])
+        rules = score_rules(score, read, self.allow_gaps)
+        notes = ["Points are natural log-odds: 0.7 doubles the odds, and -0.7 halves them."]
+        notes += ["A value beyond the range that is counted counts as its nearer end."]
+        notes += ["A missing measurement adds nothing."] if self.allow_gaps else []
+        logic = (*sums, *self._logic(_EVIDENCE, rules, notes, score, items, study))
+        draft = Draft("score", f"Additive score in natural log-odds. {_CHOSEN}", inputs, logic, size=len(rules) - 1)
+        return self._with_effects(draft, score.terms, read, items, study, None)
+
+    def _fitted(self, study: Study) -> tuple[Items, AdditiveScore]:
+        items = Items.of(study, directions_of(self.direction, study), with_sums=self.max_measurements != 1)
+        return items, fit_score(
+            items.X,
+            items.levels,
+            study.target.codes,
+            groups=study.people,
+            directions=items.directions,
+            widths=list(map(len, items.parts)),
+            max_measurements=self.max_measurements,
+            seed=self.random_state,
         )
-        columns = [study.columns[term.column] for term in score.terms]
-        inputs = Inputs.of(columns, study, [_EVIDENCE])
-        rules = score_rules(score, [inputs[column] for column in columns], target, self.allow_gaps)
-        total = s.Block(s.Kind.SCORE, _EVIDENCE, f"Points for {target.classes[1].phrase}", tuple(rules))
-        logic = (
-            replace(total, comments=_explanation(self.allow_gaps)),
-            *from_points(_EVIDENCE, score, X, target, self.operating_point, self.allow_gaps),
+
+    def _logic(
+        self,
+        name: str,
+        rules: Sequence[s.Rule],
+        notes: Sequence[str],
+        score: AdditiveScore | PointScore,
+        items: Items,
+        study: Study,
+    ) -> tuple[s.Statement, ...]:
+        label, comments = f"Points for {study.target.classes[1].phrase}", commented("score", "\n".join(notes))
+        return (
+            s.Block(s.Kind.SCORE, name, label, tuple(rules), comments=comments),
+            *from_points(name, score, items.X, study.target, self.operating_point, self.allow_gaps),
         )
-        return Draft("score", _METHOD, inputs, logic, size=len(rules) - 1)
+
+    def _with_effects(
+        self,
+        draft: Draft,
+        terms: Sequence[AnyTerm],
+        read: Sequence[Measurement],
+        items: Items,
+        study: Study,
+        log_odds_per_point: float | None,
+    ) -> Draft:
+        alone = [_association(term, items.X, study.target) for term in terms]
+        return replace(
+            draft,
+            limits=tuple(opposite_effects(terms, read, alone, study.target.classes[1].phrase)),
+            terms=tuple(weighted_terms(terms, read, alone, items.X, self.allow_gaps, log_odds_per_point)),
+        )
 
 
-def _explanation(allow_gaps: bool) -> tuple[s.Comment, ...]:
-    lines = [
-        "# Points are natural log-odds: 0.7 doubles the odds, and -0.7 halves them.",
-        "# min(max(value, low), high) holds a value between two ends, so that no extreme one outweighs the rest.",
-        *(["# A missing measurement adds nothing."] if allow_gaps else []),
-    ]
-    return tuple(s.Comment(line, "score") for line in lines)
+class Points(Score):
+    """A score in whole points, to be added up on paper, with a table from their total to the probability."""
+
+    def draft(self, study: Study) -> Draft:
+        items, exact = self._fitted(study)
+        score = whole_points(exact, items.X)
+        inputs, sums, read = items.declared([term.column for term in score.terms], study, [_POINTS])
+        rules = points_rules(score.terms, read, score.for_gaps if self.allow_gaps else None)
+        notes = ["A missing measurement gets the points of a value that speaks for neither class."]
+        logic = (*sums, *self._logic(_POINTS, rules, notes if self.allow_gaps else [], score, items, study))
+        method = f"Whole points, rounded from an additive score in log-odds. {_CHOSEN}"
+        draft = Draft("points", method, inputs, logic, size=len(rules) + 1)
+        return self._with_effects(draft, score.terms, read, items, study, score.log_odds_per_point)
+
+
+def _association(term: AnyTerm, X: Floats, target: ClassTarget) -> float:
+    """The covariance of a term's points with the class, where its measurement is known."""
+    known = ~np.isnan(X[:, term.column])
+    return float(np.cov(term.evidence(X[known, term.column]), target.codes[known])[0, 1])

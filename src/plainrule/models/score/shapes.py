@@ -6,138 +6,107 @@ logarithm of the number of columns, which is about what the luckiest of that man
 
 import math
 from collections.abc import Iterator
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from itertools import combinations
-from typing import Self
+from typing import NamedTuple
 
 import numpy as np
-from numpy.typing import ArrayLike
 from scipy.special import logit
 
 from plainrule.arrays import Flags, Floats, Integers
-from plainrule.cohorts.folds import stratified_folds
-from plainrule.errors import PlainruleError
-from plainrule.models.rounding import shortest_cutoff
-from plainrule.models.score.terms import Bands, Categories, Doubling, Slope, Term
+from plainrule.models.score.rows import TrainingRows
+from plainrule.models.score.terms import Categories, Doubling, Slope, Term
 
-_FOLDS = 5
-# One to learn from while another is held out.
-_LEAST_PEOPLE_PER_CLASS = 2
-# With fewer people the luck of one deal into folds shows in the calibration, so they are dealt twice.
-_FEW_PEOPLE = 300
-# Past this many held-out rows of the rarer class, further folds would cost time and change nothing.
-_ENOUGH_HELD_OUT = 2000
 _TAIL = 0.025
 _KNOTS = (_TAIL, 0.25, 0.5, 0.75, 1 - _TAIL)
-_BAND_EDGES = (0.2, 0.4, 0.6, 0.8)
-_BAND_LIBERTIES = 3
+_SPANS = list(combinations(range(len(_KNOTS)), 2))
+_VALLEYS = [(_SPANS.index((0, end)), _SPANS.index((start, 4))) for end in (1, 2) for start in (2, 3)]
+_VALLEY_LIBERTIES = 3
 # Under this ratio of its ends a logarithm is all but straight.
 _LEAST_RATIO_FOR_LOG = 3
 # A category's rate is drawn towards the cohort's as if by this many more people.
 _PRIOR_PEOPLE = 10
 # As a share of its range. Standardising a rare sign fully would let its points escape the ridge.
 _LEAST_SPREAD = 0.2
+# Values that differ by a smaller share than this are one value.
+_ROUNDING_ERROR = 1e-10
 _CELLS_PER_BLOCK = 100_000
 
 
-@dataclass(frozen=True, slots=True)
-class TrainingRows:
-    X: Floats
-    levels: Integers
-    y: Floats
-    person: Integers
+class _Slopes(NamedTuple):
+    """Ways to hold a slope (down) for columns (across). Mean, midpoint and spread are shares of the way up it."""
 
-    @classmethod
-    def checked(cls, X: ArrayLike, levels: ArrayLike, y: ArrayLike, groups: ArrayLike | None) -> Self:
-        X, levels, y = np.asarray(X, np.float64), np.asarray(levels, np.intp), np.asarray(y, np.float64)
-        person = np.arange(len(y)) if groups is None else np.unique(np.asarray(groups), return_inverse=True)[1]
-        if X.shape != (len(y), len(levels)) or len(person) != len(y) or not len(levels):
-            raise PlainruleError(
-                f"A table of shape {X.shape} came with {len(y)} labels, {len(person)} groups and {len(levels)} levels. "
-                "Give at least one column, a label and a group for each row, and a level for each column."
-            )
-        if not np.isin(y, (0, 1)).all():
-            raise PlainruleError("A score needs the label 0 or 1 in every row. Leave out rows that have no label.")
-        people = min(len(np.unique(person[y == label])) for label in (0, 1))
-        if people < _LEAST_PEOPLE_PER_CLASS:
-            raise PlainruleError(
-                f"A score needs at least {_LEAST_PEOPLE_PER_CLASS} people in each class, but one class has {people}. "
-                "Add cases of that class."
-            )
-        for column, (values, count) in enumerate(zip(X.T, levels, strict=True)):
-            usable = np.isin(values, np.arange(count)) if count else np.isfinite(values)
-            if len(bad := np.flatnonzero(~usable & ~np.isnan(values))):
-                wanted = f"a code from 0 to {count - 1}" if count else "a finite number"
-                raise PlainruleError(f"Row {bad[0]}, column {column} holds {values[bad[0]]}. Give {wanted}, or NaN.")
-        return cls(X, levels, y, person)
+    merit: Floats
+    cost: Floats
+    correlation: Floats
+    mean: Floats
+    midpoint: Floats
+    spread: Floats
+    low: Floats
+    high: Floats
+    logged: Floats
 
-    @property
-    def rows_per_person(self) -> float:
-        """How many rows count as one independent observation."""
-        return len(self.person) / len(np.unique(self.person))
-
-    def subset(self, rows: Flags) -> Self:
-        return replace(self, X=self.X.T.compress(rows, axis=1).T, y=self.y[rows], person=self.person[rows])
-
-    def with_even_gaps(self, random: np.random.Generator) -> Self:
-        """Hide values until each column is missing equally often in both classes.
-
-        A gap then says nothing about the class, so no weight, centre or choice of column can learn from it.
-        """
-        X = np.array(self.X, order="F")
-        # One order for all columns, so that those which are missing together are hidden together.
-        classes = [random.permutation(np.flatnonzero(self.y == label)) for label in (0, 1)]
-        for column in np.flatnonzero(np.isnan(X).any(axis=0)):
-            known = [rows[~np.isnan(X[rows, column])] for rows in classes]
-            share = min(len(some) / len(rows) for some, rows in zip(known, classes, strict=True))
-            for some, rows in zip(known, classes, strict=True):
-                X[some[round(share * len(rows)) :], column] = np.nan
-        return replace(self, X=X)
-
-    def held_out_rows(self, random: np.random.Generator) -> Iterator[Flags]:
-        """Stratified folds that keep each person whole, and leave both classes to learn from."""
-        share_positive = np.bincount(self.person, self.y) / np.bincount(self.person)
-        rarer_per_fold = min(self.y.sum(), (1 - self.y).sum()) / _FOLDS
-        for _ in range(2 if len(share_positive) < _FEW_PEOPLE else 1):
-            fold_of_row = stratified_folds(share_positive, random.random(len(share_positive)), _FOLDS)[self.person]
-            for fold in range(min(_FOLDS, int(np.ceil(_ENOUGH_HELD_OUT / rarer_per_fold)))):
-                held_out = fold_of_row == fold
-                if held_out.any() and np.ptp(self.y[~held_out]) > 0:
-                    yield held_out
+    def term(self, column: int, way: int, index: int) -> Slope | Doubling:
+        shape = (self.midpoint, self.spread, self.low, self.high, self.logged)
+        return _slope(column, *(float(part[way, index]) for part in shape))
 
 
 @dataclass(frozen=True, slots=True)
 class TermProposal:
-    """A column's best term, and the slopes that it could have instead, one to a row as `_slope` reads them."""
+    """A column's best term, and for a plain slope where its rivals are found."""
 
     term: Term
-    slopes: Floats | None = None
+    sign: int = 0
+    """The only sign that the term's weight may have, or 0 if it may have either."""
+    slopes: tuple[_Slopes, int] | None = None
 
     def rivals(self) -> Iterator[tuple[Term, float]]:
-        """Each slope with the chi-square that its liberties cost."""
-        for merit, cost, *shape in [] if self.slopes is None else self.slopes.tolist():
-            if merit > -math.inf:
-                yield _slope(self.term.column, *shape), cost
+        """Each slope that the column could have, with the chi-square that its liberties cost."""
+        if self.slopes:
+            slopes, index = self.slopes
+            for way in np.flatnonzero(slopes.merit[:, index] > -np.inf).tolist():
+                yield slopes.term(self.term.column, way, index), float(slopes.cost[way, index])
 
 
-def propose_terms(cohort: TrainingRows) -> list[TermProposal]:
+def propose_terms(cohort: TrainingRows, directions: Integers) -> list[TermProposal]:
     """A term for each column that varies in a usable way, with a standard deviation of about 1 where it is known.
 
     Each is zero halfway between the means of the two classes, where the likelihood ratio of two Gaussians is 1.
+    A column that is bad both when low and when high, or the reverse, has a term for each side.
     """
     repeats = cohort.rows_per_person
-    price = 2 * math.log(max(len(cohort.levels), 8)) * repeats
     numeric = np.flatnonzero(cohort.levels == 0)
     width = max(1, _CELLS_PER_BLOCK // len(cohort.y))
     proposals: list[TermProposal] = []
     for start in range(0, len(numeric), width):
-        proposals += _numeric_proposals(_Block.of(cohort, numeric[start : start + width]), price, repeats)
+        block = _Block.of(cohort, numeric[start : start + width])
+        proposals += _numeric_proposals(block, directions[block.columns], price_of_a_liberty(cohort))
     for column in np.flatnonzero(cohort.levels).tolist():
         known = ~np.isnan(cohort.X[:, column])
         codes = cohort.X[known, column].astype(np.intp)
         if points := _points_by_code(codes, cohort.y[known], cohort.levels[column], repeats):
-            proposals.append(TermProposal(Categories(column, points)))
+            sign = 1 if len(points) > 2 else int(directions[column] * np.sign(points[1] - points[0]))
+            proposals.append(TermProposal(Categories(column, points), sign))
     return sorted(proposals, key=lambda proposal: proposal.term.column)
+
+
+def price_of_a_liberty(cohort: TrainingRows) -> float:
+    return 2 * math.log(max(len(cohort.levels), 8)) * cohort.rows_per_person
+
+
+def plain_term(column: int, values: Floats) -> Slope | Doubling | None:
+    """A rising term from a column's values alone, with a standard deviation of about 1 and 0 at its mean."""
+    known = values[~np.isnan(values)]
+    if len(known) < 2:
+        return None
+    halves = (np.arange(len(known)) % 2).astype(float)
+    knots = _Block.of(TrainingRows(known[:, None], np.zeros(1, int), halves, halves.astype(int)), np.arange(1)).knots()
+    low, median, high = knots[[0, 2, -1]]
+    if not high[0] - low[0] > _ROUNDING_ERROR * abs(high[0]):
+        return None
+    shape = float(low[0]), float(high[0]), bool(_straighter_in_logs(low, median, high)[0])
+    ramp = _slope(column, 0, 1, *shape).evidence(known)
+    return _slope(column, float(ramp.mean()), float(ramp.std()), *shape)
 
 
 @dataclass(frozen=True, slots=True)
@@ -176,32 +145,43 @@ class _Block:
             knots[-1, index] = values[values > usual][:1].max(initial=usual)
         return knots
 
-    def summary(self, ramp: Floats) -> Floats:
-        """Chi-square, midpoint of the classes and standard deviation of values from 0 to 1, with 0 for gaps."""
+    def summary(self, ramp: Floats) -> tuple[Floats, Floats, Floats, Floats]:
+        """Of values from 0 to 1, with 0 for gaps: correlation with the class, mean, midpoint of the classes and SD."""
         mean = ramp.sum(axis=1) / self.count
-        variance = np.maximum(np.einsum("ij,ij->i", ramp, ramp) / self.count - mean**2, 1e-12)
+        spread = np.sqrt(np.maximum(np.einsum("ij,ij->i", ramp, ramp) / self.count - mean**2, 1e-12))
         covariance = ramp @ self.y / self.count - mean * self.prevalence
         class_variance = self.prevalence * (1 - self.prevalence)
         midpoint = mean + covariance / class_variance * (0.5 - self.prevalence)
-        return np.array([self.chi_square(covariance**2 / variance), midpoint, np.sqrt(variance)])
+        return covariance / spread / np.sqrt(class_variance), mean, midpoint.clip(0, 1), spread
 
-    def chi_square(self, explained_variance: Floats) -> Floats:
-        explained = explained_variance / (self.prevalence * (1 - self.prevalence))
+    def chi_square(self, explained: Floats) -> Floats:
         return np.asarray(-self.count * np.log1p(-0.999 * explained.clip(0, 1)))
 
 
-def _numeric_proposals(block: _Block, price: float, repeats: float) -> Iterator[TermProposal]:
-    by_column = np.array(list(_candidate_slopes(block, price))).transpose(2, 0, 1)
-    band_merits = _band_chi_square(block) - _BAND_LIBERTIES * price
-    for index, (column, slopes) in enumerate(zip(block.columns.tolist(), by_column, strict=True)):
-        merit, _, *shape = slopes[slopes[:, 0].argmax()].tolist()
-        if merit == -math.inf:
-            continue
-        bands = _bands(block, index, repeats) if band_merits[index] > merit else None
-        yield TermProposal(bands) if bands else TermProposal(_slope(column, *shape), slopes)
+def _numeric_proposals(block: _Block, directions: Integers, price: float) -> Iterator[TermProposal]:
+    slopes = _Slopes(*np.array(list(_candidate_slopes(block, directions, price))).transpose(1, 0, 2))
+    valleys = np.array([_valley_chi_square(block, slopes, *arms) for arms in _VALLEYS]) - _VALLEY_LIBERTIES * price
+    is_valley = (valleys.max(axis=0) > slopes.merit.max(axis=0)) & (directions == 0)
+    for index, (column, way) in enumerate(zip(block.columns.tolist(), slopes.merit.argmax(axis=0), strict=True)):
+        if is_valley[index]:
+            yield from (TermProposal(slopes.term(column, arm, index)) for arm in _VALLEYS[valleys[:, index].argmax()])
+        elif slopes.merit[way, index] > -np.inf:
+            yield TermProposal(slopes.term(column, way, index), int(directions[index]), (slopes, index))
 
 
-def _slope(column: int, midpoint: float, spread: float, low: float, high: float, logarithmic: float) -> Term:
+def _valley_chi_square(block: _Block, slopes: _Slopes, lower: int, upper: int) -> Floats:
+    """Of two slopes together, if they point opposite ways. The upper starts where the lower has reached 1."""
+    first, second = slopes.correlation[[lower, upper]]
+    shared = slopes.mean[upper] * (1 - slopes.mean[lower]) / slopes.spread[lower] / slopes.spread[upper]
+    turns = (first - shared * second) * (second - shared * first) < 0
+    usable = turns & (slopes.merit[[lower, upper]] > -np.inf).all(axis=0)
+    explained = (first**2 + second**2 - 2 * shared * first * second) / np.maximum(1 - shared**2, 1e-9)
+    return np.where(usable, block.chi_square(explained), -np.inf)
+
+
+def _slope(
+    column: int, midpoint: float, spread: float, low: float, high: float, logarithmic: float
+) -> Slope | Doubling:
     """The midpoint and the spread are shares of the way from low to high."""
     weight = 1 / max(spread, _LEAST_SPREAD)
     if logarithmic:
@@ -209,25 +189,25 @@ def _slope(column: int, midpoint: float, spread: float, low: float, high: float,
     return Slope(column, weight, low, high, low + midpoint * (high - low), step=high - low)
 
 
-def _candidate_slopes(block: _Block, price: float) -> Iterator[Floats]:
-    """For each way to hold a slope: its merit, its cost, and the shape that `_slope` takes."""
+def _candidate_slopes(block: _Block, directions: Integers, price: float) -> Iterator[Floats]:
+    """The fields of `_Slopes` for each way to hold a slope. One against its column's direction has no merit."""
     knots = block.knots()
     skewed = _straighter_in_logs(knots[0], knots[2], knots[-1])
     values = block.values.clip(knots[0, :, None], knots[-1, :, None])
     logs = np.log(values[skewed])
     last = len(_KNOTS) - 1
-    for start, end, may_log in [*((*span, True) for span in combinations(range(last + 1), 2)), (0, last, False)]:
+    for start, end, may_log in [*((*span, True) for span in _SPANS), (0, last, False)]:
         low, high = knots[start], knots[end]
-        # Values that differ only by rounding error are one value.
-        varies = high - low > 1e-10 * np.abs(high)
+        varies = high - low > _ROUNDING_ERROR * np.abs(high)
         ramp = (values - low[:, None]) / np.where(varies, high - low, np.inf)[:, None]
         logged = may_log & skewed & (high > _LEAST_RATIO_FOR_LOG * low)
         ramp[logged] = (logs[logged[skewed]] - np.log(low[logged, None])) / np.log(high[logged] / low[logged])[:, None]
         # Unlike clip, fmax turns a gap into 0.
-        chi_square, midpoint, spread = block.summary(np.minimum(np.fmax(ramp, 0, out=ramp), 1, out=ramp))
+        correlation, *summary = block.summary(np.minimum(np.fmax(ramp, 0, out=ramp), 1, out=ramp))
+        chi_square = block.chi_square(np.where(correlation * directions < 0, 0, correlation**2))
         held_ends = (start > 0) + (end < last)
         cost = np.full(len(low), price * (1 + held_ends if held_ends else not may_log) / 2)
-        yield np.array([np.where(varies, chi_square - cost, -np.inf), cost, midpoint, spread, low, high, logged])
+        yield np.array([np.where(varies, chi_square - cost, -np.inf), cost, correlation, *summary, low, high, logged])
 
 
 def _straighter_in_logs(low: Floats, median: Floats, high: Floats) -> Flags:
@@ -238,26 +218,6 @@ def _straighter_in_logs(low: Floats, median: Floats, high: Floats) -> Flags:
     straighter = wide.copy()
     straighter[wide] = np.abs(logarithmic - 0.5) < np.abs(plain - 0.5)
     return straighter
-
-
-def _band_chi_square(block: _Block) -> Floats:
-    at_least = np.array([block.known, *(block.values >= block.quantile(edge)[:, None] for edge in _BAND_EDGES)])
-    rows = -np.diff(at_least.sum(axis=2), axis=0, append=0)
-    positives = -np.diff(at_least @ block.y, axis=0, append=0)
-    excess = positives - rows * block.prevalence
-    return block.chi_square((excess**2 / np.maximum(rows, 1)).sum(axis=0) / block.count)
-
-
-def _bands(block: _Block, index: int, repeats: float) -> Bands | None:
-    """Bands are for a measurement that is bad both when low and when high, or the reverse."""
-    known = block.known[index]
-    values = block.values[index, known]
-    edges = sorted({float(block.quantile(edge)[index]) for edge in _BAND_EDGES} - {values.min()})
-    cutoffs = tuple(shortest_cutoff(float(values[values < edge].max()), edge) for edge in edges)
-    codes = np.searchsorted(cutoffs, values, side="right")
-    points = _points_by_code(codes, block.y[known], len(cutoffs) + 1, repeats)
-    rises = np.diff(points)
-    return Bands(int(block.columns[index]), cutoffs, points) if (rises > 0).any() and (rises < 0).any() else None
 
 
 def _points_by_code(codes: Integers, y: Floats, levels: int, repeats: float) -> tuple[float, ...]:

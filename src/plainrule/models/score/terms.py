@@ -1,6 +1,6 @@
-"""What a fitted score is: an intercept and one term for each measurement, all in natural log-odds.
+"""What a fitted score is: an intercept and a term for each measurement, in natural log-odds or in whole points.
 
-A term is zero where its measurement speaks for neither class, so a gap can add nothing.
+A term in log-odds is zero where its measurement speaks for neither class, so a gap can add nothing.
 """
 
 from collections.abc import Sequence
@@ -11,6 +11,7 @@ import numpy as np
 from scipy.special import expit
 
 from plainrule.arrays import Floats
+from plainrule.engine.column_operators import operate
 from plainrule.models.rounding import power_of_ten, to_decimals
 
 POINT_DECIMALS = 2
@@ -34,9 +35,9 @@ class Slope:
         return replace(self, weight=self.weight * factor)
 
     def rounded(self) -> Self:
-        """The step becomes a power of ten, and the ends and the centre whole tenths of it."""
+        """The step becomes a power of ten that fits the range twice or is 1, and the other numbers short."""
         power = power_of_ten(self.high - self.low)
-        step = float(f"1e{power}")
+        step = float(f"1e{power and power_of_ten((self.high - self.low) / 2)}")
         low, high, centre = (to_decimals(value, 1 - power) for value in (self.low, self.high, self.centre))
         weight = _two_digits(self.weight * step / self.step)
         return replace(self, weight=weight, low=low, high=high, centre=centre, step=step)
@@ -67,6 +68,30 @@ class Doubling:
 
 
 @dataclass(frozen=True, slots=True)
+class FullSteps:
+    """Adds the size of `weight` for each full `step` above `low` or, if the weight is negative, below `high`."""
+
+    column: int
+    weight: float
+    low: float
+    high: float
+    step: float
+
+    @property
+    def origin(self) -> float:
+        return self.high if self.weight < 0 else self.low
+
+    @property
+    def points(self) -> tuple[float, ...]:
+        return tuple(abs(self.weight) * count for count in range(round((self.high - self.low) / self.step) + 1))
+
+    def evidence(self, values: Floats) -> Floats:
+        # The engine's own floor, so that a value on the edge of a step falls on the same side.
+        steps = operate("floor", [np.abs(_clamp(values, self.low, self.high) - self.origin) / self.step])
+        return abs(self.weight) * steps
+
+
+@dataclass(frozen=True, slots=True)
 class Bands:
     """Adds `points[0]` below `cutoffs[0]`, and `points[i + 1]` from `cutoffs[i]`, included, to the next cutoff."""
 
@@ -76,13 +101,6 @@ class Bands:
 
     def evidence(self, values: Floats) -> Floats:
         return np.array(self.points)[np.searchsorted(self.cutoffs, values, side="right")]
-
-    def scaled(self, factor: float) -> Self:
-        return replace(self, points=tuple(factor * points for points in self.points))
-
-    def rounded(self) -> Self:
-        """The cutoffs stay: they are short from the start, since moving one would move patients between bands."""
-        return replace(self, points=_rounded_points(self.points))
 
 
 @dataclass(frozen=True, slots=True)
@@ -102,7 +120,11 @@ class Categories:
         return replace(self, points=_rounded_points(self.points))
 
 
-Term = Slope | Doubling | Bands | Categories
+Term = Slope | Doubling | Categories
+"""A term of a score in log-odds, which can be scaled and rounded."""
+WholeTerm = FullSteps | Bands | Categories
+"""A term in whole points, which are 0 at the least risk."""
+AnyTerm = Term | WholeTerm
 
 
 @dataclass(frozen=True, slots=True)
@@ -120,7 +142,7 @@ class AdditiveScore:
         return np.asarray(expit(self.log_odds(X)))
 
 
-def evidence_table(terms: Sequence[Term], X: Floats) -> Floats:
+def evidence_table(terms: Sequence[AnyTerm], X: Floats) -> Floats:
     """What each term (across) adds for each row (down). A gap adds nothing."""
     table = np.zeros((len(X), len(terms)), order="F")
     for term, added in zip(terms, table.T, strict=True):

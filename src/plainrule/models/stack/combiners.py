@@ -15,8 +15,8 @@ from plainrule.cohorts.target import ClassTarget, TargetClass
 from plainrule.models.drafting import draft as parts
 from plainrule.models.drafting.draft import Inputs, literal
 from plainrule.models.rounding import significant, smoothed_shares
-from plainrule.models.score.learner import score_rules
 from plainrule.models.score.terms import POINT_DECIMALS, AdditiveScore, evidence_table
+from plainrule.models.score.writing import score_rules
 from plainrule.models.stack.evolution import EvolutionBudget, PairEvidence, evolve, highest
 from plainrule.models.stack.grammar import Grammar, read_formula, values_of
 from plainrule.models.stack.layer_one import Pair, points_by_class
@@ -193,7 +193,7 @@ def as_written(pair: Pair[AdditiveScore], X: Floats) -> Pair[AdditiveScore]:
 def points_block(name: str, pair: Pair[AdditiveScore], study: Study, inputs: Inputs, allow_gaps: bool) -> s.Block:
     first, second = (study.target.classes[code] for code in (pair.first, pair.second))
     declared = [inputs[study.columns[term.column]] for term in pair.judge.terms]
-    rules = score_rules(pair.judge, declared, replace(study.target, classes=(second, first)), allow_gaps)
+    rules = score_rules(pair.judge, declared, allow_gaps)
     return s.Block(s.Kind.SCORE, name, f"Points for {first.phrase} against {second.phrase}", tuple(rules))
 
 

@@ -213,7 +213,7 @@ class Stack(Classifier):
     def _on_points(self) -> list[str]:
         return [
             "Points are natural log-odds for the first class of a pair, were the case one of those two.",
-            "min(max(value, low), high) holds a value between two ends, so that no extreme one outweighs the rest.",
+            "A value beyond the range that is counted counts as its nearer end.",
             *(["A missing measurement adds nothing."] if self.allow_gaps else []),
         ]
 

@@ -13,7 +13,7 @@ from plainrule.rules import syntax as s
 from plainrule.rules.operators import RELATIONS
 from plainrule.rules.phrases import number_text
 
-_MOST_PANES, _LEAST_ROWS_IN_A_PANE = 4, 5
+_MOST_PANES, _ROWS_IN_A_PANE = 4, 5
 
 
 class _Line(NamedTuple):
@@ -83,7 +83,7 @@ def _side_by_side(lines: list[_Line], mark: str, table: s.Define) -> Block:
         Row([points, value, Cell(mark, tone="neutral")], "strong") if is_marked else Row([points, value, ""])
         for points, value, is_marked in lines
     ]
-    height = max(math.ceil(len(rows) / _MOST_PANES), _LEAST_ROWS_IN_A_PANE)
+    height = math.ceil(len(rows) / min(_MOST_PANES, math.ceil(len(rows) / _ROWS_IN_A_PANE)))
     panes = [Pane([Table(columns, rows[at : at + height])]) for at in range(0, len(rows), height)]
     return Columns(panes, compact=True)
 
