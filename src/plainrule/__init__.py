@@ -17,6 +17,7 @@ if TYPE_CHECKING:
     from plainrule.errors import PlainruleError as PlainruleError
     from plainrule.parallel import cluster as cluster
     from plainrule.workflows.clinic.decide import decide as decide
+    from plainrule.workflows.clinic.receiving.service import receive as receive
     from plainrule.workflows.clinic.report import report as report
     from plainrule.workflows.clinic.report import resume as resume
     from plainrule.workflows.governance.diff import diff as diff
@@ -54,6 +55,7 @@ _HOMES = {
     "load": "workflows.rulesets",
     "measure": "workflows.images.measure",
     "pet_reference": "workflows.images.measure",
+    "receive": "workflows.clinic.receiving.service",
     "render": "workflows.issuing.documents",
     "report": "workflows.clinic.report",
     "resume": "workflows.clinic.report",

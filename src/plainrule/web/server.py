@@ -28,6 +28,7 @@ from plainrule.web.pages import (
     finding,
     making,
     recalling,
+    receiving,
     reviewing,
     rulesets,
     scanning,
@@ -43,7 +44,7 @@ _HEADINGS = {403: "This page is closed", 404: "Not found", 413: "Too large", 500
 _THREADS = 8
 _PARTS = (
     *(api, assets, lock, today, making, scanning, finding, reviewing, amending, rulesets, recalling),
-    *(settings, backups, clinicians, controls),
+    *(settings, backups, clinicians, controls, receiving),
 )
 
 
@@ -68,6 +69,7 @@ def create_app(desk: AppState, gate: AccessGate) -> Flask:
     app = Flask("plainrule.web", static_folder=None)
     app.request_class = _Request
     app.extensions["plainrule"] = desk
+    app.extensions["receiver"] = receiving.Receiver(desk)
     app.extensions["lock"] = lock.IdleLock(desk.lock_minutes * 60)
     # A rule set can have thousands of inputs, and each is a part of its form.
     app.config.update(MAX_CONTENT_LENGTH=MOST_UPLOAD_MEGABYTES * 10**6, MAX_FORM_PARTS=20_000)
@@ -123,8 +125,9 @@ class Server:
             remedy = "close the program that has it, or let plainrule choose the port"
             raise PlainruleError(f"port {port} cannot be used ({os.strerror(error.errno or 0)})", remedy) from error
         self._gate = AccessGate(listener.getsockname()[1])
+        self._app = create_app(desk, self._gate)
         self._waitress = create_server(
-            create_app(desk, self._gate),
+            self._app,
             sockets=[listener],
             threads=_THREADS,
             ident="plainrule",
@@ -149,4 +152,5 @@ class Server:
 
     def run(self) -> None:
         """Until the process is interrupted."""
-        self._waitress.run()
+        with self._app.extensions["receiver"].running():
+            self._waitress.run()

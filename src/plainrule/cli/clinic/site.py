@@ -1,4 +1,4 @@
-"""The commands that look after a site: serve, send, doctor, drift and adapt."""
+"""The commands that look after a site: serve, doctor, drift and adapt."""
 
 from __future__ import annotations
 
@@ -12,7 +12,7 @@ from typing import TYPE_CHECKING, Any
 import click
 
 from plainrule.cli import options
-from plainrule.cli.terminal import Terminal, complain, say, worded
+from plainrule.cli.terminal import Terminal, say, worded
 
 if TYPE_CHECKING:
     from plainrule.workflows.drift.stops import Stop
@@ -67,26 +67,6 @@ def serve(
         # Some browsers do not return until they are closed.
         Thread(target=webbrowser.open, args=[server.address_for_one_use], daemon=True).start()
     server.run()
-
-
-@click.command(epilog="Example: plainrule send out/0007.dicom out/0007.dicom-sr --pacs ARCHIVE@127.0.0.1:11112")
-@click.argument("files", nargs=-1, required=True, type=options.PATH)
-@click.option("--pacs", "address", required=True, metavar="AE@HOST:PORT", help="The PACS: its AE title and address.")
-@click.option("--calling-ae", default="PLAINRULE", show_default=True, metavar="AE", help="Our own AE title.")
-def send(files: tuple[Path, ...], address: str, calling_ae: str) -> None:
-    """Send DICOM reports to a PACS.
-
-    Each of FILES is a report written by `report --format dicom`, or a folder of them. The exit status is 0 only if
-    the PACS stored every one without a warning.
-    """
-    from plainrule.workflows.clinic.pacs import Pacs
-    from plainrule.workflows.clinic.pacs import send as run
-
-    clean = True
-    for delivery in run(files, Pacs.at(address, calling_ae), Terminal()):
-        (complain if delivery.trouble else say)(str(delivery))
-        clean &= not delivery.trouble
-    raise SystemExit(int(not clean))
 
 
 @click.command(epilog="Example: plainrule doctor")

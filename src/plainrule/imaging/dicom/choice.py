@@ -16,6 +16,7 @@ CONTRAST = Message(
 
 _FEWEST_SLICES = 16
 _THIN_MM = 1.5
+_LONG_ECHO_MS = 30
 _SAME_PLACE_MM = 0.01
 _MOST_LISTED = 12
 
@@ -49,7 +50,7 @@ def choose(study: Sequence[Series], asked: str | None = None) -> Series:
         raise PlainruleError(f"{candidates[0]} {why.problem}", why.remedy)
     if not usable:
         raise PlainruleError(f"has no series to measure: {_listing(candidates)}", "give a T1-weighted MR of the head")
-    best = max(usable, key=_merit)
+    best = max(usable, key=merit)
     if (age := _age_years(best)) is not None and age < ADULT_YEARS:
         raise PlainruleError(CHILD)
     return best
@@ -83,6 +84,16 @@ def objection(series: Series, *, is_asked: bool = False) -> Message | None:
     return None
 
 
+def is_auxiliary(series: Series) -> bool:
+    """Whether its headers show MR of another kind, such as a localizer or a FLAIR, which a T1 usually comes with."""
+    texts = series.texts
+    is_other_weighting = not _is_t1(series) and (
+        series.number("EchoTime") >= _LONG_ECHO_MS or _NOT_T1.search(f"{_name(series)} {texts['AcquisitionContrast']}")
+    )
+    is_other_kind = not series.is_magnitude or _NOT_STRUCTURAL.search(f"{_name(series)} {texts['ImageType']}")
+    return texts["Modality"] == "MR" and bool(is_other_weighting or is_other_kind or not series.frames)
+
+
 def has_contrast(series: Series) -> bool:
     texts = series.texts
     is_given = not _NO_AGENT.fullmatch(texts["ContrastBolusAgent"]) or series.number("ContrastBolusVolume") > 0
@@ -110,10 +121,10 @@ def _is_t1(series: Series) -> bool:
         if _T1.search(name):
             return True
     echo_ms, inversion_ms = series.number("EchoTime"), series.number("InversionTime")
-    return 0 < echo_ms < 30 and (0 < series.number("RepetitionTime") < 900 or 0 < inversion_ms < 1400)
+    return 0 < echo_ms < _LONG_ECHO_MS and (0 < series.number("RepetitionTime") < 900 or 0 < inversion_ms < 1400)
 
 
-def _merit(series: Series) -> tuple[object, ...]:
+def merit(series: Series) -> tuple[float, ...]:
     """Of two that are alike the later wins, since a scan is repeated when the patient has moved."""
     texts = series.texts
     return (

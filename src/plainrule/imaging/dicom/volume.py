@@ -44,7 +44,7 @@ _AGAIN = "export the whole series again, or choose another with " + Option("seri
 @contextmanager
 def as_nifti(series: Series) -> Iterator[Path]:
     """The file lasts as long as the block, in a folder that only this user can read."""
-    _require_whole(series)
+    require_whole(series)
     with TemporaryDirectory(prefix="plainrule-") as scratch:
         slices, path = Path(scratch, "slices"), Path(scratch, "scan.nii")
         slices.mkdir()
@@ -62,7 +62,7 @@ def as_nifti(series: Series) -> Iterator[Path]:
         yield path
 
 
-def _require_whole(series: Series) -> None:
+def require_whole(series: Series) -> None:
     if np.prod(series.shape) * len(series.frames) > MOST_VOXELS:
         raise PlainruleError(f"has more than {MOST_VOXELS:,} voxels", "export it at the resolution of its acquisition")
     if series.texts["SamplesPerPixel"] not in ("", "1"):

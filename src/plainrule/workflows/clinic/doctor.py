@@ -85,6 +85,7 @@ def examine() -> Iterator[HealthCheck]:
             _recalls,
             Message(Command("log recall") + " lists them", "report each patient again, or dismiss with a reason"),
         ),
+        "receiving": (_receiving, "mend what is named. " + Command("receive --list") + " shows all that waits"),
         "rules": (
             _installed_examples,
             "mend any failure above first. If this remains, make no reports with that rule set, and tell its authors",
@@ -214,6 +215,18 @@ def _recalls() -> str:
 
     _insist(map(str, waiting()))
     return "no recall waits"
+
+
+def _receiving() -> str:
+    """It calls no other machine: the app's settings have a button for that."""
+    from plainrule.workflows.clinic.receiving import settings, status
+
+    if (chosen := settings.saved()).is_on:
+        chosen.check()
+        chosen.check_folders()
+    stuck = [item for item in status.deliveries() if item.reason]
+    _insist([*(f"report {item.receipt[:12]}: {item.reason}" for item in stuck), *map(str, status.troubles())])
+    return f"{settings.status_line()}; series with no report: {len(status.failed()):,}"
 
 
 def _releases() -> str:

@@ -1,8 +1,8 @@
 """Sends DICOM reports to a PACS. This is the only place where plainrule opens a connection to another machine."""
 
 import hashlib
-import re
 from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
 from pathlib import Path
 from typing import NamedTuple
 
@@ -19,13 +19,15 @@ from pydicom.uid import (
 )
 from pynetdicom import AE
 from pynetdicom.association import Association
+from pynetdicom.sop_class import Verification  # type: ignore[attr-defined]
 from pynetdicom.status import STORAGE_SERVICE_CLASS_STATUS, code_to_category
 
 from plainrule.audit.log.chain import DOCUMENTS, Entry
 from plainrule.audit.log.search import State
-from plainrule.errors import Command, Message, PlainruleError, UsageError
+from plainrule.errors import Command, Message, PlainruleError
 from plainrule.imaging.dicom.files import reading_dicom
 from plainrule.reports.records.dicom import is_marked_out_of_force
+from plainrule.workflows.clinic.peers import Pacs as Pacs
 from plainrule.workflows.issuing.documents import DICOM_FILES
 from plainrule.workflows.log import reader_of, reading
 from plainrule.workflows.progress import SILENT, Progress
@@ -39,31 +41,6 @@ _LAST_ELEMENTS = {
     MultiFrameTrueColorSecondaryCaptureImageStorage: "PixelData",
     SegmentationStorage: "PixelData",
 }
-_TITLE = re.compile(r"(?! *$)[ -\[\]-~]{1,16}")
-_ADDRESS = re.compile(
-    r"(?P<title>.+)@(?:\[(?P<ipv6>[0-9a-fA-F:.]+)\]|(?P<host>[\w.-]+)):(?P<port>[0-9]{1,5})", re.ASCII
-)
-
-
-class Pacs(NamedTuple):
-    title: str
-    host: str
-    port: int
-    calling_title: str
-
-    @classmethod
-    def at(cls, address: str, calling_title: str = "PLAINRULE") -> "Pacs":
-        """There is no default for any part of the address."""
-        match = _ADDRESS.fullmatch(address.strip())
-        if not match or not 0 < int(match["port"]) < 2**16:
-            raise UsageError(f"write the PACS's address as AE@HOST:PORT, not `{address}`")
-        for title in (match["title"], calling_title):
-            if not _TITLE.fullmatch(title):
-                raise UsageError(f"`{title}` is not an AE title: 1 to 16 ASCII characters, and no backslash")
-        return cls(match["title"], match["host"] or match["ipv6"], int(match["port"]), calling_title)
-
-    def __str__(self) -> str:
-        return f"{self.title}@{f'[{self.host}]' if ':' in self.host else self.host}:{self.port}"
 
 
 class Delivery(NamedTuple):
@@ -80,10 +57,9 @@ class Delivery(NamedTuple):
 def send(paths: Sequence[Path], pacs: Pacs, progress: Progress = SILENT) -> Iterator[Delivery]:
     """Send reports, or folders of them. Every file is checked first, so a wrong one stops all before any has left."""
     files = list(dict.fromkeys(file for path in paths for file in _files(path)))
-    kinds, superseded, current = set(), set(), {}
+    superseded, current = set(), {}
     for file in files:
         report = _report(file)
-        kinds.add(report.SOPClassUID)
         if report.get("VerificationFlag") == "VERIFIED":
             superseded |= _predecessors(report)
         if not is_marked_out_of_force(report):
@@ -91,14 +67,18 @@ def send(paths: Sequence[Path], pacs: Pacs, progress: Progress = SILENT) -> Iter
     # An outdated version may go together with a verified one that supersedes it.
     held_back = dict(_out_of_force([file for file, uid in current.items() if uid not in superseded]))
     yield from (Delivery(file, False, why) for file, why in held_back.items())
-    if not (files := [file for file in files if file not in held_back]):
-        return
-    association = _associate(pacs, sorted(kinds))
-    try:
-        for file in progress.over(files, len(files), "files"):
-            yield _store(association, file)
-    finally:
-        association.release()
+    if files := [file for file in files if file not in held_back]:
+        with connected(pacs) as association:
+            yield from (store(association, file) for file in progress.over(files, len(files), "files"))
+
+
+def echo(pacs: Pacs) -> list[str]:
+    """Raises PlainruleError unless the PACS answers. Returns the kinds of result that it would not take."""
+    with connected(pacs) as association:
+        taken = {context.abstract_syntax for context in association.accepted_contexts}
+        if Verification in taken and association.send_c_echo().get("Status") != 0:
+            raise PlainruleError(f"{pacs} took the connection, but did not answer an echo")
+        return [kind.name for kind in _LAST_ELEMENTS if kind not in taken]
 
 
 def _files(path: Path) -> list[Path]:
@@ -146,15 +126,29 @@ def _out_of_force(files: Sequence[Path]) -> Iterator[tuple[Path, str]]:
                 yield file, Message(f"not sent: its report has since been {logged.state}", remedy)
 
 
-def _associate(pacs: Pacs, kinds: Sequence[str]) -> Association:
+class UnreachableError(PlainruleError):
+    """Nothing could be sent, and nothing is wrong with what was to be."""
+
+
+@contextmanager
+def connected(pacs: Pacs) -> Iterator[Association]:
+    association = _associate(pacs)
+    try:
+        yield association
+    finally:
+        association.release()
+
+
+def _associate(pacs: Pacs) -> Association:
     entity = AE(pacs.calling_title)
     entity.connection_timeout = entity.acse_timeout = entity.dimse_timeout = entity.network_timeout = _TIMEOUT_S
-    for kind in kinds:
+    for kind in (*_LAST_ELEMENTS, Verification):
         entity.add_requested_context(kind, _SYNTAXES)
+    tls = (pacs.tls.context(listening=False), pacs.host) if pacs.tls else None
     try:
-        association = entity.associate(pacs.host, pacs.port, ae_title=pacs.title)
+        association = entity.associate(pacs.host, pacs.port, ae_title=pacs.title, tls_args=tls)
     except (OSError, UnicodeError):
-        raise PlainruleError(f"nothing was sent: the host of {pacs} was not found", "check the address") from None
+        raise UnreachableError(f"nothing was sent: the host of {pacs} was not found", "check the address") from None
     if association.is_established:
         return association
     if association.is_rejected and (answer := association.acceptor.primitive):
@@ -163,10 +157,13 @@ def _associate(pacs: Pacs, kinds: Sequence[str]) -> Association:
         fault = "does not take reports of this kind"
     else:
         fault = "did not answer as a PACS does; check the address, and that it is running"
-    raise PlainruleError(f"nothing was sent: {pacs} {fault}")
+        fault += (
+            ". Over TLS, each end must trust the other's certificate, and its own must name that address" if tls else ""
+        )
+    raise UnreachableError(f"nothing was sent: {pacs} {fault}")
 
 
-def _store(association: Association, file: Path) -> Delivery:
+def store(association: Association, file: Path) -> Delivery:
     report = _report(file)
     if not association.is_established:
         return Delivery(file, False, "not sent: the connection was lost")

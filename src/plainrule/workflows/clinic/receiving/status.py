@@ -78,6 +78,10 @@ def is_listed(row: SeriesRow, study: list[SeriesRow]) -> bool:
     return bool(row.receipt) or not any(list(other.merit) >= list(row.merit) for other in reported)
 
 
+def _can_retry(row: SeriesRow) -> bool:
+    return row.state == SeriesState.FAILED or (row.state == SeriesState.UNSUITABLE and bool(row.doubt))
+
+
 def series_item(row: SeriesRow) -> WorkItem:
     count, is_over = len(images_in(row.key)), row.state in _LISTED
     images = {0: "no images kept", 1: "1 image"}.get(count, f"{count:,} images")
@@ -86,7 +90,7 @@ def series_item(row: SeriesRow) -> WorkItem:
         *(row.key, row.time, row.state, row.reason, row.patient_id, row.name),
         subject=f"{row.label} from {row.source}, {images}",
         receipt=row.receipt if is_over else "",
-        retry_label=label if count and row.state == SeriesState.FAILED else "",
+        retry_label=label if count and _can_retry(row) else "",
         can_dismiss=is_over,
     )
 
@@ -148,7 +152,7 @@ def retry(key: str) -> None:
     """Try a failed series or a delivery again. A check that a clinician may waive is waived."""
     with open_store(write=True) as store, transaction(store.sql):
         queue_owed(store)
-        if (series := store.get(SeriesRow, key)) and series.state == SeriesState.FAILED:
+        if (series := store.get(SeriesRow, key)) and _can_retry(series):
             if not images_in(key):
                 raise PlainruleError("its images are no longer kept", "send the series again")
             waived = [*series.waived, series.doubt] if series.doubt else series.waived

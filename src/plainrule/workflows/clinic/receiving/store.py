@@ -6,7 +6,7 @@ The log is the record of reports. This is the work in hand, and what keeps any o
 import json
 import secrets
 import sqlite3
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from enum import StrEnum
 from pathlib import Path
@@ -118,6 +118,8 @@ class TroubleRow(NamedTuple):
     reason: str
 
 
+Complain = Callable[[str, str], None]
+"""Takes the topic of a trouble, and its reason or else nothing, which ends it."""
 _Row = TypeVar("_Row", SeriesRow, DeliveryRow, TroubleRow)
 _TABLES = {SeriesRow: "series", DeliveryRow: "deliveries", TroubleRow: "troubles"}
 
@@ -168,14 +170,11 @@ class ReceivingStore:
         test, values = _condition(where)
         self.sql.execute(f"DELETE FROM {_TABLES[kind]} WHERE {test}", values)
 
-    def set_trouble(self, topic: str, reason: str) -> bool:
-        """An empty reason ends it. Returns whether this is news."""
-        if reason == next((old.reason for old in self.rows(TroubleRow, topic=topic)), ""):
-            return False
+    def set_trouble(self, topic: str, reason: str) -> None:
+        """An empty reason ends it."""
         self.remove(TroubleRow, topic=topic)
         if reason:
             self.add(TroubleRow(secrets.token_hex(16), topic, now().isoformat(), reason))
-        return bool(reason)
 
 
 @contextmanager

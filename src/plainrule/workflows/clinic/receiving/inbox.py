@@ -1,0 +1,192 @@
+"""Puts each image that arrives on disk, in the folder of its patient's series, and deletes it in its time."""
+
+import hashlib
+import io
+import re
+import shutil
+import time
+import zlib
+from collections.abc import Hashable
+from contextlib import suppress
+from pathlib import Path
+from threading import RLock
+
+from pydicom import Dataset, dcmread
+from pydicom.dataelem import RawDataElement
+from pydicom.uid import UID
+
+from plainrule.clock import now
+from plainrule.errors import PlainruleError
+from plainrule.imaging.dicom.files import reading_dicom
+from plainrule.workflows.clinic.receiving.settings import ReceivingSettings
+from plainrule.workflows.clinic.receiving.status import is_listed
+from plainrule.workflows.clinic.receiving.store import (
+    IN_PROGRESS,
+    ReceivingStore,
+    SeriesRow,
+    SeriesState,
+    open_store,
+    received_folder,
+)
+from plainrule.writer import make_folder, write_durably
+
+_STUDY = ("PatientID", "IssuerOfPatientID", "PatientName", "PatientBirthDate", "PatientSex", "StudyInstanceUID")
+_UNDEFINED_LENGTH = 0xFFFFFFFF
+_SPARE_BYTES = 200 * 10**6
+"""Left free on the disk, so that the log can still be written."""
+_CONNECTED_SECONDS = 20
+"""How much longer a study is waited for while its sender stays connected."""
+_SECONDS_A_DAY = 86_400
+
+
+class DamagedError(PlainruleError):
+    """The file cannot be read. After any other error it may be offered again."""
+
+
+class Inbox:
+    """Shared by the service's threads. Whoever holds `lock` knows that no image is being added."""
+
+    def __init__(self, settings: ReceivingSettings) -> None:
+        self._settings, self.lock = settings, RLock()
+        self._arriving: set[str] = set()
+        """The series that are known to be marked so in the store."""
+        self._last: dict[str, float] = {}
+        """By study, when its last image came."""
+        self._connected: dict[Hashable, str] = {}
+        self._started = time.monotonic()
+        make_folder(received_folder())
+        for cut_short in received_folder().glob("*/.*.partial"):
+            cut_short.unlink()
+        self._used_bytes = sum(file.stat().st_size for file in received_folder().glob("*/*.dcm"))
+
+    def keep(self, content: bytes, source: str, connection: Hashable = None) -> None:
+        """Once this returns, the file is on disk or is not needed: a copy of one that was, or a result of ours.
+
+        With no `connection`, it is from the watched folder.
+        """
+        try:
+            with reading_dicom(source):
+                image = dcmread(io.BytesIO(content), force=True)
+                if image.get("Manufacturer") == "plainrule" or "DirectoryRecordSequence" in image:
+                    return
+                _require_whole(image)
+                row, name = _series_row(image, source, is_watched=connection is None), _file_name(image)
+        except (PlainruleError, zlib.error) as error:
+            raise DamagedError("is damaged or cut short, or does not say which study and series it is of") from error
+        path = received_folder() / row.key / name
+        with self.lock:
+            self._last[row.study] = time.monotonic()
+            if connection is not None:
+                self._connected[connection] = row.study
+            before = path.read_bytes() if path.exists() else b""
+            if content != before and not self._is_reported(row.key, name):
+                self._require_room(len(content) - len(before))
+                self._mark_arriving(row)
+                write_durably(path.parent, {name: content})
+                self._used_bytes += len(content) - len(before)
+
+    def disconnected(self, connection: Hashable) -> None:
+        with self.lock:
+            self._connected.pop(connection, None)
+
+    def quiet_seconds(self, study: str) -> float:
+        """How long nothing of it has come. A sender that is still connected may only be pausing."""
+        with self.lock:
+            pause = _CONNECTED_SECONDS if study in self._connected.values() else 0
+            return time.monotonic() - self._last.get(study, self._started) - pause
+
+    def begin(self, store: ReceivingStore, row: SeriesRow, **changes: object) -> SeriesRow:
+        """Mark a series as being measured. The next image of it marks it as arriving again."""
+        with self.lock:
+            self._arriving.discard(row.key)
+            return store.update(row, state=SeriesState.MEASURING, **changes)
+
+    def erase_expired(self, store: ReceivingStore) -> None:
+        """A series that still needs somebody's attention stays listed, and one that was reported stays known."""
+        before = time.time() - self._settings.keep_days * _SECONDS_A_DAY
+        for folder in list(received_folder().iterdir()):
+            with self.lock:
+                row = store.get(SeriesRow, folder.name)
+                if row and row.state not in IN_PROGRESS and row.touched < before:
+                    freed = sum(file.stat().st_size for file in folder.iterdir())
+                    shutil.rmtree(folder)
+                    self._used_bytes -= freed
+        ended = (SeriesState.PASSED, SeriesState.DISMISSED, SeriesState.UNSUITABLE, SeriesState.FAILED)
+        with self.lock:
+            rows = [row for row in store.rows(SeriesRow, state=ended) if not (received_folder() / row.key).exists()]
+            for row in [row for row in rows if not _is_needed(store, row)]:
+                store.remove(SeriesRow, key=row.key)
+
+    def _is_reported(self, key: str, name: str) -> bool:
+        if key in self._arriving:
+            return False
+        with open_store() as store:
+            row = store.get(SeriesRow, key)
+        return bool(row and row.state == SeriesState.REPORTED and name in row.reported_from)
+
+    def _require_room(self, size: int) -> None:
+        if self._used_bytes + size > (most := self._settings.most_gigabytes) * 10**9:
+            remedy = "raise the limit, or keep images for fewer days, and send them again"
+            raise PlainruleError(
+                f"images are refused, since those received have reached the limit of {most:g} GB", remedy
+            )
+        if shutil.disk_usage(received_folder()).free < size + _SPARE_BYTES:
+            raise PlainruleError(
+                "images are refused, since the disk is nearly full", "free some space, and send them again"
+            )
+
+    def _mark_arriving(self, row: SeriesRow) -> None:
+        """Before the file is written, so that no image lies on disk that the store knows nothing of."""
+        if row.key not in self._arriving:
+            with open_store(write=True) as store:
+                store.add(row)
+                store.update(row, state=SeriesState.ARRIVING, touched=time.time(), reason="", doubt="", waived=())
+            self._arriving.add(row.key)
+
+
+def _is_needed(store: ReceivingStore, row: SeriesRow) -> bool:
+    is_open = row.state in (SeriesState.FAILED, SeriesState.UNSUITABLE)
+    return bool(row.receipt) or (is_open and is_listed(row, store.rows(SeriesRow, study=row.study)))
+
+
+def _require_whole(image: Dataset) -> None:
+    """pydicom reads a file that was cut short without complaint."""
+    if not all(image.get(keyword) for keyword in ("StudyInstanceUID", "SeriesInstanceUID", "SOPInstanceUID")):
+        raise PlainruleError("lacks a UID")
+    last = image.get_item(max(image.keys()))
+    is_short = isinstance(last, RawDataElement) and last.length not in (len(last.value or b""), _UNDEFINED_LENGTH)
+    is_image = "Image Storage" in UID(str(image.get("SOPClassUID", ""))).name
+    if is_short or (is_image and not any(element.group == 0x7FE0 for element in image.keys())):  # noqa: SIM118
+        raise PlainruleError("is cut short")
+
+
+def _series_row(image: Dataset, source: str, *, is_watched: bool) -> SeriesRow:
+    """Two patients' images never share a key, even if their UIDs collide."""
+    study = _digest(image, *_STUDY)
+    family, *given = next(filter(None, _text(image, "PatientName").split("=")), "").split("^")[:3]
+    description = _text(image, "SeriesDescription") or _text(image, "ProtocolName")
+    label = " ".join(filter(None, ["series", _text(image, "SeriesNumber"), description and f"“{description}”"]))
+    who = _text(image, "PatientID"), " ".join(" ".join([*given, family]).split())
+    key = _digest(image, *_STUDY, "SeriesInstanceUID")
+    return SeriesRow(key, study, now().isoformat(), source, is_watched, *who, label)
+
+
+def _file_name(image: Dataset) -> str:
+    """Nothing that a sender wrote becomes a path, but for the digits of the image's number."""
+    number = re.fullmatch(r"\d{1,12}", _text(image, "InstanceNumber"), re.ASCII)
+    return f"{int(number[0]) if number else ''}-{_digest(image, 'SOPInstanceUID', 'ImagePositionPatient')[:16]}.dcm"
+
+
+def instance_number(file: Path) -> int | None:
+    with suppress(ValueError):
+        return int(file.name.partition("-")[0])
+    return None
+
+
+def _digest(image: Dataset, *keywords: str) -> str:
+    return hashlib.sha256(ascii([_text(image, keyword) for keyword in keywords]).encode()).hexdigest()[:32]
+
+
+def _text(image: Dataset, keyword: str) -> str:
+    """Archives drop the empty ends of a name."""
+    return "" if (value := image.get(keyword)) is None else str(value).strip().rstrip("^")
