@@ -12,7 +12,7 @@ from plainrule.web.forms import FieldGroup, Form
 from plainrule.web.gate import API
 from plainrule.web.memory import RecentItems
 from plainrule.web.signatory import PASSPHRASE, key_fields, unlocked
-from plainrule.workflows.clinic.clinicians import anyone_can_unlock
+from plainrule.workflows.clinic.clinicians import anyone_can_unlock, keyring
 
 routes = Blueprint("lock", __name__, url_prefix="/lock")
 
@@ -72,7 +72,8 @@ def _as_sent() -> _Sent:
 
 def _lock_page(held: str) -> ResponseReturnValue | None:
     """None if it has just been unlocked, and the request has become the one that was held."""
-    lock, fields = idle_lock(), key_fields(or_recovery_code=True) if anyone_can_unlock() else []
+    lock, has_keys = idle_lock(), anyone_can_unlock() and keyring().in_force
+    fields = key_fields(or_recovery_code=True) if has_keys else []
     if _UNLOCKING not in request.form:
         request.form = ImmutableMultiDict({EDIT: _UNLOCKING})
     form = Form(FieldGroup("", fields))

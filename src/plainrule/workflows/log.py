@@ -84,9 +84,9 @@ def verify(
     folder = data_folder() if not copy else copy.folder if copy.folder.is_dir() else None
     with reading(store) as log:
         verified = verifying.verify(log, receipts, digests, folder)
-    if not (store and copy and folder):
+    if not (store and copy):
         return verified
-    last, files = copy.contents()
+    last, files = copy.contents() if folder else (verified.last, {})
     faults = [] if last == verified.last else ["the log does not end where it did when the backup was made"]
     faults += copy.faults(progress.over(files.items(), len(files), "files checked"))
     return replace(verified, problems=(*verified.problems, *faults), backup=str(store.absolute()), files=len(files))

@@ -135,7 +135,10 @@ class Keyring:
             for key in (key for key in self.in_force if key.key not in held):
                 yield f"the key that the log has for {key.name} is not among the private keys: it was swapped, or lost"
             for stray in sorted(held - self.keys.keys()):
-                yield f"{key_path(stray, folder)} is not in the log: its entry was removed, swapped or lost"
+                yield Message(
+                    f"{key_path(stray, folder)} is not in the log: its entry was removed, swapped or lost",
+                    "if the log was restored from before this key was made, move the file away",
+                )
 
     def _take(self, entry: Entry, said: dict[str, Any]) -> None:
         """Raises one of `_MALFORMED`, and changes nothing, unless the entry is sound."""

@@ -1,18 +1,22 @@
 """Clinicians' keys: the list, and making, replacing and retiring one."""
 
+import time
+
 from flask import Blueprint, abort, redirect, render_template, url_for
 from flask.typing import ResponseReturnValue
 
 from plainrule.audit.log.keys import ClinicianKey
 from plainrule.web.fields import Field
 from plainrule.web.forms import FieldGroup, Form
-from plainrule.web.memory import once
+from plainrule.web.memory import RecentItems, once
 from plainrule.web.signatory import key_fields, unlocked
 from plainrule.web.state import app_state
 from plainrule.workflows.clinic import clinicians
 
 routes = Blueprint("clinicians", __name__, url_prefix="/settings/clinicians")
 
+_SHOWN_SECONDS = 300
+_MADE = RecentItems[tuple[clinicians.Enrolment, float] | None](4)
 _NEW = [
     Field(
         "new_passphrase",
@@ -33,6 +37,7 @@ def listing() -> str:
 
 
 @routes.route("/new", methods=["GET", "POST"])
+@once
 def add() -> ResponseReturnValue:
     name = Field("name", "Name", hint="As it is to be printed on reports", required=True)
     vouching = [] if clinicians.keyring().since is None else key_fields("Vouched for by", or_recovery_code=True)
@@ -41,6 +46,7 @@ def add() -> ResponseReturnValue:
 
 
 @routes.route("/<key>/replace", methods=["GET", "POST"])
+@once
 def replace(key: str) -> ResponseReturnValue:
     hint = "The holder, with the present passphrase. If that is forgotten, a colleague or the recovery code."
     vouching = FieldGroup("Who allows it", key_fields("Vouched for by", or_recovery_code=True), hint)
@@ -48,7 +54,6 @@ def replace(key: str) -> ResponseReturnValue:
 
 
 def _enrolling(form: Form, old: ClinicianKey | None) -> ResponseReturnValue:
-    """The answer is not a redirect, so that a recovery code is shown once and kept nowhere."""
     if form.is_ready and form.typed["new_passphrase"] != form.typed["passphrase_again"]:
         form.errors["passphrase_again"] = "The two passphrases differ."
     voucher = unlocked(form) if "passphrase" in form.fields else None
@@ -57,8 +62,18 @@ def _enrolling(form: Form, old: ClinicianKey | None) -> ResponseReturnValue:
             name, passphrase = old.name if old else form.typed["name"], form.typed["new_passphrase"]
             made = clinicians.enrol(name, passphrase, voucher, replace=bool(old), operator=app_state().operator)
             app_state().clinician = made.key.name
-            return render_template("clinician_made.html", made=made)
+            return redirect(url_for(".enrolled", key=_MADE.put((made, time.time() + _SHOWN_SECONDS))), 303)
     return render_template("clinician.html", form=form, old=old, retiring=False), form.status
+
+
+@routes.route("/made/<key>", methods=["GET", "POST"])
+def enrolled(key: str) -> ResponseReturnValue:
+    """A recovery code outlasts a double click or a reload, but is not there for whoever finds the address later."""
+    (made, until), form = _MADE.get(key) or (None, 0), Form()
+    if made and time.time() < until and not form.sent:
+        return render_template("clinician_made.html", made=made, form=form)
+    _MADE.put(None, key)
+    return redirect(url_for(".listing"), 303)
 
 
 @routes.route("/<key>/retire", methods=["GET", "POST"])

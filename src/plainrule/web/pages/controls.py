@@ -90,6 +90,7 @@ def _refused(rules: RuleSet, sent: Form, job: Job[_Findings]) -> ResponseReturnV
     """The form as it was sent, with its files, at the address of the result."""
     if request.method == "POST":
         return redirect(url_for(".check", label=label_of(rules)), 307)
+    sent.groups = [group._replace(folded=False) for group in sent.groups]
     sent.errors[""] = in_app_words(_Wording()(job.failure))
     return render_template("controls.html", rules=rules, form=sent), sent.status
 
