@@ -24,14 +24,14 @@ from plainrule.models.score.terms import (
 )
 
 # The share of the variance of the log-odds that rounding may lose.
-_TOLERANCE = 0.015
-# What the item with the widest range may be worth.
-_TOPS = (1, 2, 3, 4, 5, 6, 7, 8, 10, 12, 15)
+_TOLERANCE = 0.01
+# About what the item with the widest range may be worth.
+_MOST_POINTS = 15
 _ROUND_STEPS = (1, 1.5, 2, 2.5, 3, 4, 5, 6, 8, 10)
 _MOST_CUTOFFS = 4
 # One line is easier to read than several bands, so they must leave this much less error.
 _HANDICAP_OF_BANDS = 1.5
-# The table ends at about this share of the rarer class's prevalence.
+# The table's last digit is about this share of the rarer class's prevalence.
 _LEAST_RELATIVE_RISK = 0.05
 
 
@@ -54,7 +54,7 @@ def whole_points(score: AdditiveScore, X: Floats) -> PointScore:
     log_odds, tried = score.log_odds(X), []
     values = [column[~np.isnan(column)] for column in X.T[[term.column for term in score.terms]]]
     widest = float(np.ptp(evidence_table(score.terms, X), axis=0).max(initial=0))
-    for top in _TOPS if score.terms else ():
+    for top in range(1, _MOST_POINTS + 1) if score.terms else ():
         items = filter(None, (_rounded(*item, widest / top) for item in zip(score.terms, values, strict=True)))
         terms, for_gaps = tuple(zip(*items, strict=True)) or ((), ())
         total = _total(terms, for_gaps, X)
@@ -84,9 +84,11 @@ def _possible_totals(terms: tuple[WholeTerm, ...], for_gaps: tuple[int, ...]) ->
 
 
 def _rounded_risks(risks: Floats, prevalence: float) -> Floats:
-    """To whole percents, or finer if a class is rare. No risk is ever 0 or 1."""
+    """To whole percents, or finer if a class is rare, with one more digit at the very ends. None is ever 0 or 1."""
     decimals = max(2, round(-math.log10(_LEAST_RELATIVE_RISK * min(prevalence, 1 - prevalence))))
-    return risks.clip(10.0**-decimals, 1 - 10.0**-decimals).round(decimals)
+    least = 10.0**-decimals
+    finer = risks.clip(least / 10, 1 - least / 10).round(decimals + 1)
+    return np.where(np.minimum(risks, 1 - risks) < least, finer, risks.round(decimals))
 
 
 def _rounded(term: Term, values: Floats, point: float) -> tuple[WholeTerm, int] | None:
@@ -131,6 +133,7 @@ def _bands(term: Slope | Doubling, values: Floats, exact: Floats) -> Iterator[Ba
     """One cutoff for a weak item, or a few for one that counts by its doublings."""
     count = min(max(1, round(np.ptp(exact))), _MOST_CUTOFFS if isinstance(term, Doubling) else 1)
     spaced = np.geomspace if isinstance(term, Doubling) else np.linspace
+    # Each cutoff is a short number within the middle fifth of its share of the range.
     marks = spaced(term.low, term.high, 5 * count + 1)
     cutoffs = [shortest_cutoff(float(marks[at + 2]), float(marks[at + 3])) for at in range(0, 5 * count, 5)]
     cutoffs = cutoffs if (values % 1).any() else [float(math.ceil(cutoff)) for cutoff in cutoffs]
