@@ -31,6 +31,7 @@ if TYPE_CHECKING:
     from plainrule.workflows.research.adapt import check_on_controls as check_on_controls
     from plainrule.workflows.research.compare import compare as compare
     from plainrule.workflows.research.learn import learn as learn
+    from plainrule.workflows.research.recalibrate import recalibrate as recalibrate
     from plainrule.workflows.research.review import review as review
     from plainrule.workflows.research.select import select as select
     from plainrule.workflows.research.validate import validate as validate
@@ -56,6 +57,7 @@ _HOMES = {
     "measure": "workflows.images.measure",
     "pet_reference": "workflows.images.measure",
     "receive": "workflows.clinic.receiving.service",
+    "recalibrate": "workflows.research.recalibrate",
     "render": "workflows.issuing.documents",
     "report": "workflows.clinic.report",
     "resume": "workflows.clinic.report",

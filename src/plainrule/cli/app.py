@@ -35,6 +35,7 @@ COMMANDS = {
         "measure": "research.measure:measure",
         "learn": "research.learn:learn",
         "validate": "research.learn:validate",
+        "recalibrate": "research.learn:recalibrate",
         "review": "research.analyse:review",
         "select": "research.analyse:select",
         "compare": "research.analyse:compare",
