@@ -128,7 +128,7 @@ def test_a_watched_folder_waits_for_whole_files_changes_none_and_gets_the_signed
         ".dicom-sr",
         ".pdf",
     ]
-    assert log.verify(documents=list(out.iterdir())).problems == []
+    assert log.verify(documents=list(out.iterdir())).problems == ()
     assert before == {file: (file.read_bytes(), file.stat().st_mtime_ns) for file in files}
     erase_expired(ReceivingSettings(keep_days=0))
     start(**options)

@@ -4,6 +4,7 @@ from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
 from dataclasses import asdict, replace
 from functools import partial
+from pathlib import Path
 from threading import Lock
 from typing import TYPE_CHECKING, Any
 
@@ -133,13 +134,13 @@ def _form(now: ReceivingSettings) -> Form:
     ]
     pacs = [Field("pacs", "PACS", hint="Such as ARCHIVE@10.0.0.9:104", check=_checked(Pacs.at))]
     folders = [
-        Field("watch", "Watched folder", hint="Its full path. DICOM copied here is reported on, and left as it is"),
-        Field("output", "Folder for signed reports", hint="For the watched folder’s scans and, with no PACS, for all"),
+        _path("watch", "Watched folder", hint="Its full path. DICOM copied here is reported on, and left as it is"),
+        _path("output", "Folder for signed reports", hint="For the watched folder’s scans and, with no PACS, for all"),
     ]
     tls = [
-        Field("tls_authority", "Trusted certificates", hint="The full path of a PEM file. Empty for no TLS"),
-        Field("tls_certificate", "Our certificate"),
-        Field("tls_key", "Our private key"),
+        _path("tls_authority", "Trusted certificates", hint="The full path of a PEM file. Empty for no TLS"),
+        _path("tls_certificate", "Our certificate"),
+        _path("tls_key", "Our private key"),
         Field("tls_for", "Use TLS", "choice", choices=_TLS_USES),
     ]
     given = {key: f"{value:g}" if isinstance(value, float) else str(value) for key, value in asdict(now).items()}
@@ -163,6 +164,14 @@ def _number_in(key: str, text: str) -> float:
         if least <= (number := int(text) if key == "port" else float(text)) <= most:
             return number
     raise PlainruleError(f"Write a number from {least:g} to {most:g}.")
+
+
+def _path(key: str, label: str, hint: str = "") -> Field:
+    def check(text: str) -> None:
+        if not Path(text.strip('"')).is_absolute():
+            raise PlainruleError("Write its full path, since the app may be started from anywhere.")
+
+    return Field(key, label, hint=hint, check=check)
 
 
 def _senders(text: str) -> list[str]:
