@@ -198,7 +198,9 @@ def kills(folder, count, longest_seconds, seed=0):
     finally:
         killer.done.set()
         killer.join()
-    kept = {path.read_bytes()[-2000:] + dcmread(path).SOPInstanceUID.encode() for path in received_folder().glob("*/*.dcm")}
+    kept = {
+        path.read_bytes()[-2000:] + dcmread(path).SOPInstanceUID.encode() for path in received_folder().glob("*/*.dcm")
+    }
     sent = {path.read_bytes()[-2000:] + dcmread(path).SOPInstanceUID.encode() for files in series for path in files}
     return {
         "kills": killer.kills,
