@@ -14,7 +14,8 @@ from flask.typing import ResponseReturnValue
 from plainrule.errors import PlainruleError
 from plainrule.web.fields import Field
 from plainrule.web.forms import EDIT, Button, FieldGroup, Form
-from plainrule.web.state import AppState, newest_versions
+from plainrule.web.pages.rulesets import offered
+from plainrule.web.state import AppState
 from plainrule.web.wording import in_app_words, title_of
 from plainrule.words import listed
 from plainrule.workflows.clinic.peers import Pacs, Sender, address_in, ae_title
@@ -107,7 +108,7 @@ def settings() -> ResponseReturnValue:
 
 
 def _form(now: ReceivingSettings) -> Form:
-    usable = [(rules.name, title_of(rules)) for rules, _ in newest_versions() if takes_heads(rules)]
+    usable = [(rules.name, title_of(rules)) for rules, _ in offered() if takes_heads(rules)]
     service = [
         Field("is_on", "Receiving", "choice", choices=[("no", "Off"), ("yes", "On while the app is open")]),
         Field("rules", "Rule set", "choice", choices=list(dict(usable).items())),
