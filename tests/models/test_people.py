@@ -67,8 +67,20 @@ def test_no_person_can_be_read_from_a_rule_file_or_its_card():
         ([*range(50, 110), 0, 0], [0]),
         ([*range(60)], []),
         ([*range(200, 230), *[0] * 20], []),
+        ([*[0, 1] * 20, 9, 8], [8, 9]),
+        ([*range(10)] * 4, []),
+        ([*np.linspace(0.4, 3, 30), -1, 888.8], [-1, 888.8]),
     ],
-    ids=["MMSE", "ages", "blood pressures", "pack years", "days from baseline"],
+    ids=[
+        "MMSE",
+        "ages",
+        "blood pressures",
+        "pack years",
+        "days from baseline",
+        "yes or no",
+        "a rating to 9",
+        "creatinine",
+    ],
 )
 def test_codes_and_impossible_zeros_are_no_measurements(values, codes):
     assert missing_codes(np.array(values, float)) == codes

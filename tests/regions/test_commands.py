@@ -164,7 +164,9 @@ def test_distilled_rules_are_scored_only_on_people_who_had_no_part_in_choosing_r
     spy(NetworkTrainer, "train", lambda _, path, regions, rows: seen.update(rows) if regions else seen.clear())
     spy(Pyramid, "__init__", lambda _, trainer, volumes, ill, rows: seen.update(rows))
     spy(distil, "run_fold", lambda learner, narrowed, rows: folds.append((set(seen), set(rows), narrowed.frame.shape)))
-    plainrule("regions", "distil", *arguments(study), "--test", study / "other", "--folds", 2, "--top", 2, "-o", "d")
+    options = "--test", study / "other", "--folds", 2, "--top", 2, "--where", "diagnosis is not missing"
+    plainrule("regions", "distil", *arguments(study), *options, "-o", "d")
+    assert 'origin where "diagnosis is not missing"' in Path("d/distilled.rules").read_text()
     assert [(len(used), used & scored, shape) for used, scored, shape in folds] == [(24, set(), (48, 2))] * 2
     rules, pinet, cnn = json.loads(Path("d/card.json").read_text())["trials"]
     assert PLANTED in rules["regions"]

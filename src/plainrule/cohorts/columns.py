@@ -15,14 +15,16 @@ from plainrule.cases.descriptions import Description
 from plainrule.cases.numbers import are_limits
 from plainrule.cohorts.labels import label_for
 from plainrule.cohorts.missing import missing_codes
-from plainrule.cohorts.roles import is_age, is_date, is_id, is_sex, name_and_unit
+from plainrule.cohorts.roles import is_age, is_date, is_id, is_never_zero, is_nominal, is_sex, name_and_unit
 from plainrule.engine.cells import BLANKS, CellReader, CellStatus, cell_text, read_number, split_censored
 from plainrule.engine.column_intake import plain_numbers, read_distinct
+from plainrule.errors import Option, PlainruleError
 from plainrule.rules import syntax as s
 from plainrule.rules.phrases import number_text
 from plainrule.rules.units import unit_named
 
 MOST_CATEGORIES = 50
+UNNAMED_CODES = "in codes that are not named"
 _LEAST_SHARE_OF_NUMBERS = 0.8
 _LEAST_ROWS_FOR_REMARKS = 20
 _LONGEST_CATEGORY = 60
@@ -72,6 +74,20 @@ def read_column(header: str, cells: "pd.Series[Any]", description: Description) 
     if known.min() == known.max():
         return Unusable(header, "constant")
     return Unusable(header, "too large or too small to compute with") if is_extreme(known) else column
+
+
+def has_unnamed_codes(column: Column) -> bool:
+    """Whether a column such as sex is in bare numbers, which another table may use the other way round."""
+    categories = column.declared.categories
+    numbered = [text for text in categories if read_number(text)[0].status is CellStatus.GIVEN]
+    return is_nominal(column.header) and (not categories or len(numbered) > 1)
+
+
+def unnamed_codes_error(header: str) -> PlainruleError:
+    return PlainruleError(
+        f"`{header}` is {UNNAMED_CODES}, and another table may code it the other way round",
+        "write it in words, or name them with " + Option("codes") + f' "{header}: CODE=MEANING, CODE=MEANING"',
+    )
 
 
 def _without_remarks(column: Column) -> Column:
@@ -133,7 +149,7 @@ def _numbers(header: str, cells: NDArray[Any], declared: s.Input, limits: bool) 
         declared = replace(declared, unit=next(known_units, None))
     values[odd], unreadable = _read(cells[odd], declared)
     stated = [read_number(code)[0].value for code, _ in declared.codes]
-    found = [code for code in missing_codes(values) if code not in stated]
+    found = [code for code in missing_codes(values, is_never_zero(header)) if code not in stated]
     values[np.isin(values, stated + found)] = np.nan
     at_limits = _limits(cells[odd], declared) if limits and unreadable else np.full(len(odd), np.nan)
     censored = int(np.count_nonzero(~np.isnan(at_limits)))
@@ -143,7 +159,7 @@ def _numbers(header: str, cells: NDArray[Any], declared: s.Input, limits: bool) 
         censored = 0
     if is_age(header) and not declared.unit and not (values > _OLDEST_YEARS).any():
         declared = replace(declared, unit="years")
-    codes = (*declared.codes, *((str(code), None) for code in found))
+    codes = (*declared.codes, *((number_text(code), None) for code in found))
     return Column(header, replace(declared, codes=codes), values, unreadable - censored, censored)
 
 

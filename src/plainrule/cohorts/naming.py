@@ -6,9 +6,8 @@ from dataclasses import replace
 from itertools import chain, count
 
 from plainrule.cohorts.columns import Column
-from plainrule.cohorts.roles import name_and_unit
+from plainrule.cohorts.roles import usual_name
 from plainrule.engine.headers import HeaderMatcher
-from plainrule.neuro.anatomy import structure_name
 from plainrule.rules import syntax as s
 from plainrule.rules.names import KEYWORDS, identifier, spelling_key
 
@@ -27,10 +26,10 @@ def fresh_name(wanted: str, taken: Iterable[str]) -> str:
 def named_inputs(columns: Sequence[Column], headers: Sequence[str], reserved: Iterable[str]) -> list[s.Input]:
     """An input for each column, followed by one for each other header that those would read by mistake."""
     taken = list(reserved)
-    stems = Counter(spelling_key(structure_name(name_and_unit(header).stem)) for header in headers)
+    stems = Counter(spelling_key(usual_name(header)) for header in headers)
 
     def named(header: str, declared: s.Input) -> s.Input:
-        usual = structure_name(name_and_unit(header).stem)
+        usual = usual_name(header)
         contested = stems[spelling_key(usual)] > 1
         wanted = identifier(header) if contested else usual
         taken.append(fresh_name(f"{wanted}_" if wanted in KEYWORDS else wanted, taken))

@@ -2,7 +2,9 @@
 
 import re
 
+from plainrule.engine.details import detail_named
 from plainrule.engine.headers import ColumnHeader, HeaderMatcher, id_column, split_header
+from plainrule.neuro.anatomy import structure_name
 from plainrule.rules.populations import COVARIATES
 from plainrule.rules.units import unit_named
 
@@ -11,6 +13,10 @@ _CLINICAL_UNIT = re.compile(r"hz|khz|db|mmhg|kpa|bpm|hu|suvr?|points|°[cf]|\w{1
 _PERSON = re.compile(r"(sub|subj|subject|participant|patient|person)(id|no|number|code)?|ptid|pid|rid|mrn|eid")
 _SITE = re.compile(r"(site|cent(re|er)|hospital|scanner)(id|name|code)?")
 _NOMINAL = re.compile(r"(pt)?(race|raccat|ethnicity|ethnicgroup|ethcat)")
+_NEVER_ZERO = re.compile(
+    r"bmi|bodymassindex|(body)?(weight|height)|[sd]bp|(sys|dia|systolic|diastolic|mean|resting)?(bp|bloodpressure)"
+    r"|(fasting|plasma|serum|total)?(glucose|cholesterol|chol|creatinine|insulin|albumin)|skinthickness"
+)
 _COVARIATES = HeaderMatcher(COVARIATES.values())
 
 
@@ -26,16 +32,26 @@ def name_and_unit(header: str) -> ColumnHeader:
 
 
 def is_age(header: str) -> bool:
-    return _key(name_and_unit(header).stem) in ("age", "ageatscan", "ageatvisit")
+    return detail_named(header) == "age"
+
+
+def usual_name(header: str) -> str:
+    """The one name of what a column holds, such as `sex` for PTGENDER."""
+    return "age" if is_age(header) else "sex" if is_sex(header) else structure_name(name_and_unit(header).stem)
 
 
 def is_sex(header: str) -> bool:
-    return _key(header) in ("sex", "gender", "ptgender", "mf")
+    return detail_named(header) == "sex"
 
 
 def is_nominal(header: str) -> bool:
     """Whether a column's numbers can only be codes, on whose meaning no two tables need agree."""
     return is_sex(header) or bool(_NOMINAL.fullmatch(_key(header)))
+
+
+def is_never_zero(header: str) -> bool:
+    """Whether no living patient has none of this."""
+    return bool(_NEVER_ZERO.fullmatch(_key(name_and_unit(header).stem)))
 
 
 def is_site(header: str) -> bool:
@@ -70,4 +86,4 @@ def _key(header: str) -> str:
 
 
 def is_covariate(header: str) -> bool:
-    return bool(_COVARIATES.match(header))
+    return is_age(header) or is_sex(header) or bool(_COVARIATES.match(header))

@@ -15,7 +15,7 @@ from typing_extensions import TypeVar
 
 from plainrule.arrays import Flags, Floats, Integers
 from plainrule.cases.descriptions import Description
-from plainrule.cohorts.columns import Column, Unusable, read_column
+from plainrule.cohorts.columns import UNNAMED_CODES, Column, Unusable, has_unnamed_codes, read_column
 from plainrule.cohorts.roles import is_covariate
 from plainrule.cohorts.target import NO_LABEL, ClassTarget, Kind, NumberTarget, Target, TimeTarget
 from plainrule.engine.cells import BLANKS, cell_text
@@ -79,7 +79,8 @@ class Study(Generic[Kind_co]):
         return [self.read(header) for header in self.frame.columns]
 
     def read(self, header: str) -> Column | Unusable:
-        return read_column(header, self.frame[header], self.descriptions.get(header, Description()))
+        column = read_column(header, self.frame[header], self.descriptions.get(header, Description()))
+        return Unusable(header, UNNAMED_CODES) if isinstance(column, Column) and has_unnamed_codes(column) else column
 
     @cached_property
     def columns(self) -> list[Column]:
@@ -88,6 +89,11 @@ class Study(Generic[Kind_co]):
     @property
     def unusable(self) -> list[Unusable]:
         return [column for column in self._read if isinstance(column, Unusable)]
+
+    @property
+    def coded(self) -> list[str]:
+        """The columns that could be predictors once their codes were named."""
+        return [column.header for column in self.unusable if column.reason == UNNAMED_CODES]
 
     def arrays(self) -> tuple[Floats, list[int]]:
         """The predictors' values, rows by columns, and the number of categories of each, 0 for a number."""

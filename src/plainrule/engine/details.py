@@ -25,7 +25,7 @@ STATED = "stated "
 """Put before the header of an age that was given, where the dates give a more exact one."""
 
 _MOST_ROWS_NAMED = 6
-_AGES = ("age", "patientage", "patientsage", "ageatscan", "ageatmri")
+_AGES = ("age", "patientage", "patientsage", "ageatscan", "ageatmri", "ageatvisit")
 _HEADERS = {
     "name": "name patientname patientsname fullname",
     "first_name": "firstname givenname forename",
@@ -39,7 +39,7 @@ _HEADERS = {
     "visit": "visit viscode viscode2 visitid visitcode session sessionid timepoint",
     "patient_id": " ".join(PATIENT_ID_HEADERS),
     "other_id": "participantid participant subjectid subjid subid subject srcsubjectid ptid patient nhsnumber nhsno",
-    "sex": "sex gender patientsex patientssex",
+    "sex": "sex gender patientsex patientssex ptgender m/f mf sexatbirth biologicalsex",
     "age": " ".join(_AGES),
     "stated_age": " ".join(spelling_key(STATED + header) for header in _AGES),
     "segmentation_checked": "segmentationchecked segmentationreviewed",

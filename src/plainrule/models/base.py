@@ -17,6 +17,7 @@ from threadpoolctl import ThreadpoolController  # type: ignore[import-untyped,un
 
 from plainrule.arrays import Floats, Integers
 from plainrule.cases.descriptions import Description
+from plainrule.cohorts.columns import UNNAMED_CODES
 from plainrule.cohorts.leaks import strong_columns
 from plainrule.cohorts.people import people_of
 from plainrule.cohorts.roles import name_and_unit
@@ -89,6 +90,8 @@ class Learner(ShownAsItsRules, BaseEstimator, ABC, Generic[Kind]):  # type: igno
         table = _as_table(X)
         keys = [people_of(table, [])[0], *([] if groups is None else [groups])]
         study = Study.of(table, target, link_rows(len(table), keys), descriptions)
+        for header in study.coded:
+            warnings.warn(f"`{header}` is {UNNAMED_CODES}, so it is no predictor; write it in words", stacklevel=3)
         self.fit_study(study)
         self.n_features_in_, self._headers = table.shape[1], list(table.columns)
         if _has_names(X):

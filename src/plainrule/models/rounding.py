@@ -1,7 +1,7 @@
 """Numbers as short as the data allow."""
 
 import math
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from decimal import ROUND_CEILING, ROUND_FLOOR, Decimal
 from itertools import count
 
@@ -9,7 +9,8 @@ import numpy as np
 
 from plainrule.arrays import Floats
 
-_LARGEST_RATING = 200
+_LARGEST_SCORE = 40
+_REACH = 3
 
 
 def to_precision(value: float, precision: float) -> float:
@@ -39,28 +40,42 @@ def enclosing(values: Floats, precision: float) -> tuple[float, float]:
     return low, high
 
 
-def plausible_range(values: Floats) -> tuple[float, float]:
-    """A range that holds a far sicker patient than any of these, yet shuts out a slip of a thousandfold.
+def plausible_range(values: Floats, codes: Iterable[float] = ()) -> tuple[float, float]:
+    """A range that holds a far sicker patient than any of these, yet shuts out a tenfold slip and the `codes`.
 
-    A rating, or a measurement that comes near zero, may be zero. Any other may not: that is a failed measurement.
-
-    >>> plausible_range(np.array([2100.5, 3400, 4650])), plausible_range(np.array([14, 27, 30.0]))
-    ((100.0, 50000.0), (0.0, 300.0))
+    >>> plausible_range(np.array([2100.5, 3400, 4650])), plausible_range(np.array([14, 27, 30.0]), [-4, 88])
+    ((500.0, 15000.0), (0.0, 85.0))
     """
-    low, middle, high = np.nanquantile(values, [0, 0.5, 1]).tolist()
+    known = values[~np.isnan(values)]
+    low, high = float(known.min()), float(known.max())
     if low < 0:
-        reach = 10 * (high - low)
-        return _one_digit(low - reach, ROUND_FLOOR), _one_digit(max(0, high + reach), ROUND_CEILING)
-    rating = high <= _LARGEST_RATING and not (values[~np.isnan(values)] % 1).any()
-    # A long tail, as of a hormone level, can reach much further in a sicker patient.
-    factor = min(100, max(10, high / middle)) if middle else 100
-    floor = 0.0 if rating or low < high / 5 else _one_digit(low / 20, ROUND_FLOOR)
-    return floor, _one_digit(high * factor, ROUND_CEILING)
+        floor, ceiling = low - _REACH * (high - low), max(0, high + _REACH * (high - low))
+    else:
+        middle = float(np.median(known[known > 0])) if high else 1
+        # A long tail, as of a hormone level, can reach much further in a sicker patient.
+        floor = 0 if _may_be_zero(known, middle) else low / min(100, max(_REACH + 1, middle / low))
+        ceiling = high * min(100, max(_REACH, high / middle))
+    floor, ceiling = _short(floor, ROUND_FLOOR), _short(ceiling, ROUND_CEILING)
+    for code in codes:
+        if floor <= code < low:
+            floor = min(low, _short(code + (low - code) / 100, ROUND_CEILING))
+        elif high < code <= ceiling:
+            ceiling = max(high, _short(code - (code - high) / 100, ROUND_FLOOR))
+    return floor, ceiling
 
 
-def _one_digit(value: float, rounding: str) -> float:
-    exact = Decimal(repr(value))
-    return float(exact.quantize(Decimal(1).scaleb(exact.adjusted()), rounding)) + 0.0
+def _may_be_zero(values: Floats, middle: float) -> bool:
+    """A count or a measurement that comes near zero may, and so may a test on which most people score near the top."""
+    low, high = values.min(), values.max()
+    is_score = low <= _REACH or (high <= _LARGEST_SCORE and high - middle < middle - low)
+    return bool(low < middle / 10 or (is_score and not (values % 1).any()))
+
+
+def _short(value: float, rounding: str) -> float:
+    """Rounded to one digit, or to one and a five."""
+    exact = Decimal(repr(float(value)))
+    step = Decimal(5).scaleb(exact.adjusted() - 1)
+    return float((exact / step).to_integral_value(rounding) * step) + 0.0
 
 
 def smoothed_shares(weights: Sequence[float]) -> list[float]:

@@ -10,10 +10,12 @@ import numpy as np
 
 from plainrule.cohorts.columns import Column
 from plainrule.cohorts.labels import in_sentence
+from plainrule.cohorts.missing import possible_codes
 from plainrule.cohorts.naming import named_inputs
-from plainrule.cohorts.roles import is_age, is_sex
+from plainrule.cohorts.roles import is_age, is_never_zero, is_sex
 from plainrule.cohorts.study import Study
 from plainrule.cohorts.target import ClassTarget, NumberTarget, Target, TimeTarget
+from plainrule.engine.cells import read_number
 from plainrule.engine.tools import tool_needed
 from plainrule.engine.wording import with_unit
 from plainrule.models.rounding import plausible_range, significant
@@ -25,6 +27,7 @@ from plainrule.rules.phrases import number_text
 from plainrule.words import listed
 
 _VERSION = version("plainrule")
+_ADULT_YEARS = 18
 _RESULTS = (PROBABILITY, PREDICTION, *(f"{PREDICTION}_{suffix}" for suffix in ("rule", "needs", "reason")))
 
 
@@ -207,8 +210,14 @@ def spoken_number(value: float, unit: str | None) -> str:
 def with_range(column: Column) -> s.Input:
     if column.declared.categories:
         return column.declared
-    is_human_age = is_age(column.header) and column.declared.unit == "years" and np.nanmin(column.values) >= 0
-    low, high = (0, max(120, np.nanmax(column.values))) if is_human_age else plausible_range(column.values)
+    known = column.values[~np.isnan(column.values)]
+    if is_age(column.header) and column.declared.unit == "years" and known.min() >= 0:
+        # Among adults, an age of 0 is one that was not entered.
+        low, high = 1 if known.min() >= _ADULT_YEARS else 0, max(120, known.max())
+    else:
+        found = [read_number(code)[0].value for code, _ in column.declared.codes]
+        zero = [0] if is_never_zero(column.header) else []
+        low, high = plausible_range(known, [*found, *zero, *possible_codes(known)])
     return replace(column.declared, plausible=(s.Number(float(low)), s.Number(float(high))))
 
 

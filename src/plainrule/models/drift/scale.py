@@ -12,6 +12,8 @@ from plainrule.engine import RuleSet
 from plainrule.engine.batch import Batch
 from plainrule.engine.column_intake import take_batch
 from plainrule.engine.columns import BatchEvaluation
+from plainrule.engine.details import detail_named
+from plainrule.engine.headers import HeaderMatcher, split_header
 from plainrule.engine.intake import Intake
 from plainrule.engine.plan import Plan
 from plainrule.engine.tools import is_measured
@@ -40,15 +42,20 @@ class Observed:
         return Observed(self.declared, usable, every)
 
 
-def inputs_of(rules: RuleSet) -> dict[str, s.Input]:
-    """The rule set's inputs, and the covariates that it has no name for."""
-    return {name: declared for name, declared in COVARIATES.items() if name not in rules.plan.steps} | {
-        **rules.plan.inputs
-    }
+def _inputs_of(rules: RuleSet, batch: Batch) -> dict[str, s.Input]:
+    """The rule set's inputs, and the covariates that it has no name for, under whichever header the batch has them."""
+    headers = {header for sheet in batch.sheets for header in sheet.columns}
+    found = {}
+    for name, declared in COVARIATES.items():
+        if name not in rules.plan.steps:
+            spellings = sorted(header for header in headers if detail_named(header) == name)
+            is_read = not spellings or any(map(HeaderMatcher([declared]).match, spellings))
+            found[name] = declared if is_read else replace(declared, column=split_header(spellings[0]).stem)
+    return found | {**rules.plan.inputs}
 
 
 def observe(rules: RuleSet, batch: Batch, names: Iterable[str]) -> Observed:
-    declared = inputs_of(rules)
+    declared = _inputs_of(rules, batch)
     computed = any(name not in declared for name in names)
     plan = replace(rules.plan, inputs=declared, steps=rules.plan.steps if computed else {})
     unbounded = {name: item if name in COVARIATES else replace(item, plausible=None) for name, item in declared.items()}

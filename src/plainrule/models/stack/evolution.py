@@ -11,7 +11,7 @@ from pymoo.util.nds.non_dominated_sorting import NonDominatedSorting
 
 from plainrule import metrics
 from plainrule.arrays import Flags, Floats, Integers
-from plainrule.models.stack.grammar import Derivation, Grammar, read_formula, values_of
+from plainrule.models.stack.grammar import Derivation, FormulaTooLargeError, Grammar, read_formula, values_of
 from plainrule.models.validation.answers import NO_ANSWER
 from plainrule.rules.building import count_nodes
 
@@ -102,7 +102,10 @@ class _Breeder:
         return self._alike(self._grammar.derive(self._grammar.start, iter(()), 0, ending))
 
     def founder(self) -> _Individual:
-        return self._alike(self._grown(self._grammar.start, _FIRST_DEPTH))
+        try:
+            return self._alike(self._grown(self._grammar.start, _FIRST_DEPTH))
+        except FormulaTooLargeError:
+            return self.plain(0)
 
     def child(self, ranked: Sequence[_Individual]) -> _Individual:
         """Breeds two tournament winners: subtree crossover in one class's formula, and then mutation."""
@@ -119,7 +122,10 @@ class _Breeder:
         tree = tree.grafted(path, self._grown(old.symbol, _FIRST_DEPTH - len(path)))
         if tree.depth > max(_MOST_DEPTH, before.depth) or len(tree.text) > _MOST_CHARACTERS:
             return mother
-        return self._individual([*mother.genes[:code], self._gene(code, tree), *mother.genes[code + 1 :]])
+        try:
+            return self._individual([*mother.genes[:code], self._gene(code, tree), *mother.genes[code + 1 :]])
+        except FormulaTooLargeError:
+            return mother
 
     def _grown(self, symbol: str, depth: int) -> Derivation:
         codons = (self._random.randrange(_LARGEST_CODON) for _ in range(_CODONS))

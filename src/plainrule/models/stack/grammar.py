@@ -4,6 +4,7 @@ import re
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from functools import reduce
+from itertools import islice
 from typing import Self
 
 import numpy as np
@@ -22,9 +23,14 @@ _SYMBOL = re.compile(r"(<[\w-]+>)")
 _RULE_START = re.compile(r"(<[\w-]+>)\s*::=")
 _MOST_SYMBOLS = 300
 """In the smallest derivation of any one symbol."""
+_MOST_PARTS = 3000
 
 Alternative = tuple[str, ...]
 """Text and symbols by turns, so that the symbols are at the odd positions."""
+
+
+class FormulaTooLargeError(PlainruleError):
+    """A derivation that no rule file could hold."""
 
 
 @dataclass(frozen=True, slots=True, eq=False)
@@ -187,10 +193,15 @@ def read_formula(text: str, names: Mapping[str, str]) -> s.Expression:
         test = parse_condition(f"0 is below {text}", (), "")
         if not isinstance(test, s.Comparison):
             raise PlainruleError("it is a condition, and no formula")
-        return _written_out(test.right, names)
+        formula = _written_out(test.right, names)
     except PlainruleError as error:
         fault = f"{error.problems[0].message}; {error.problems[0].help}" if isinstance(error, RuleError) else error
         raise PlainruleError(f"the grammar derives `{text[:80]}`, which cannot be computed: {fault}") from None
+    # Each `std` repeats its arguments, so a few of them nested make a formula of any size.
+    if next(islice(s.walk(formula), _MOST_PARTS, None), None):
+        problem = f"the grammar derives `{text[:80]}`, which has over {_MOST_PARTS:,} parts when written out"
+        raise FormulaTooLargeError(problem, "nest `std` less deeply")
+    return formula
 
 
 def _written_out(part: s.Expression, names: Mapping[str, str]) -> s.Expression:

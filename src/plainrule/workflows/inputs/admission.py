@@ -2,7 +2,10 @@
 
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, replace
+from operator import length_hint
 from pathlib import Path
+
+import numpy as np
 
 from plainrule.cases.codes import decoded
 from plainrule.cases.item_tables import not_given
@@ -42,6 +45,7 @@ from plainrule.workflows.inputs.previous import STATED_INTERVAL, EarlierVisits, 
 from plainrule.workflows.inputs.reading import ReadCases, Wanted, gather
 from plainrule.workflows.progress import SILENT, Progress
 
+_LONGEST_CELL = 5000
 _MOST_NAMED = 10
 
 
@@ -212,10 +216,23 @@ def _also_needed(rules: RuleSet) -> Callable[[str], bool]:
 
 def _identified(rules: RuleSet, batch: Batch, failures: list[str]) -> Batch:
     """One person and one visit for each case, screened on its own records. Raises only if no case is left."""
-    batch = without_mixups(with_iso_dates(batch), failures)
+    batch = without_mixups(with_iso_dates(_without_overlong_cells(batch, failures)), failures)
     if not len(batch):
         raise PlainruleError(in_brief(failures))
     return _without_children(screen_records(rules, batch))
+
+
+def _without_overlong_cells(batch: Batch, failures: list[str]) -> Batch:
+    """No name or value is this long, and a report would take minutes to draw."""
+    found: dict[int, str] = {}
+    columns = [(f"`{header}`", cells, sheet) for sheet in batch.sheets for header, cells in sheet.columns.items()]
+    for name, cells, sheet in [*columns, ("the id", batch.ids, None)]:
+        if cells.dtype.kind in "OTU" and max(map(length_hint, cells.tolist()), default=0) > _LONGEST_CELL:
+            rows = np.flatnonzero([isinstance(cell, str) and len(cell) > _LONGEST_CELL for cell in cells.tolist()])
+            found |= dict.fromkeys((batch.rows_of(sheet)[rows] if sheet else rows).tolist(), name)
+    problem = f"has over {_LONGEST_CELL:,} characters; shorten it, or look for a quote that is not closed"
+    failures += [f"case {str(batch.ids[at])[:60]}: {name} {problem}" for at, name in sorted(found.items())]
+    return batch.only(~batch.mask(list(found))) if found else batch
 
 
 def _without_children(batch: Batch) -> Batch:

@@ -91,7 +91,7 @@ def distil(
     assessment = assess(how, study, answers[RULES], held_out, strata_of(cohort.details.rows(cohort.home)))
     review = review_of(study, circumstances(bench, {}).notes, _unlearned([*choices, choice]))
     findings = ModelFindings(review, assessment, sketch=learned.draft.sketch)
-    card = _card(learned, with_development(findings, learned.draft, study), loop)
+    card = _card(learned, with_development(findings, learned.draft, study), loop, material.selection.where)
     ours, rivals = loop.trials(answers, choice, card.rules)
     return _written(card, ours, rivals, choice, _with_folds(choice, choices), output, plan.force)
 
@@ -159,11 +159,11 @@ def _unlearned(choices: Sequence[_Choice]) -> list[str]:
     return [text] if count else []
 
 
-def _card(learned: Learned, findings: ModelFindings, loop: _Loop) -> ModelCard:
+def _card(learned: Learned, findings: ModelFindings, loop: _Loop, where: str | None) -> ModelCard:
     file, settings = learned.rules.file, asdict(loop.bench.settings)
     chosen = f"the top {loop.plan.top} by PINet on {loop.plan.regions}"
     origin = ("regions", chosen), ("network", ", ".join(f"{name} {value}" for name, value in settings.items()))
-    return ModelCard(finished(file, findings, loop.bench.cohort.study, None, origin, [_LIMIT]), findings)
+    return ModelCard(finished(file, findings, loop.bench.cohort.details, where, origin, [_LIMIT]), findings)
 
 
 def _with_folds(choice: _Choice, folds: Sequence[_Choice]) -> list[RankedRegion]:

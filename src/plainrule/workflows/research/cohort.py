@@ -13,7 +13,7 @@ from plainrule.arrays import Flags
 from plainrule.cases.codes import stated_codes
 from plainrule.cases.descriptions import Description
 from plainrule.cases.source import Source
-from plainrule.cohorts.columns import Column
+from plainrule.cohorts.columns import UNNAMED_CODES, Column, unnamed_codes_error
 from plainrule.cohorts.finder import ColumnFinder
 from plainrule.cohorts.leaks import STRONG_AUC, close_columns, counts_rows, strong_columns, uneven_gaps
 from plainrule.cohorts.people import people_of
@@ -188,7 +188,10 @@ def with_predictors(
     offered, named = _offered(cohort, question, also), cohort.finder.named(question.use)
     for header in set(named) & cohort.set_aside.keys():
         raise UsageError(f"`{header}` is {cohort.set_aside[header]}, so it cannot be a predictor", place=Option("use"))
+    for header in (header for header in offered.coded if header in (*named, *also)):
+        raise unnamed_codes_error(header)
     reasons = {column.header: column.reason for column in offered.unusable}
+    reasons |= dict.fromkeys(offered.coded, f"{UNNAMED_CODES} (name them with " + Option("codes") + " to keep it)")
     doubts = {
         column.header: _doubt(column, allow_gaps) for column in offered.columns if column.header not in (*named, *also)
     }
