@@ -69,5 +69,5 @@ PAGES = {
     },
     "docs/drift.md": {"fcon1000.csv": "tables/fcon1000.csv"},
     "docs/tutorial.md": BERT,
-    "docs/validation.md": COHORT,
+    "docs/validation.md": COHORT | {"north.csv": _others},
 }

@@ -16,10 +16,10 @@ from sklearn.naive_bayes import GaussianNB
 from sklearn.tree import DecisionTreeClassifier
 
 import plainrule
+from plainrule import recalibrate
 from plainrule.engine.examples import failed_examples
 from plainrule.errors import PlainruleError
 from plainrule.models import compile
-from plainrule.workflows.research.recalibrate import recalibrate
 
 COLUMNS = ["marker", "pressure"]
 MODELS = {"logistic": LogisticRegression(), "bayes": GaussianNB(), "cart": DecisionTreeClassifier(max_depth=3)}
@@ -72,21 +72,21 @@ def decided(rules, table=NORTH):
     return rules.evaluate_table(table[COLUMNS])
 
 
-@pytest.mark.parametrize("kind", ["score", "likelihood", "tree", "formula", *MODELS, "by hand"])
+@pytest.mark.parametrize("kind", ["score", "points", "likelihood", "tree", "formula", *MODELS, "by hand"])
 def test_every_kind_of_file_gets_the_line_that_statsmodels_fits(kind):
     old, card = parent(kind), child(kind)
     log_odds = logit(decided(old).probability.clip(1e-4, 1 - 1e-4).to_numpy())
     fit = sm.Logit(NORTH.ill.to_numpy(), sm.add_constant(log_odds)).fit(disp=0)
     update = card.findings.recalibration
     assert [update.intercept.value, update.slope.value] == pytest.approx(fit.params, abs=1e-3)
-    assert decided(card.rules).probability.to_numpy() == pytest.approx(fit.predict(), abs=0.002)
+    assert decided(card.rules).probability.to_numpy() == pytest.approx(fit.predict(), abs=0.006)
     assert card.rules.file.header.parents[0].sha256 == old.sha256
     assert (card.rules.name, card.rules.version) == (f"{old.name}-north", "1.1.0")
     assert card.rules.file.header.prevalence.value == pytest.approx(100 * NORTH.ill.mean(), abs=0.5)
     assert not list(failed_examples(card.rules))
 
 
-@pytest.mark.parametrize("kind", ["score", "formula", "logistic", "bayes"])
+@pytest.mark.parametrize("kind", ["score", "points", "formula", "logistic", "bayes"])
 def test_a_cutoff_on_risk_stays_and_the_answers_follow_the_new_probability(kind):
     old, new = decided(parent(kind)), decided(child(kind).rules)
     assert ((new.prediction.astype(str) == "1") == (new.probability >= 0.5)).all()
@@ -116,7 +116,7 @@ def test_a_new_cutoff_can_be_asked_for_unless_the_decision_is_not_one():
 
 
 def test_a_fall_in_sensitivity_is_named():
-    assert "sensitivity falls from" in child("score").findings.review.cautions[0]
+    assert "lowered its sensitivity" in child("score").rules.file.header.cautions[0]
 
 
 def test_a_file_that_decides_nothing_is_recalibrated_and_still_decides_nothing():

@@ -1,6 +1,5 @@
 """Logistic recalibration: a new intercept, and perhaps slope, for a rule file's `probability`."""
 
-import math
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from functools import cached_property
@@ -44,8 +43,9 @@ class Line:
         slope = max(_FLATTEST, significant(found[1].value, 3)) if found else 1.0
         return Line(to_decimals(intercept_for(slope * log_odds, float(ill.mean())), 3), slope)
 
-    def of_number(self, chance: float) -> float:
-        return _short(float(expit(self.intercept + self.slope * logit(min(max(chance, 1 - _SUREST), _SUREST)))))
+    def of_number(self, chance: float, digits: int = 2) -> float:
+        log_odds = logit(min(max(chance, 1 - _SUREST), _SUREST))
+        return _short(float(expit(self.intercept + self.slope * log_odds)), digits)
 
     def of_formula(self, log_odds: s.Expression) -> s.Expression:
         """An earlier update is folded into this one, so that they never pile up."""
@@ -129,6 +129,10 @@ class Recalibrator:
         return probability_of(self.parent)
 
     @property
+    def _is_table(self) -> bool:
+        return all(isinstance(branch.value, s.Number) for branch in self._probability.branches)
+
+    @property
     def _is_tree(self) -> bool:
         only, *others = self._probability.branches
         reads_leaves = isinstance(only.value, s.Probability) and only.value.decision.name == self.decision.name
@@ -144,7 +148,7 @@ class Recalibrator:
         """None where the decision stays as it is written."""
         if self.point.is_stated:
             chances = expit(line.intercept + line.slope * log_odds)
-            if any(isinstance(branch.value, s.Number) for branch in self._probability.branches):
+            if self._is_table:
                 # A table of risks is rounded, and the cutoff must fall between its rounded rows.
                 chances = np.array([_short(chance) for chance in chances.tolist()])
             return self.point.probability_cutoff(chances, ill)
@@ -153,7 +157,7 @@ class Recalibrator:
         for term in s.walk(*s.terms_of(self.decision)):
             match term:
                 case s.Comparison(s.Name(name), _, s.Number(cutoff)) if name == PROBABILITY:
-                    return line.of_number(cutoff) if self.setting else None
+                    return line.of_number(cutoff, 2 if self._is_table else 4) if self.setting else None
         # A compiled model decides on its own log odds, which would no longer agree with the probability.
         return float(self._origin["cutoff"]) if "cutoff" in self._origin else None
 
@@ -224,7 +228,7 @@ def _updated(branch: s.Branch, line: Line) -> s.Branch:
     return replace(branch, value=line.of_formula(branch.value.arguments[0]))
 
 
-def _short(chance: float) -> float:
-    """To three decimals, or as many more as keep two digits of its distance from 0 or 1."""
-    nearest = max(min(chance, 1 - chance), 1e-9)
-    return min(max(to_decimals(chance, max(3, 1 - math.floor(math.log10(nearest)))), 1e-9), 1 - 1e-9)
+def _short(chance: float, digits: int = 2) -> float:
+    """To this many digits of its distance from 0 or 1, whichever is nearer."""
+    nearest = significant(max(min(chance, 1 - chance), 1e-9), digits)
+    return nearest if chance < 0.5 else to_decimals(1 - nearest, 13)

@@ -35,7 +35,7 @@ def _plot(assessment: Assessment, lead: str) -> d.Figure:
     curve = ", and a smooth curve" if assessment.calibration_curve else ""
     caption = (
         f"{lead}Groups of cases{curve}, with 95% intervals. Right probabilities lie on the diagonal. The bars show "
-        "where the cases lie: upwards those with the outcome, downwards the others."
+        "where the cases lie, each on its own scale: up for those with the outcome, down for the others."
     )
     return d.Figure(calibration_chart(assessment), f"{lead}Calibration plot", lead.strip() or caption)
 

@@ -61,12 +61,12 @@ def calibration_chart(assessment: Assessment) -> str:
         for point in assessment.calibration:
             axes.plot([point.predicted] * 2, [point.observed.low, point.observed.high], color=BRAND, linewidth=0.7)
             axes.plot(point.predicted, point.observed.value, "o", color=BRAND, markersize=3.5, clip_on=False)
-        width, tallest = 1 / len(assessment.distribution), max(map(max, assessment.distribution))
+        width = 1 / len(assessment.distribution)
         middles = [(at + 0.5) * width for at in range(len(assessment.distribution))]
         for counts, colour, height in zip(
             zip(*assessment.distribution, strict=True), (MUTED, _ACCENT), (-0.1, 0.1), strict=True
         ):
-            axes.bar(middles, [height * count / tallest for count in counts], 0.8 * width, -0.13, color=colour)
+            axes.bar(middles, [height * count / max(1, *counts) for count in counts], 0.8 * width, -0.13, color=colour)
         axes.set(ylim=(-0.25, 1), xticks=[0, 0.25, 0.5, 0.75, 1], yticks=[0, 0.25, 0.5, 0.75, 1])
 
     return svg(draw, TEXT_WIDTH_PT / 2, 0.4 * TEXT_WIDTH_PT)

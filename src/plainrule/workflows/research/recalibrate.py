@@ -43,8 +43,10 @@ from plainrule.workflows.rulesets import in_force, load
 
 _FOLDS = 5
 _LEAD = "Its probabilities were recalibrated"
+_FALL = "Recalibration lowered its"
 _OUTDATED = (
     _LEAD,
+    _FALL,
     NOT_VALIDATED,
     "Validation did not show",
     "The model does not",
@@ -98,11 +100,12 @@ def recalibrate(
         kept = tuple(item for item in file.statements if item != update.recalibrator.decision)
         found, file = replace(found, cutoff=NO_DECISION), replace(file, statements=kept)
     header = _header(parent, update, site, found.cutoff if parent.decisions else "")
+    for name, fall in _falls(found.before, after) if parent.decisions and not point.is_stated else ():
+        header = replace(header, cautions=(fall, *header.cautions))
+        remedy = "set a new cutoff with " + Option(name) if update.recalibrator.can_move else "edit the cutoff"
+        progress.note(f"{fall} To keep it, " + remedy + ".")
     child = with_examples_answered(RuleSet.written(_with_figures(replace(file, header=header), after)))
     findings = replace(evaluation.findings(after), recalibration=found)
-    if parent.decisions and (falls := list(_falls(found.before, after, update.recalibrator))):
-        findings = replace(findings, review=replace(findings.review, cautions=(*falls, *findings.review.cautions)))
-        progress.note(falls[0])
     before = {f"{name}_before": values for name, values in answer_columns(update.before, study.target).items()}
     columns = {**fold_column(held_out), **answer_columns(answers, study.target), **before}
     return ModelCard(child, findings, parent, predictions_table(study, columns))
@@ -204,17 +207,12 @@ class _Update:
         return log_odds, self.study.target.codes[rows] == 1, self.study.people[rows]
 
 
-def _falls(before: Assessment, after: Assessment, recalibrator: Recalibrator) -> Iterator[str]:
+def _falls(before: Assessment, after: Assessment) -> Iterator[tuple[str, str]]:
     """A cutoff that stays at one risk finds fewer patients where they are rarer, and clears fewer where commoner."""
-    for name in () if recalibrator.point.is_stated else ("sensitivity", "specificity"):
+    for name in ("sensitivity", "specificity"):
         old, new = getattr(before.figures, name), getattr(after.figures, name)
         if old and new and old.value - new.value >= _NOTABLE_FALL:
-            fall = f"At the same cutoff, {name} falls from {old.value:.0%} to {new.value:.0%}. To keep it, "
-            yield fall + (
-                "set a new cutoff with " + Option(name) + "."
-                if recalibrator.can_move
-                else "edit the cutoff in the file."
-            )
+            yield name, f"{_FALL} {name} from {old.value:.0%} to {new.value:.0%}, as the cutoff stayed at one risk."
 
 
 def _header(parent: RuleSet, update: _Update, site: str | None, cutoff: str) -> s.Header:
