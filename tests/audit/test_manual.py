@@ -18,7 +18,7 @@ def test_the_page_on_releases_ends_in_a_withdrawal(plainrule, system, monkeypatc
 
 def test_the_page_on_the_log_ends_in_a_signed_correction(plainrule, system):
     Reader(plainrule, system).follow(manual("log.md"), "log.md")
-    assert [one.state for one in log.search()] == ["signed", "replaced"]
+    assert [one.state for one in log.search()] == ["signed", "unsigned", "replaced"]
 
 
 def test_the_page_on_checking_writes_an_audit_report(plainrule, system, tmp_path):

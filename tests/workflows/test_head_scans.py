@@ -23,6 +23,7 @@ from plainrule.imaging.segmentation.phantom import phantom_scan
 from tests.cli.test_export_and_send import pacs
 from tests.imaging.dicom_scans import write_series
 from tests.web.clinic import ORIGIN, Visitor, filled_in, upload, words
+from tests.web.test_settings import finished
 
 RULES = "dementia-volumetry"
 phantom = cache(phantom_scan)
@@ -167,6 +168,9 @@ def test_adapt_takes_a_folder_of_scans_and_names_the_scanner(plainrule, dicom, m
     assert "SIEMENS Prisma 66012" in Path("north.rules").read_text()
     plainrule("report", "north.rules", dicom, "--format", "html", "-o", "out")
     assert "Fitted to 20 healthy controls" in Path("out/P-0042.html").read_text()
+    manager = Visitor().enter()
+    started = manager.send(f"/settings/controls/{RULES}", {"folder": str(Path("controls").absolute()), "site": "North"})
+    assert "these 20 controls" in words(finished(manager, started))
 
 
 def measured(nurse, **fields):

@@ -14,8 +14,7 @@ from plainrule.web.fields import Field
 from plainrule.web.forms import FieldGroup, Form
 from plainrule.web.memory import once
 from plainrule.web.sheet import EmbeddedPage
-from plainrule.web.signatory import CLINICIAN as CLINICIAN
-from plainrule.web.signatory import signatory, signing_fields
+from plainrule.web.signatory import CLINICIAN, signatory, signing_fields
 from plainrule.web.state import app_state
 from plainrule.web.summary import shared_texts, summaries
 from plainrule.web.worklist import next_unsigned, onward_from

@@ -23,6 +23,7 @@ from plainrule.web.wording import in_app_words
 from plainrule.workflows import log
 from plainrule.workflows.clinic import clinicians
 from plainrule.workflows.clinic.letterhead import compose_letterhead, set_letterhead
+from plainrule.workflows.clinic.receiving import settings as receiving
 from plainrule.workflows.drift import stops
 from plainrule.workflows.governance import releases
 from plainrule.workflows.rulesets import installed_rules
@@ -61,7 +62,12 @@ _ROWS = [
         "Who can sign reports and unlock the app",
         lambda: ", ".join(key.name for key in clinicians.keyring().in_force) or "None: sign-offs are typed names",
     ),
-    _Row("receiving.settings", "Scanners and PACS", "Receive scans, and send signed reports back", str),
+    _Row(
+        "receiving.settings",
+        "Scanners and PACS",
+        "Receive scans, and send signed reports back",
+        lambda: "On" if receiving.saved().is_on else "Off",
+    ),
     _Row(
         "settings.letterhead",
         "Letterhead",
