@@ -32,6 +32,8 @@ TOOL = "FreeSurfer 7.4"
 MEANS = {"hippocampus": 3400, "amygdala": 1400, "entorhinal": 1800, "parahippocampal": 1800}
 SEARCHES = {
     "the newest 50": Query(),
+    "a word that every report has": Query("synthetic"),
+    "a date of birth": Query("1954-01-02"),
     "the oldest patient, by name": Query("synthetic p0000000"),
     "a name that is not there": Query("nobody"),
     "a state that no report has": Query(states=[State.SIGNED]),

@@ -1,5 +1,6 @@
-"""The clinic's app, as its own process over loopback: from form to report, and searches of a large log. Needs Linux."""
+"""The app, as its own process over loopback: from form to report, and its pages over a large log. Needs Linux."""
 
+import io
 import os
 import re
 import statistics
@@ -11,19 +12,32 @@ from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager
 from pathlib import Path
 from urllib.parse import urlencode
-from urllib.request import HTTPCookieProcessor, ProxyHandler, build_opener
+from urllib.request import HTTPCookieProcessor, ProxyHandler, Request, build_opener
 
 from commands import command
 from log import RULES, TOOL, fill, patients
+from paths import people
+from werkzeug.datastructures import FileStorage
+from werkzeug.test import encode_multipart
 
 TARGET_MS = 200
 SEARCHES = {
     "the newest": {},
+    "a word that every report has": {"words": "synthetic"},
+    "a date of birth": {"words": "2 Jan 1954"},
     "the oldest patient, by name": {"words": "synthetic p0000000"},
     "a name that is not there": {"words": "nobody"},
     "a state that no report has": {"state": "signed"},
     "a day with no reports": {"until": "2000-01-01"},
 }
+PAGES = {
+    "today's work": "/",
+    "its last page": "/?start=1000000",
+    "the choice of rule sets": "/new",
+    "the list of rule sets": "/rules",
+    "the longest form": "/new/dementia-volumetry/typed",
+}
+BATCH_ROWS = 100
 CENTILES = {"sex": "female", "intracranial": 1500000} | {
     f"{side}_{part}": volume
     for part, volume in {"lateral_ventricle": 15000, "inferior_lateral_ventricle": 700}.items()
@@ -42,7 +56,16 @@ class Visitor:
     def open(self, path: str, form: Mapping[str, object] | None = None) -> bytes:
         """All of the page that it leads to."""
         data = None if form is None else urlencode({**form, "secret": self._secret}).encode()
-        with self._opener.open(self._origin + path, data) as response:
+        return self._read(Request(self._origin + path, data))
+
+    def upload(self, path: str, form: Mapping[str, object], table: str) -> bytes:
+        file = FileStorage(io.BytesIO(table.encode()), "list.csv")
+        boundary, data = encode_multipart({**form, "secret": self._secret, "files": file})
+        headers = {"Content-Type": f"multipart/form-data; boundary={boundary}"}
+        return self._read(Request(self._origin + path, data, headers))
+
+    def _read(self, request: Request) -> bytes:
+        with self._opener.open(request) as response:
             self.path = response.url.removeprefix(self._origin)
             return response.read()
 
@@ -83,16 +106,39 @@ def reports(visitor: Visitor, rows: Iterator[dict[str, object]]) -> None:
         assert b'class="verdict' in page
 
     for rules in (RULES, "dementia-volumetry"):
-        measure(visitor, f"form to logged report, {rules}", lambda rules=rules: report(rules), 30, TARGET_MS)
+        measure(visitor, f"form to logged report, {rules}", lambda rules=rules: report(rules), 20, TARGET_MS)
         measure(visitor, "its PDF", lambda path=visitor.path: visitor.open(f"{path}/report.pdf"), 10)
+
+
+def pages(visitor: Visitor) -> None:
+    for job, path in PAGES.items():
+        measure(visitor, job, lambda path=path: visitor.open(path), 5, TARGET_MS)
+    (shown,) = re.findall(r'data-digest="(\w+)"', visitor.open("/").decode())
+    measure(visitor, "asking whether today's work has changed", lambda: visitor.open(f"/?shown={shown}"), 20)
+
+
+def batch(visitor: Visitor) -> None:
+    def reported() -> None:
+        visitor.upload("/new/dementia-volumetry/spreadsheet", {"tool": TOOL}, people(BATCH_ROWS).to_csv(index=False))
+        while b"<progress" in visitor.open(visitor.path):
+            time.sleep(0.2)
+
+    measure(visitor, f"a spreadsheet of {BATCH_ROWS} to its worklist, dementia-volumetry", reported, 1)
+    second_page = f"{visitor.path}?start=50"
+    measure(visitor, "that worklist's next 50 rows", lambda: visitor.open(second_page), 5, TARGET_MS)
 
 
 def main(logged: int) -> None:
     rows = patients()
+    print("With an empty log:")
+    with serving() as visitor:
+        pages(visitor)
     fill(logged, rows)
     print(f"With {logged:,} reports in the log:")
     with serving() as visitor:
         reports(visitor, rows)
+        batch(visitor)
+        pages(visitor)
         for job, form in SEARCHES.items():
             measure(visitor, f"search for {job}", lambda form=form: visitor.open("/reports", form), 5)
 

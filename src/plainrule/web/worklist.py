@@ -14,13 +14,13 @@ from plainrule.engine import RuleSet
 from plainrule.errors import PlainruleError
 from plainrule.web.downloads import report_in_force
 from plainrule.web.state import app_state, log_fault
-from plainrule.web.summary import summaries
+from plainrule.web.summary import keep_cautions, summaries
 from plainrule.workflows.clinic.unsigned import reports_numbered, waiting_to_be_signed
 from plainrule.workflows.inputs.uploads import UploadedCases
 from plainrule.workflows.issuing import batches
 from plainrule.workflows.issuing.batch_run import BatchRun, BatchSettings
 from plainrule.workflows.issuing.documents import Style
-from plainrule.workflows.issuing.issue import URGENCY, most_urgent
+from plainrule.workflows.issuing.issue import URGENCY, IssuedReport, most_urgent
 
 _MOST_TRIED = 10
 """An altered entry cannot be read, and is passed over."""
@@ -28,8 +28,10 @@ _MOST_TRIED = 10
 
 def start(rules: RuleSet, source: str, received: UploadedCases) -> str:
     """Returns the batch's key."""
-    run = BatchRun.start(rules, received.cases, source, BatchSettings(), received.notes)
-    _in_background(run, Style(("html",), app_state().letterhead), None)
+    # A page is drawn when it is opened, so the batch issues the format that is quickest to make.
+    settings = BatchSettings(formats=("txt",))
+    run = BatchRun.start(rules, received.cases, source, settings, received.notes)
+    _in_background(run, Style(tuple(settings.formats), app_state().letterhead), None)
     return run.worklist.key
 
 
@@ -50,7 +52,7 @@ def tones(rows: list[BatchRow]) -> Counter[str]:
     """How many reported rows show each tone now, after corrections and overrides."""
     changed = batches.changed_since_made()
     return Counter(
-        most_urgent(summaries([report_in_force(row.receipt)])[0].verdicts)
+        most_urgent(summaries([report_in_force(row.receipt)], brief=True)[0].verdicts)
         if row.receipt in changed or not row.tone
         else row.tone
         for row in in_order(rows)
@@ -81,8 +83,9 @@ def next_unsigned(logged: LoggedReport) -> str:
 def _in_background(run: BatchRun, style: Style, output: Path | None) -> None:
     def work(operator: str | None) -> None:
         try:
-            for _ in run.results(style, output, operator):
-                pass
+            for result in run.results(style, output, operator):
+                if isinstance(result, IssuedReport):
+                    keep_cautions(result.receipt, result.cautions)
         except (PlainruleError, OSError):
             pass  # The worklist has the reason.
         except Exception as error:  # No request is there to answer.

@@ -16,6 +16,7 @@ from plainrule.web.summary import summaries
 from plainrule.web.wording import first_sentence
 from plainrule.workflows import log, withdrawals
 from plainrule.workflows.clinic.receiving import status
+from plainrule.workflows.clinic.receiving.settings import status_line
 from plainrule.workflows.clinic.unsigned import reports_numbered, waiting_to_be_signed
 from plainrule.workflows.drift.stops import stops
 from plainrule.workflows.issuing import batches
@@ -58,29 +59,30 @@ def work() -> ResponseReturnValue:
     tasks = [task for source in (_series, _uploads, _batches, _stops) for task in read(source)]
     failed += sorted((task for task, has_failed in tasks if has_failed), key=lambda task: task.time)
     under_way = [task for task, has_failed in tasks if not has_failed]
-    digest = hashlib.sha256(
-        ascii([ends, len(unsigned), list(map(str, recalls)), failed, under_way]).encode()
-    ).hexdigest()
+    receiving = status_line()
+    shown = ends, len(unsigned), list(map(str, recalls)), failed, under_way, receiving
+    digest = hashlib.sha256(ascii(shown).encode()).hexdigest()
     if request.args.get("shown") == digest:
         return "", 204
+    work = {"recalls": recalls, "failed": failed, "under_way": under_way, "receiving": receiving}
+    return render_template("today.html", digest=digest, is_new=not (ends or failed), **work, **_page_of(unsigned))
+
+
+def _page_of(unsigned: list[int]) -> dict[str, object]:
     start = max(0, min(request.args.get("start", 0, int), (len(unsigned) - 1) // _ROWS * _ROWS))
-    oldest, unreadable = reports_numbered(unsigned[start : start + _ROWS]) if unsigned else ([], [])
+    oldest, unreadable = reports_numbered(unsigned[start : start + _ROWS])
     # Behind a backlog, what has just arrived would be out of sight.
-    newest, _ = reports_numbered(unsigned[_ROWS:][-_NEWEST:]) if unsigned and not start else ([], [])
-    return render_template(
-        "today.html",
-        digest=digest,
-        is_new=ends == [] and not failed,
-        recalls=recalls,
-        failed=failed + [Task("A report cannot be shown", reason=reason) for reason in unreadable],
-        under_way=under_way,
-        count=len(unsigned),
-        start=start,
-        oldest=summaries(oldest),
-        newest=summaries(newest),
-        previous=start and url_for(".work", start=max(0, start - _ROWS) or None),
-        following=start + _ROWS + len(newest) < len(unsigned) and url_for(".work", start=start + _ROWS),
-    )
+    newest, also_unreadable = reports_numbered([] if start else unsigned[_ROWS:][-_NEWEST:])
+    is_all = len(unsigned) <= start + _ROWS + (0 if start else _NEWEST)
+    return {
+        "count": len(unsigned),
+        "start": start,
+        "oldest": summaries(oldest, brief=True),
+        "newest": summaries(newest, brief=True),
+        "unreadable": unreadable + also_unreadable,
+        "previous": start and url_for(".work", start=max(0, start - _ROWS) or None),
+        "following": not is_all and url_for(".work", start=start + _ROWS),
+    }
 
 
 @routes.post("/today/<act>/<key>")

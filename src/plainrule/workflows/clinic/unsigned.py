@@ -17,6 +17,8 @@ def waiting_to_be_signed() -> list[int]:
 def reports_numbered(numbers: Sequence[int]) -> tuple[list[LoggedReport], list[str]]:
     """The reports, and a message for each that cannot be read because its entry was altered."""
     reports, failures = list[LoggedReport](), list[str]()
+    if not numbers:
+        return reports, failures
     with log.reading(None) as opened:
         reader = log.reader_of(opened)
         for number in numbers:
