@@ -55,6 +55,7 @@ PAGES = {
     "docs/inputs.md": {},
     "docs/language.md": {},
     "docs/learning.md": COHORT,
+    "docs/scores.md": COHORT,
     "docs/norms.md": OASIS,
     "docs/offline.md": {},
     "docs/cohorts.md": COHORT | OASIS,

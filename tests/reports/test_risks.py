@@ -19,10 +19,10 @@ def text(case, rules=RULES):
 def test_the_patient_is_marked_in_every_form(pdf_pages):
     assert "up to 1: 0.02; 2: 0.05; 3: 0.1; [4 to 5: 0.3, this patient]; 6 to 8: 0.6; 9 or more: 0.9." in text(CASE)
     page = " ".join(re.sub("<[^>]*>", " ", render(RULES.evaluate(CASE), "html").decode()).split())
-    assert re.findall(r"(\d to \d [\d.]+) This patient", page) == ["4 to 5 0.3"]
+    assert re.findall(r"(\d to \d) this patient ([\d.]+)", page) == [("4 to 5", "0.3")]
     assert "Systolic pressure is 170 mmHg, which counts as 140 mmHg." in page
     assert "Temperature is 37 °C. Adds 2 for each full 0.1 °C of temperature below 36.1 °C" in page
-    assert re.search(r"4 to 5 +0\.3 +This patient", pdf_pages(render(RULES.evaluate(CASE), "pdf"))[0])
+    assert re.search(r"4 to 5[\s\S]{1,200}this patient", pdf_pages(render(RULES.evaluate(CASE), "pdf"))[0])
 
 
 def test_an_unknown_item_marks_every_line_that_it_could_reach():

@@ -40,12 +40,16 @@ def fit_logistic(X: Floats, target: Floats, ridge: float) -> tuple[float, Floats
     return float(weights[0]), weights[1:]
 
 
-def replacement_gains(offered: Floats, current: Floats, log_odds: Floats, y: Floats) -> Floats:
-    """The chi-square of each offered column in place of the current one's share of the log-odds, to second order."""
+def replacement_gains(offered: Floats, current: Floats, log_odds: Floats, y: Floats, sign: int) -> Floats:
+    """The chi-square of each offered column in place of the current one's share of the log-odds, to second order.
+
+    A column whose weight would be against `sign` gains nothing.
+    """
     fitted = expit(log_odds)
     variance = fitted * (1 - fitted)
     centred = offered - variance @ offered / variance.sum()
-    return np.asarray(((variance * current + y - fitted) @ centred) ** 2 / (variance @ centred**2 + 1e-9))
+    pull = (variance * current + y - fitted) @ centred
+    return np.where(pull * sign < 0, 0, pull**2 / (variance @ centred**2 + 1e-9))
 
 
 def intercept_for(evidence: Floats, prevalence: float) -> float:

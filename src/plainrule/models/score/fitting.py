@@ -6,7 +6,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 from scipy.special import logit
 
-from plainrule.arrays import Floats, Integers
+from plainrule.arrays import Flags, Floats, Integers
 from plainrule.errors import PlainruleError
 from plainrule.models.logistic import fit_logistic, intercept_for, log_loss, replacement_gains
 from plainrule.models.score.rows import TrainingRows
@@ -40,6 +40,7 @@ class _Limits:
     widths: Integers
     """How many measurements each column is the sum of."""
     measurements: int
+    allow_gaps: bool
 
 
 def ridge_teacher(centred: Floats, y: Floats, person: Integers) -> Floats:
@@ -60,8 +61,13 @@ def ridge_teacher(centred: Floats, y: Floats, person: Integers) -> Floats:
     return np.asarray(y.mean() + fitted[errors.astype(np.float32).argmin()])
 
 
-def _selection(centred: Floats, target: Floats, proposals: list[TermProposal], limits: _Limits) -> list[int]:
-    """Columns in the order in which they add most to a ridge regression on the target, without duplicates."""
+def _selection(
+    centred: Floats, target: Floats, gaps: Flags, proposals: list[TermProposal], limits: _Limits
+) -> list[int]:
+    """Columns in the order in which they add most to a ridge regression on the target, without duplicates.
+
+    A row with one of these `gaps` gets no answer, so a column must add more than the rows that it loses had gained.
+    """
     rows, columns = centred.shape
     signs = np.array([proposal.sign for proposal in proposals])
     widths = limits.widths[[proposal.term.column for proposal in proposals]]
@@ -69,16 +75,19 @@ def _selection(centred: Floats, target: Floats, proposals: list[TermProposal], l
     # What is left of each column's variance, and of its covariance with the target, given those chosen.
     variance_left, covariance_left = variance + _SEARCH_RIDGE, target @ centred / rows
     cholesky = np.empty((0, columns))
-    available = np.ones(columns, dtype=bool)
-    chosen: list[int] = []
+    available, answered = np.ones(columns, dtype=bool), np.ones(rows, dtype=bool)
+    chosen, explained = list[int](), 0.0
     while len(chosen) < limits.items:
-        allowed = available & (covariance_left * signs >= 0) & (widths <= limits.measurements - widths[chosen].sum())
+        gain = covariance_left**2 / variance_left
+        lost = gaps[answered].mean(axis=0) if gaps.any() else 0
+        # Rounding settles a tie between copies of a column for the first, whatever the order of summation.
+        merit = (gain - (explained + gain) * lost).astype(np.float32)
+        fits = widths <= limits.measurements - widths[chosen].sum()
+        allowed = available & fits & (covariance_left * signs >= 0) & (merit > 0)
         if not allowed.any():
             break
-        # Rounding settles a tie between copies of a column for the first, whatever the order of summation.
-        gain = (covariance_left**2 / variance_left).astype(np.float32)
-        best = int(np.where(allowed, gain, -1).argmax())
-        chosen.append(best)
+        chosen.append(best := int(np.where(allowed, merit, -1).argmax()))
+        answered, explained = answered & ~gaps[:, best], explained + gain[best]
         covariances = centred[:, best] @ centred / rows
         available &= covariances**2 < _DUPLICATE_CORRELATION**2 * variance * variance[best]
         pivot = np.sqrt(variance_left[best])
@@ -98,6 +107,7 @@ def fit_score(
     directions: ArrayLike = 0,
     widths: ArrayLike = 1,
     max_measurements: int | None = None,
+    allow_gaps: bool = True,
     seed: int = 0,
 ) -> AdditiveScore:
     """Fit a rounded, calibrated score for the chance that `y` is 1.
@@ -113,7 +123,7 @@ def fit_score(
     cohort = TrainingRows.checked(X, levels, y, groups).with_even_gaps(random)
     directions, widths = (np.broadcast_to(given, len(cohort.levels)) for given in (directions, widths))
     most = min(max_measurements or MOST_ITEMS, 2 * len(cohort.levels))
-    limits = _Limits(directions, most, widths, max_measurements or most * int(widths.max()))
+    limits = _Limits(directions, most, widths, max_measurements or most * int(widths.max()), allow_gaps)
     recipe, factor = _best_recipe(*_held_out_log_odds(cohort, limits, random))
     terms = tuple(term.scaled(factor).rounded() for term in _drafts(cohort, limits)[recipe].terms)
     added = evidence_table(terms, cohort.X)
@@ -136,9 +146,10 @@ def _drafts(cohort: TrainingRows, limits: _Limits) -> list[AdditiveScore]:
     ridge = _WEIGHT_RIDGE * cohort.rows_per_person
     teacher = ridge_teacher(centred, cohort.y, cohort.person)
     softened = (_TEACHER_SHARE * teacher + (1 - _TEACHER_SHARE) * cohort.y).clip(0, 1)
+    gaps = np.isnan(cohort.X)[:, [proposal.term.column for proposal in proposals]] & (not limits.allow_gaps)
     drafts = []
     for choose_for, weigh_for in ((cohort.y, cohort.y), (teacher, softened)):
-        chosen = [proposals[at] for at in _selection(centred, choose_for, proposals, limits)]
+        chosen = [proposals[at] for at in _selection(centred, choose_for, gaps, proposals, limits)]
         terms, signs = _reshaped(chosen, cohort, ridge), np.array([proposal.sign for proposal in chosen])
         added, path = evidence_table(terms, cohort.X), [empty]
         for size in range(1, len(terms) + 1):
@@ -171,7 +182,8 @@ def _reshaped(chosen: list[TermProposal], cohort: TrainingRows, ridge: float) ->
             continue
         rivals, costs = zip(*proposal.rivals(), strict=True)
         offered = evidence_table(rivals, cohort.X)
-        gains = replacement_gains(offered, added[:, index] * weights[index], intercept + added @ weights, cohort.y)
+        current, log_odds = added[:, index] * weights[index], intercept + added @ weights
+        gains = replacement_gains(offered, current, log_odds, cohort.y, proposal.sign)
         # Liberties are half price among so few columns.
         merits = gains - np.array(costs) / 2
         best = int(merits.argmax())

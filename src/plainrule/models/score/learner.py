@@ -83,6 +83,7 @@ class Score(Classifier):
             directions=items.directions,
             widths=list(map(len, items.parts)),
             max_measurements=self.max_measurements,
+            allow_gaps=self.allow_gaps,
             seed=self.random_state,
         )
 

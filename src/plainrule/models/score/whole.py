@@ -25,8 +25,8 @@ from plainrule.models.score.terms import (
 
 # The share of the variance of the log-odds that rounding may lose.
 _TOLERANCE = 0.01
-# About what the item with the widest range may be worth.
-_MOST_POINTS = 15
+# About what the item with the widest range may be worth: more only while all together stay within a short sum.
+_TOPS, _HIGHER_TOPS, _SHORT_SUM = range(1, 16), (17, 19, 21, 24, 27, 30), 100
 _ROUND_STEPS = (1, 1.5, 2, 2.5, 3, 4, 5, 6, 8, 10)
 _MOST_CUTOFFS = 4
 # One line is easier to read than several bands, so they must leave this much less error.
@@ -53,9 +53,10 @@ def whole_points(score: AdditiveScore, X: Floats) -> PointScore:
     """The risks follow the score's own, and so keep its calibration. `X` holds the rows that it was fitted on."""
     log_odds, tried = score.log_odds(X), []
     values = [column[~np.isnan(column)] for column in X.T[[term.column for term in score.terms]]]
-    widest = float(np.ptp(evidence_table(score.terms, X), axis=0).max(initial=0))
-    for top in range(1, _MOST_POINTS + 1) if score.terms else ():
-        items = filter(None, (_rounded(*item, widest / top) for item in zip(score.terms, values, strict=True)))
+    ranges = np.ptp(evidence_table(score.terms, X), axis=0)
+    higher = (top for top in _HIGHER_TOPS if top * ranges.sum() <= _SHORT_SUM * ranges.max())
+    for point in [float(ranges.max()) / top for top in (*_TOPS, *higher)] if score.terms else []:
+        items = filter(None, (_rounded(*item, point) for item in zip(score.terms, values, strict=True)))
         terms, for_gaps = tuple(zip(*items, strict=True)) or ((), ())
         total = _total(terms, for_gaps, X)
         if np.ptp(total):

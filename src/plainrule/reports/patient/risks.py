@@ -36,7 +36,7 @@ def sections(trace: Trace, *, brief: bool = False) -> Iterator[Section]:
         if trace.number(score.name) is None:
             where += " An item is not known, so the patient could be in any line that is marked."
         mark = "possible" if sum(line.is_marked for line in lines) > 1 else "this patient"
-        drawn = _in_one_paragraph(lines, mark) if brief else _side_by_side(lines, mark.capitalize(), table)
+        drawn = _in_one_paragraph(lines, mark) if brief else _side_by_side(lines, mark, table)
         title = f"From points to {labels.mention(table.name)}"
         yield Section(title, [Paragraph(where + citations(trace, table.cites)), drawn])
 
@@ -78,9 +78,9 @@ def _is_whole(points: s.Expression | None) -> bool:
 
 def _side_by_side(lines: list[_Line], mark: str, table: s.Define) -> Block:
     title = "Risk" if table.name in ("probability", "risk") else "Gives"
-    columns = [Column("Points", width=1.25), Column(title, "right", 0.8), Column("", width=1.65)]
+    columns = [Column("Points", width=1.6), Column(title, "right")]
     rows = [
-        Row([points, value, Cell(mark, tone="neutral")], "strong") if is_marked else Row([points, value, ""])
+        Row([Cell(points, mark, "neutral"), value], "strong") if is_marked else Row([points, value])
         for points, value, is_marked in lines
     ]
     height = math.ceil(len(rows) / min(_MOST_PANES, math.ceil(len(rows) / _ROWS_IN_A_PANE)))
