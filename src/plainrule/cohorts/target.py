@@ -132,6 +132,7 @@ class TimeTarget:
     """The event's name inside a sentence."""
     labels: tuple[str, ...]
     """The labels of the table that stand for the event."""
+    censoring_labels: tuple[str, ...]
 
     @property
     def headers(self) -> tuple[str, ...]:
@@ -147,7 +148,7 @@ class TimeTarget:
 
     @property
     def members(self) -> dict[str, Flags]:
-        return {"censored": ~self.events, self.phrase: self.events}
+        return {"censored cases": ~self.events, "events": self.events}
 
     def rows(self, rows: NDArray[Any]) -> Self:
         return replace(self, times=self.times[rows], strata=self.strata[rows])
@@ -191,16 +192,20 @@ def read_target(header: str, cells: ArrayLike, positive: Sequence[object], descr
     """The classes in a column. With `positive`, there are two: those labels, and all the others."""
     codes, labels = labels_in(cells)
     _check_labels(header, labels)
-    known = {label.casefold() for label in labels}
-    named = ([text] if text.casefold() in known else text.split(",") for text in map(plain_text, positive))
-    wanted = [_find(plain_text(part), labels, header) for parts in named for part in parts]
-    ill = list(dict.fromkeys(wanted)) or _ill_label(labels)
+    ill = named_labels(positive, labels, header) or _ill_label(labels)
     if len(ill) == len(labels):
         raise PlainruleError(f"every label of `{header}` is named as positive", "leave out that of the controls")
     sets = [[label for label in labels if label not in ill], ill] if ill else [[label] for label in labels]
     position = [next(at for at, labels_set in enumerate(sets) if label in labels_set) for label in labels]
     classes = _classes(sets, label_for(description, header), description)
     return ClassTarget(header, classes, np.array([*position, NO_LABEL])[codes], illness_known=bool(ill))
+
+
+def named_labels(names: Sequence[object], labels: list[str], header: str) -> list[str]:
+    """The labels that a user named, one by one or with commas between."""
+    known = {label.casefold() for label in labels}
+    named = ([text] if text.casefold() in known else text.split(",") for text in map(plain_text, names))
+    return list(dict.fromkeys(_find(plain_text(part), labels, header) for parts in named for part in parts))
 
 
 def labels_in(cells: ArrayLike) -> tuple[Integers, list[str]]:

@@ -13,6 +13,7 @@ if TYPE_CHECKING:
     from plainrule.models.research.blackboxes import BlackBox
     from plainrule.models.score.learner import Points, Score
     from plainrule.models.stack.learner import Stack
+    from plainrule.models.survival.learner import Survival
     from plainrule.models.tree.learner import DecisionChain
 
 __all__ = [
@@ -26,6 +27,7 @@ __all__ = [
     "Points",
     "Score",
     "Stack",
+    "Survival",
     "compile",
     "nearest",
 ]
@@ -41,6 +43,7 @@ _HOMES = {
     "Points": "models.score.learner",
     "Score": "models.score.learner",
     "Stack": "models.stack.learner",
+    "Survival": "models.survival.learner",
     "compile": "models.compiling",
     "nearest": "models.formula.learner",
 }

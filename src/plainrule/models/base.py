@@ -18,6 +18,7 @@ from threadpoolctl import ThreadpoolController  # type: ignore[import-untyped,un
 from plainrule.arrays import Floats, Integers
 from plainrule.cases.descriptions import Description
 from plainrule.cohorts.columns import UNNAMED_CODES
+from plainrule.cohorts.follow_up import follow_up_columns
 from plainrule.cohorts.leaks import strong_columns
 from plainrule.cohorts.people import people_of
 from plainrule.cohorts.roles import name_and_unit
@@ -206,6 +207,8 @@ class LabelLearner(Learner[Kind]):
                 warnings.warn(
                     f"{listed(leaks)} alone separates the classes, and may be the label in disguise", stacklevel=2
                 )
+            if times := [f"`{header}`" for header in follow_up_columns(study)]:
+                warnings.warn(f"{listed(times)} looks like a follow-up time; fit `Survival` instead", stacklevel=2)
         return self
 
     def learn(self, study: Study[Kind]) -> Learned:

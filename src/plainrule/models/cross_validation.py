@@ -13,6 +13,7 @@ from plainrule.engine import RuleSet
 from plainrule.errors import PlainruleError
 from plainrule.models.base import Learner
 from plainrule.models.validation.answers import Answers, Estimates, Results, batch_for, run
+from plainrule.models.validation.survival import Risks, horizons_of
 from plainrule.parallel import on_cluster, run_all
 
 # About what it costs to start processes and load the libraries in them.
@@ -56,6 +57,12 @@ def cross_validate(
 def held_out_answers(folds: Sequence[Fold], target: ClassTarget) -> Answers:
     parts = [Answers.of(fold.rules, fold.results, target.meanings) for fold in folds]
     return Answers.joined(parts, [fold.rows for fold in folds])
+
+
+def held_out_risks(folds: Sequence[Fold], study: Study[Target]) -> Risks:
+    batches = (batch_for(fold.rules, study.frame.iloc[fold.rows]) for fold in folds)
+    parts = [Risks.of(fold.rules, batch, horizons_of(fold.rules)) for fold, batch in zip(folds, batches, strict=True)]
+    return Risks.joined(parts, [fold.rows for fold in folds])
 
 
 def held_out_estimates(folds: Sequence[Fold], study: Study[Target]) -> Estimates:

@@ -9,7 +9,7 @@ import numpy as np
 from plainrule.cohorts.columns import Column
 from plainrule.cohorts.people import recorded_condition
 from plainrule.cohorts.roles import is_age
-from plainrule.cohorts.study import Study, has_classes, has_number
+from plainrule.cohorts.study import Study, has_classes, has_number, has_times
 from plainrule.cohorts.target import Target
 from plainrule.engine import RuleSet
 from plainrule.engine.headers import HeaderMatcher
@@ -20,7 +20,7 @@ from plainrule.models.drafting.draft import Draft, Inputs, all_of, literal
 from plainrule.models.rounding import significant
 from plainrule.models.validation import sample_size
 from plainrule.models.validation.cohort_table import described
-from plainrule.models.validation.reporting import SampleSize
+from plainrule.models.validation.reporting import SampleSize, Weight
 from plainrule.models.validation.resampling import people_by_class
 from plainrule.models.validation.results import (
     Assessment,
@@ -29,8 +29,12 @@ from plainrule.models.validation.results import (
     Feature,
     ModelFindings,
     Regression,
+    Validation,
     verdicts,
 )
+from plainrule.models.validation.survival import horizons_in
+from plainrule.models.validation.survival_results import RiskAssessment
+from plainrule.models.validation.survival_statistics import hazard_weights
 from plainrule.models.validation.weights import weights_of
 from plainrule.rules import syntax as s
 from plainrule.rules.parser import parse_condition
@@ -44,7 +48,7 @@ def findings_of(
     study: Study[Target],
     review: CohortSummary,
     folds: Sequence[Fold],
-    validation: Assessment | Regression | None,
+    validation: Validation | None,
     *,
     allow_gaps: bool,
 ) -> ModelFindings:
@@ -55,6 +59,8 @@ def findings_of(
     )
     if isinstance(validation, Regression):
         findings = replace(findings, regression=validation)
+    if isinstance(validation, RiskAssessment):
+        findings = replace(findings, survival=validation)
     cautions = (*review.cautions, *(() if allow_gaps else _hidden_gaps(draft, findings)))
     return with_development(replace(findings, review=replace(review, cautions=cautions)), draft, study)
 
@@ -64,12 +70,18 @@ def with_development(findings: ModelFindings, draft: Draft, study: Study[Target]
     return replace(
         findings,
         cohort=described(study, [column.header for column in draft.inputs.columns]),
-        sample_size=_sample_size(study, findings),
-        weights=weights_of(draft.terms, study.target.codes == 1, study.people) if has_classes(study) else (),
+        sample_size=_sample_size(study, findings, draft),
+        weights=_weights(draft, study),
     )
 
 
-def _sample_size(study: Study[Target], findings: ModelFindings) -> SampleSize | None:
+def _weights(draft: Draft, study: Study[Target]) -> tuple[Weight, ...]:
+    if has_times(study):
+        return hazard_weights(draft.terms, study)
+    return weights_of(draft.terms, study.target.codes == 1, study.people) if has_classes(study) else ()
+
+
+def _sample_size(study: Study[Target], findings: ModelFindings, draft: Draft) -> SampleSize | None:
     parameters = sum(max(1, len(column.declared.categories) - 1) for column in study.columns)
     if has_classes(study):
         area = findings.assessment and findings.assessment.figures.auc
@@ -80,7 +92,17 @@ def _sample_size(study: Study[Target], findings: ModelFindings) -> SampleSize | 
     if has_number(study):
         r2 = findings.regression and findings.regression.figures.r2
         return sample_size.for_numbers(study.head_count, parameters, r2.value if r2 else None)
-    return None
+    assert has_times(study)
+    target, found = study.target, findings.survival and findings.survival.figures.c_index
+    events, horizon = len(np.unique(study.people[target.events])), next(iter(horizons_in(draft.logic).values()))
+    return sample_size.for_times(
+        study.head_count,
+        events,
+        parameters,
+        found.value if found else None,
+        target.times.mean(),
+        horizon.time_in(target),
+    )
 
 
 def next_version(version: str) -> str:
@@ -149,7 +171,7 @@ def with_studied_ages(file: s.RuleFile, study: Study[Target], where: s.Condition
     return replace(file, statements=(*file.statements[:at], *declared, required, *file.statements[at:]))
 
 
-def with_validation(file: s.RuleFile, assessment: Assessment | Regression | None) -> s.RuleFile:
+def with_validation(file: s.RuleFile, assessment: Validation | None) -> s.RuleFile:
     header = file.header
     if assessment is None:
         return replace(file, header=replace(header, cautions=(*header.cautions, NOT_VALIDATED)))
@@ -158,7 +180,13 @@ def with_validation(file: s.RuleFile, assessment: Assessment | Regression | None
     header = replace(header, limits=(*header.limits, *verdicts(unbeaten), *outdone))
     if assessment.is_no_better_than_chance:
         header = replace(header, cautions=(*header.cautions, "Validation did not show it to be better than chance."))
-    figures = list(_figures(assessment) if isinstance(assessment, Assessment) else _errors(assessment))
+    match assessment:
+        case Assessment():
+            figures = list(_figures(assessment))
+        case Regression():
+            figures = list(_errors(assessment))
+        case RiskAssessment():
+            figures = list(_risk_figures(assessment))
     if assessment.figures.undetermined.value:
         figures.append(_percentage("Undetermined", assessment.figures.undetermined))
     return replace(file, header=header, statements=(s.Validation(assessment.method, tuple(figures)), *file.statements))
@@ -182,6 +210,14 @@ def _errors(regression: Regression) -> Iterator[s.Figure]:
         yield _decimal("R²", found.r2, 3)
     if found.coverage:
         yield _percentage("Within the prediction interval", found.coverage)
+
+
+def _risk_figures(assessment: RiskAssessment) -> Iterator[s.Figure]:
+    found = {"C-index": assessment.figures.c_index}
+    for horizon in assessment.horizons:
+        found[f"Observed to expected {horizon.phrase}"] = horizon.figures.observed_to_expected
+        found[f"Calibration slope {horizon.phrase}"] = horizon.figures.slope
+    return (_decimal(label, figure, 2) for label, figure in found.items() if figure)
 
 
 def _decimal(label: str, figure: Estimate, decimals: int) -> s.Figure:

@@ -12,6 +12,7 @@ from plainrule.cli.options import Command
 from plainrule.cli.terminal import Terminal, say, worded
 from plainrule.errors import UsageError
 from plainrule.models.families import FAMILIES, Family, Setting
+from plainrule.models.survival import SURVIVAL
 
 if TYPE_CHECKING:
     from plainrule.workflows.research.outputs import ModelCard
@@ -23,19 +24,31 @@ _EXAMPLES = {
     "points": '--target dementia --direction "age=+"',
     "formula": "--target liver_position --max-nodes 15",
     "stack": "--target diagnosis --combine bayes",
+    "survival": "--time months --event died --horizon 5y",
     "auto": "--target dementia --exclude CDR,MMSE",
 }
 _SHARE = click.FloatRange(0, 1, min_open=True)
 _Option = Callable[[Command], Command]
 
+_TARGET_HELP = "The column of diagnoses, or of the number to estimate."
 LABELS: list[_Option] = [
+    click.option("--target", required=True, metavar="COLUMN", help=_TARGET_HELP),
     click.option(
-        "--target", required=True, metavar="COLUMN", help="The column of diagnoses, or of the number to estimate."
+        "--positive", multiple=True, metavar="VALUES", help="The label of the illness or event, or several: 1,2,3."
     ),
-    click.option("--positive", multiple=True, metavar="VALUES", help="The patients' label, or several: 1,2,3."),
     click.option("--group", metavar="COLUMN", help="Rows that share this count as one case. `subject` always does."),
     options.codes,
 ]
+_TIMES: list[_Option] = [
+    click.option("--time", metavar="COLUMN", help="For a risk over time: how long each case was followed."),
+    click.option("--event", metavar="COLUMN", help="Whether the follow-up ended in the event, such as 1 or dead."),
+    click.option("--time-unit", metavar="UNIT", help="Such as days or months, if the column of times does not say."),
+    click.option(
+        "--horizon", multiple=True, metavar="TIME", help='When the risk is for: 5y, "18 months", or several: 5y,1y.'
+    ),
+]
+# What a written rule set is held against.
+_OBSERVED: list[_Option] = [click.option("--target", metavar="COLUMN", help=_TARGET_HELP), *LABELS[1:], *_TIMES]
 PREDICTORS: list[_Option] = [
     click.option("--use", multiple=True, metavar="NAMES", help='Only these columns, patterns or groups: "age,var_*".'),
     click.option("--exclude", multiple=True, metavar="NAMES", help="Never these columns, patterns or groups."),
@@ -58,7 +71,6 @@ _RULE_FILE = click.option(
 )
 _FITTING: list[_Option] = [
     click.option("--allow-gaps", is_flag=True, help="Write what to do without a measurement, instead of declining."),
-    *_CUTOFF,
     click.option("--folds", type=int, default=5, metavar="N", help="Folds of validation; 0 skips it. [default: 5]"),
     click.option(
         "--repeats",
@@ -140,9 +152,10 @@ def _command(family: Family) -> click.Command:
         run,
         click.argument("cohort", nargs=-1, required=True, type=options.PATH),
         _RULE_FILE,
-        *LABELS,
+        *([*_TIMES, *LABELS[1:]] if family is SURVIVAL else LABELS),
         *PREDICTORS,
         *map(_option, family.settings),
+        *([] if family is SURVIVAL else _CUTOFF),
         *_FITTING,
         *(options.force, options.seed, options.jobs, options.as_json, options.selection()),
     )
@@ -152,7 +165,7 @@ def _command(family: Family) -> click.Command:
 
 learn = click.Group(
     "learn",
-    list(map(_command, FAMILIES.values())),
+    list(map(_command, [*FAMILIES.values(), SURVIVAL])),
     help="Learn a rule file from a cohort, with a model card.",
     epilog="Example: plainrule learn score cohort.csv --target dementia -o dementia.rules",
 )
@@ -222,7 +235,7 @@ validate = click.command(
         click.argument("rules"),
         click.argument("cohort", nargs=-1, required=True, type=options.PATH),
         click.option("-o", "--output", multiple=True, type=options.PATH, help="A card: .html, .pdf or .json."),
-        *LABELS,
+        *_OBSERVED,
         click.option(
             "--outcome", metavar="NAME", help="The outcome for a patient if none is marked, or the value to measure."
         ),
@@ -238,7 +251,8 @@ def _recalibrate(
 ) -> None:
     """Update a rule set's probabilities on your own labelled cases.
 
-    It fits a new intercept and, with 50 people of each outcome, a new slope. The result is a child version.
+    It fits a new intercept and, with 50 people of each outcome, a new slope. A survival file gets a new
+    baseline. The result is a child version.
     """
     from plainrule.workflows.research.recalibrate import recalibrate
 
@@ -255,7 +269,7 @@ recalibrate = click.command(
         click.argument("rules"),
         click.argument("cohort", nargs=-1, required=True, type=options.PATH),
         _RULE_FILE,
-        *LABELS,
+        *_OBSERVED,
         click.option(
             "--site", metavar="NAME", help="The site, which the new rule set is named after. [default: local]"
         ),

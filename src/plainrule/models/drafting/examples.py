@@ -13,6 +13,7 @@ from plainrule.engine.explanation import RuleState
 from plainrule.models.drafting.draft import Inputs
 from plainrule.models.rounding import significant, to_precision
 from plainrule.models.validation.results import ESTIMATE
+from plainrule.models.validation.survival_results import RISK
 from plainrule.rules import syntax as s
 
 
@@ -49,18 +50,17 @@ def _answered(example: s.Example, rules: RuleSet) -> s.Example:
         s.Expectation(name, decision.outcome, rule=decision.rule, needs=decision.needs)
         for name, decision in trace.decisions.items()
     ]
-    if ESTIMATE in rules.computed:
-        expected.append(_estimate(trace.number(ESTIMATE)))
+    expected += [_estimate(name, trace.number(name)) for name in (ESTIMATE, RISK) if name in rules.computed]
     return replace(example, expectations=tuple(expected))
 
 
-def _estimate(value: float | None) -> s.Expectation:
+def _estimate(name: str, value: float | None) -> s.Expectation:
     if value is None:
-        return s.Expectation(ESTIMATE, s.UNDETERMINED)
+        return s.Expectation(name, s.UNDETERMINED)
     # A short value is given whole, since it could lie exactly halfway between two rounded ones.
     if significant(value, 7) == value:
-        return s.Expectation(ESTIMATE, s.Number(value))
-    return s.Expectation(ESTIMATE, s.Number(to_precision(value, min(1, abs(value) / 1e4))), about=True)
+        return s.Expectation(name, s.Number(value))
+    return s.Expectation(name, s.Number(to_precision(value, min(1, abs(value) / 1e4))), about=True)
 
 
 def with_examples_answered(rules: RuleSet) -> RuleSet:

@@ -16,6 +16,24 @@ class Estimate:
 
 
 @dataclass(frozen=True, slots=True)
+class Rival:
+    """A simple model, on the cases that ours answered. `lead` is how much better ours does in `measure`."""
+
+    name: str
+    detail: str
+    measure: str
+    lead: Estimate
+
+    @property
+    def beaten(self) -> bool:
+        return self.lead.low > 0
+
+    @property
+    def title(self) -> str:
+        return f"{self.name} ({self.detail})" if self.detail else self.name
+
+
+@dataclass(frozen=True, slots=True)
 class Characteristic:
     """A column of the cohort. Each tuple has an entry for each group, which is None where it is withheld."""
 

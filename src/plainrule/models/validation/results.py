@@ -6,8 +6,9 @@ from collections import defaultdict
 from collections.abc import Iterable
 from dataclasses import dataclass
 
-from plainrule.models.validation.reporting import CohortTable, SampleSize, Spread, Weight
+from plainrule.models.validation.reporting import CohortTable, Rival, SampleSize, Spread, Weight
 from plainrule.models.validation.reporting import Estimate as Estimate
+from plainrule.models.validation.survival_results import RiskAssessment
 from plainrule.words import listed
 
 PREDICTION = "prediction"
@@ -83,24 +84,6 @@ class Subgroup:
     factor: str
     name: str
     figures: Figures
-
-
-@dataclass(frozen=True, slots=True)
-class Rival:
-    """A simple model, on the cases that ours answered. `lead` is how much better ours does in `measure`."""
-
-    name: str
-    detail: str
-    measure: str
-    lead: Estimate
-
-    @property
-    def beaten(self) -> bool:
-        return self.lead.low > 0
-
-    @property
-    def title(self) -> str:
-        return f"{self.name} ({self.detail})" if self.detail else self.name
 
 
 def verdicts(rivals: Iterable[Rival]) -> list[str]:
@@ -232,6 +215,9 @@ class Regression:
         return bool(self.baselines) and not self.baselines[0].beaten
 
 
+Validation = Assessment | Regression | RiskAssessment
+
+
 @dataclass(frozen=True, slots=True)
 class FrontPoint:
     """The best formula found of its size. The chosen one's errors flatter it."""
@@ -311,6 +297,8 @@ class ModelFindings:
     front: tuple[FrontPoint, ...] = ()
     regression: Regression | None = None
     """For a number, this takes the place of `assessment`."""
+    survival: RiskAssessment | None = None
+    """And for the time to an event, this does."""
     cohort: CohortTable | None = None
     sample_size: SampleSize | None = None
     weights: tuple[Weight, ...] = ()
@@ -320,5 +308,9 @@ class ModelFindings:
     """Whether the model was learned from this cohort, and not merely evaluated on it."""
 
     @property
-    def validation(self) -> Assessment | Regression | None:
-        return self.assessment or self.regression
+    def validation(self) -> Validation | None:
+        return self.assessment or self.regression or self.survival
+
+    @property
+    def is_update(self) -> bool:
+        return bool(self.recalibration or (self.survival and self.survival.before))

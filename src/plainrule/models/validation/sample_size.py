@@ -8,7 +8,8 @@ import numpy as np
 from scipy.stats import norm
 
 from plainrule.models.validation.reporting import Criterion, Estimate, SampleSize
-from plainrule.models.validation.results import Figures
+from plainrule.models.validation.results import Calibration, Figures
+from plainrule.models.validation.survival_results import RiskAssessment, RiskFigures
 
 EVENTS_TO_EVALUATE = 100
 _SHRINKAGE, _OPTIMISM, _MARGIN = 0.9, 0.05, 0.05
@@ -111,12 +112,21 @@ def for_evaluation(people: int, events: int, figures: Figures) -> SampleSize:
     counted = Criterion(
         f"{EVENTS_TO_EVALUATE} people with each outcome", math.ceil(EVENTS_TO_EVALUATE * people / max(1, events))
     )
-    return SampleSize(people, events, (counted, *_precisions(people, figures)))
+    return SampleSize(people, events, (counted, *_precisions(people, "AUC", figures.auc, figures.calibration)))
 
 
-def _precisions(people: int, figures: Figures) -> Iterator[Criterion]:
-    calibration = figures.calibration
-    wanted: list[tuple[str, Estimate | None, float]] = [("AUC", figures.auc, 0.1)]
+def for_risks(assessment: RiskAssessment) -> SampleSize:
+    """The same for a risk over time, whose events are those up to the horizon."""
+    people, found = assessment.people, assessment.figures
+    events = round(found.events * people / found.cases)
+    counted = Criterion(f"{EVENTS_TO_EVALUATE} events", math.ceil(EVENTS_TO_EVALUATE * people / max(1, events)))
+    return SampleSize(people, events, (counted, *_precisions(people, "C-index", found.c_index, found)))
+
+
+def _precisions(
+    people: int, measure: str, ranking: Estimate | None, calibration: Calibration | RiskFigures | None
+) -> Iterator[Criterion]:
+    wanted = [(measure, ranking, 0.1)]
     if calibration:
         wanted += [("O/E", calibration.observed_to_expected, 0.22), ("calibration slope", calibration.slope, 0.3)]
     for name, figure, width in wanted:

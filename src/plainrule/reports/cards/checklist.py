@@ -44,7 +44,7 @@ def _position(item: str) -> tuple[int, str]:
 
 def _setting(findings: ModelFindings) -> Iterator[Item]:
     kind = "Development, with internal validation" if findings.validation else "Development, not validated"
-    kind = kind if findings.is_development else "Evaluation, with updating" if findings.recalibration else "Evaluation"
+    kind = kind if findings.is_development else "Evaluation, with updating" if findings.is_update else "Evaluation"
     yield Item("1, 2", "Title, abstract", "", "Both, naming the kind of study, the population and the outcome")
     yield Item("3a–c", "Background", "", "The clinical need, existing models, intended users, known inequalities")
     yield Item("4", "Objectives", kind, "The question that the study asks")
@@ -103,7 +103,7 @@ def _development(rules: RuleSet, findings: ModelFindings) -> Iterator[Item]:
 
 
 def _evaluation(rules: RuleSet, findings: ModelFindings) -> Iterator[Item]:
-    updated = "Recalibration: method, and figures before and after" if findings.recalibration else "None"
+    updated = "Recalibration: method, and figures before and after" if findings.is_update else "None"
     compared = "A check for drift against the file's reference" if rules.file.reference else ""
     yield Item("12f, 24", "Updating", updated, "")
     yield Item("12g", "Predictions", "By running the rule file whose hash is on each page", "")

@@ -18,6 +18,7 @@ from plainrule.reports.cards.summary import (
     update_sentences,
     with_interval,
 )
+from plainrule.reports.cards.survival import survival_sections
 from plainrule.reports.cards.weights import weights_section
 from plainrule.reports.render import document as d
 from plainrule.rules import syntax as s
@@ -125,6 +126,7 @@ def model_card(rules: RuleSet, findings: ModelFindings, parent: RuleSet | None, 
         *([recalibration_section(update, assessment)] if update and assessment else ()),
         *(performance(assessment) if assessment else ()),
         *(accuracy_of_estimates(findings.regression) if findings.regression else ()),
+        *(survival_sections(findings.survival) if findings.survival else ()),
         *([repeats_section(findings.repeats)] if findings.repeats else ()),
         *([_choice(findings.contenders)] if findings.contenders else ()),
         *([front(findings.front)] if findings.front else ()),
@@ -134,7 +136,7 @@ def model_card(rules: RuleSet, findings: ModelFindings, parent: RuleSet | None, 
             if findings.weights
             else ()
         ),
-        *([_revision(rules, parent)] if parent and not update else ()),
+        *([_revision(rules, parent)] if parent and not findings.is_update else ()),
         *([_features(findings.features)] if findings.features else ()),
         *([cohort_section(findings.cohort)] if findings.cohort else ()),
         *([sample_size_section(findings.sample_size)] if findings.sample_size else ()),

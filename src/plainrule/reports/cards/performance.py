@@ -10,6 +10,7 @@ from plainrule.models.validation.results import (
     Figures,
     FrontPoint,
     Regression,
+    Validation,
     verdicts,
 )
 from plainrule.reports.cards.calibration import calibration_by_group, calibration_section
@@ -34,7 +35,7 @@ _SHOWN_REASONS = 6
 _SHOWN_SIZES = 8
 
 
-def verdict(assessment: Assessment | Regression | None) -> d.Verdict:
+def verdict(assessment: Validation | None) -> d.Verdict:
     if assessment is None:
         return d.Verdict("Not validated", "Nothing is known of how often it is right.", "undetermined", "Result")
     if assessment.figures.undetermined.value == 1:
@@ -42,7 +43,7 @@ def verdict(assessment: Assessment | Regression | None) -> d.Verdict:
     if not assessment.baselines:
         return d.Verdict("Too few cases to judge", "No baseline can be learned from so few.", "undetermined", "Result")
     text = " ".join(verdicts(assessment.baselines))
-    guess = "chance" if isinstance(assessment, Assessment) else "the mean"
+    guess = "the mean" if isinstance(assessment, Regression) else "chance"
     if assessment.is_no_better_than_chance:
         return d.Verdict(f"Not shown to be better than {guess}", text, "abnormal", "Result")
     outdone = isinstance(assessment, Assessment) and assessment.outdone
@@ -131,7 +132,7 @@ def _confusion(assessment: Assessment) -> d.Table:
     return d.Table([d.Column("Labelled", width=1.1), *columns, d.Column("No answer", "right", 0.8)], rows)
 
 
-def reasons(assessment: Assessment | Regression) -> Iterator[d.Block]:
+def reasons(assessment: Validation) -> Iterator[d.Block]:
     shown, rest = assessment.reasons[:_SHOWN_REASONS], assessment.reasons[_SHOWN_REASONS:]
     rows = [*shown, *([("other reasons", sum(count for _, count in rest))] if rest else [])]
     if rows:

@@ -13,8 +13,10 @@ from plainrule.models.validation.results import (
     ModelFindings,
     Recalibration,
     Regression,
+    Validation,
     verdicts,
 )
+from plainrule.models.validation.survival_results import RiskAssessment, RiskFigures
 from plainrule.reports.cards.cohort import size_sentence
 from plainrule.reports.render import document as d
 from plainrule.rules import syntax as s
@@ -27,6 +29,7 @@ _LOW_SHARE = 0.5
 _MANY_UNDETERMINED = 0.1
 _FEW_CASES = 30
 _CLOSE = 0.85
+_SIGNIFICANT = 0.05
 _PROMISED_COVERAGE = 0.95
 FOR_RESEARCH = "For research. Measured on one cohort, and not clinically validated."
 
@@ -66,7 +69,11 @@ def with_interval(figure: tuple[str, str]) -> str:
     return f"{figure[0]} ({figure[1]})" if figure[1] else figure[0]
 
 
-def key_figures(assessment: Assessment | Regression) -> dict[str, tuple[str, str]]:
+def key_figures(assessment: Validation) -> dict[str, tuple[str, str]]:
+    if isinstance(assessment, RiskAssessment):
+        risk = f"Observed risk {assessment.horizons[0].phrase}"
+        figures = {"C-index": decimal(assessment.figures.c_index), risk: percent(assessment.figures.observed)}
+        return figures | {"Undetermined": percent(assessment.figures.undetermined)}
     if isinstance(assessment, Regression):
         errors = assessment.figures
         return {
@@ -95,10 +102,19 @@ def calibration_figures(found: Calibration | None) -> dict[str, tuple[str, str]]
     }
 
 
+def risk_figures(found: RiskFigures) -> dict[str, tuple[str, str]]:
+    return {
+        "Calibration slope": decimal(found.slope),
+        "Observed to expected": decimal(found.observed_to_expected),
+        "Brier score": decimal(found.brier, 3),
+    }
+
+
 def figure_rows(findings: ModelFindings) -> list[dict[str, tuple[str, str]]]:
     """The figures that head a card."""
     rows = [key_figures(findings.validation)] if findings.validation else []
-    agreement = calibration_figures(findings.assessment and findings.assessment.figures.calibration)
+    agreement = calibration_figures(findings.assessment.figures.calibration) if findings.assessment else {}
+    agreement |= risk_figures(findings.survival.figures) if findings.survival else {}
     return [*rows, agreement] if agreement else rows
 
 
@@ -112,9 +128,14 @@ def doubts(findings: ModelFindings) -> Iterator[str]:
         yield f"These count the other way than their column does alone: {'; '.join(opposite)}."
 
 
-def weaknesses(assessment: Assessment | Regression) -> Iterator[str]:
+def weaknesses(assessment: Validation) -> Iterator[str]:
     """What the headline figures could hide."""
-    yield from _of_estimates(assessment) if isinstance(assessment, Regression) else _of_classes(assessment)
+    if isinstance(assessment, Assessment):
+        yield from _of_classes(assessment)
+    else:
+        if _MANY_UNDETERMINED <= (share := assessment.figures.undetermined).value < 1:
+            yield f"{percent(share)[0]} of the cases got no answer, and the figures are for the rest."
+        yield from _of_estimates(assessment) if isinstance(assessment, Regression) else _of_risks(assessment)
     answered = round(assessment.figures.cases * (1 - assessment.figures.undetermined.value))
     if 0 < answered < _FEW_CASES:
         yield f"The figures rest on only {answered} answered case{'s' if answered > 1 else ''}."
@@ -122,8 +143,6 @@ def weaknesses(assessment: Assessment | Regression) -> Iterator[str]:
 
 def _of_estimates(regression: Regression) -> Iterator[str]:
     found = regression.figures
-    if _MANY_UNDETERMINED <= found.undetermined.value < 1:
-        yield f"{percent(found.undetermined)[0]} of the cases got no answer, and the figures are for the rest."
     if found.coverage and found.coverage.high < _PROMISED_COVERAGE:
         yield f"The 95% prediction interval held only {percent(found.coverage)[0]} of the observed values."
     if found.outside_range and found.outside_range.value >= _MANY_UNDETERMINED:
@@ -145,20 +164,34 @@ def _of_classes(assessment: Assessment) -> Iterator[str]:
             yield f"It recognises only {percent(share)[0]} of the answered cases labelled {result.name}."
 
 
+def _of_risks(assessment: RiskAssessment) -> Iterator[str]:
+    for phrase, found in ((horizon.phrase, horizon.figures) for horizon in assessment.horizons):
+        if level := _side(found.observed_to_expected):
+            yield (
+                f"Its risks {phrase} run too {'low' if level > 0 else 'high'}: {percent(found.observed)[0]} was "
+                f"observed, where {found.expected:.0%} was expected."
+            )
+        if spread := _side(found.slope):
+            fault, slope = "timid" if spread > 0 else "extreme", with_interval(decimal(found.slope))
+            yield f"Its risks {phrase} are too {fault}: the calibration slope is {slope}."
+    if assessment.proportionality and assessment.proportionality[0][1] < _SIGNIFICANT:
+        yield "Its hazard ratios change with time, so go by the calibration at each horizon."
+
+
+def _side(figure: Estimate | None) -> int:
+    """Which side of 1 a figure is on, if that is both beyond chance and far enough to matter."""
+    if figure is None or figure.low <= 1 <= figure.high or _CLOSE < figure.value < 1 / _CLOSE:
+        return 0
+    return 1 if figure.value > 1 else -1
+
+
 def _miscalibration(found: Calibration) -> Iterator[str]:
-    """Only what is both beyond chance and large enough to matter."""
-
-    def side(figure: Estimate | None) -> int:
-        if figure is None or figure.low <= 1 <= figure.high or _CLOSE < figure.value < 1 / _CLOSE:
-            return 0
-        return 1 if figure.value > 1 else -1
-
-    if level := side(found.observed_to_expected):
+    if level := _side(found.observed_to_expected):
         yield (
             f"Its probabilities run too {'low' if level > 0 else 'high'}: {found.observed:,} cases had the outcome, "
             f"where {found.expected:,.0f} were expected."
         )
-    if spread := side(found.slope):
+    if spread := _side(found.slope):
         slope = with_interval(decimal(found.slope))
         yield f"Its probabilities are too {'timid' if spread > 0 else 'extreme'}: the calibration slope is {slope}."
 
@@ -183,12 +216,16 @@ def summary(rules: RuleSet, findings: ModelFindings) -> Iterator[str]:
         assert findings.assessment
         pairs = before_and_after(update, findings.assessment)
         figures = {label: f"{old:<22} -> {new}" for label, (old, new) in pairs.items()}
+    if findings.survival and (before := findings.survival.before):
+        was = {label: with_interval(old) for label, old in risk_figures(before.figures).items()}
+        figures |= {label: f"{old:<22} -> {figures[label]}" for label, old in was.items()}
     for label, text in figures.items():
         yield f"  {label:<{max(map(len, figures))}}  {text}"
         if label == "Undetermined":
             yield from (f"    {count:,}: {reason}" for reason, count in assessment.reasons[:_SHOWN_REASONS])
     yield from map(spread_sentence, findings.repeats[:1])
     yield from update_sentences(update) if update else ()
+    yield from filter(None, [findings.survival and findings.survival.update])
     yield from verdicts(assessment.baselines)
     yield from doubts(findings)
 

@@ -15,13 +15,16 @@ from plainrule.cases.descriptions import Description
 from plainrule.cases.source import Source
 from plainrule.cohorts.columns import UNNAMED_CODES, Column, unnamed_codes_error
 from plainrule.cohorts.finder import ColumnFinder
+from plainrule.cohorts.follow_up import by_ending, follow_up_columns, other_times
 from plainrule.cohorts.leaks import STRONG_AUC, close_columns, counts_rows, strong_columns, uneven_gaps
 from plainrule.cohorts.people import people_of
 from plainrule.cohorts.roles import is_covariate, is_site
-from plainrule.cohorts.study import Kind_co, Study, has_classes, has_number
-from plainrule.cohorts.target import NO_LABEL, ClassTarget, Target, TargetReader, read_target
+from plainrule.cohorts.study import Kind_co, Study, has_classes, has_number, has_times
+from plainrule.cohorts.target import NO_LABEL, ClassTarget, Target, TargetReader, TimeTarget, read_target
+from plainrule.cohorts.times import UNNAMED_EVENT
 from plainrule.engine import RuleSet
 from plainrule.errors import (
+    Command,
     Option,
     PlainruleError,
     UsageError,
@@ -44,6 +47,7 @@ from plainrule.workflows.inputs.reading import Cohort, Inputs, read_cohort
 from plainrule.workflows.progress import SILENT, Progress
 
 _SHOWN = 8
+_TO_SURVIVAL = "learn the time to the event with " + Command("learn survival") + ", "
 
 
 class LabelOptions(ReadOptions, total=False):
@@ -202,14 +206,22 @@ def with_predictors(
         raise PlainruleError(joined(["No column is left to learn from.", *_left_out(reasons)], " "))
     study = offered.only(header for header in offered.frame.columns if header not in reasons)
     study.check_learnable()
-    notes = (*cohort.notes, *_positive_note(study), *_left_out(reasons), *_cell_notes(study))
+    notes = (*cohort.notes, *_target_notes(study), *_left_out(reasons), *_cell_notes(study))
     return study, review_of(study, notes, _target_cautions(study, named))
 
 
 def _target_cautions(study: Study[Target], named: Sequence[str]) -> list[str]:
     """Raises if a predictor gives the target away."""
     if has_classes(study):
-        return [*_leaks(study, named), *uneven_gaps(study)[:_SHOWN]]
+        return [
+            *_follow_up(follow_up_columns(study), named, _TO_SURVIVAL),
+            *_leaks(study, named),
+            *uneven_gaps(study)[:_SHOWN],
+        ]
+    if has_times(study):
+        times, endings = _follow_up(other_times(study), named, ""), by_ending(study)
+        both = all(rows.any() for rows in study.target.members.values())
+        return [*times, *([*_leaks(endings, named), *uneven_gaps(endings)[:_SHOWN]] if both else [])]
     return list(_quantity_cautions(study, study.target.quantity)) if has_number(study) else []
 
 
@@ -249,6 +261,14 @@ def descriptions_of(cohort: Cohort, question: CohortOptions, finder: ColumnFinde
     return descriptions
 
 
+def _follow_up(headers: Sequence[str], named: Sequence[str], advice: str) -> list[str]:
+    problem = "looks like a follow-up time, which is not known when a prediction is made and gives the outcome away"
+    for header in (header for header in headers if header not in named):
+        remedy = advice + "leave it out with " + Option("exclude") + f' "{",".join(headers[:_SHOWN])}", or name it in '
+        raise PlainruleError(f"`{header}` {problem}", remedy + Option("use") + " if it was known from the start")
+    return [f"`{header}` {problem}." for header in headers]
+
+
 def _leaks(study: Study, named: Sequence[str]) -> Iterator[str]:
     strong = strong_columns(study)
     if perfect := [column.header for column in strong if column.separates and column.header not in named]:
@@ -285,13 +305,28 @@ def _quantity_cautions(study: Study[Target], quantity: Column) -> Iterator[str]:
         )
 
 
-def _positive_note(study: Study[Target]) -> Iterator[str]:
+def _target_notes(study: Study[Target]) -> Iterator[str]:
+    if has_times(study):
+        yield from _time_notes(study.target)
     if has_classes(study) and study.target.binary and not study.target.illness_known:
         yield (
             "Nothing says which class is the illness. Sensitivity and probability are those of `"
             f"{study.target.classes[1].outcome}`, and no outcome is marked abnormal; name the illness "
             "with " + Option("positive") + "."
         )
+
+
+def _time_notes(target: TimeTarget) -> Iterator[str]:
+    censored = f", and {listed(target.censoring_labels, 'or')} is censored" if target.censoring_labels else ""
+    naming = " Say what it is with " + Option("codes") + f' "{target.header}: {target.labels[0]}=relapse", say.'
+    said = f"`{target.header}` {listed(target.labels, 'or')} is the event{censored}."
+    yield said + naming if target.phrase == UNNAMED_EVENT else said
+    if not target.unit:
+        yield (
+            f"`{target.time_header}` does not say its unit, so no report can; give it with " + Option("time_unit") + "."
+        )
+    if zeros := np.count_nonzero(target.times == 0):
+        yield f"`{target.time_header}` is 0 in {zeros:,} of the rows. They are kept, as the shortest follow-up."
 
 
 def _left_out(reasons: Mapping[str, str]) -> Iterator[str]:

@@ -11,18 +11,20 @@ from sklearn.base import clone
 
 from plainrule.cases.readers.frames import as_inputs
 from plainrule.cohorts.folds import held_out_rows
-from plainrule.cohorts.study import Study, has_classes, has_number
+from plainrule.cohorts.study import Study, has_classes, has_number, has_times
 from plainrule.cohorts.target import Target
 from plainrule.engine import RuleSet
 from plainrule.errors import Option, UsageError
 from plainrule.models.base import LabelLearner, Learner
-from plainrule.models.cross_validation import Fold, cross_validate, held_out_answers, held_out_estimates
+from plainrule.models.cross_validation import Fold, cross_validate, held_out_answers, held_out_estimates, held_out_risks
+from plainrule.models.drafting.draft import Draft
 from plainrule.models.families import FAMILIES, Family
 from plainrule.models.finishing import (
     findings_of,
     finished,
     revised,
 )
+from plainrule.models.survival import SURVIVAL
 from plainrule.models.validation.assessment import Strata, assess, strata_of
 from plainrule.models.validation.predictions import (
     Predicted,
@@ -32,7 +34,8 @@ from plainrule.models.validation.predictions import (
     predictions_table,
 )
 from plainrule.models.validation.resampling import spreads
-from plainrule.models.validation.results import Assessment, Regression
+from plainrule.models.validation.results import Validation
+from plainrule.models.validation.survival import assess_risks
 from plainrule.parallel import on_cluster
 from plainrule.words import listed
 from plainrule.workflows.inputs.options import (
@@ -56,10 +59,12 @@ from plainrule.workflows.research.cohort import (
     with_predictors,
 )
 from plainrule.workflows.research.outputs import CARD_FORMATS, ModelCard
+from plainrule.workflows.research.times import TimeOptions, target_header, time_reader
 from plainrule.workflows.rulesets import load
 from plainrule.writer import refuse_to_overwrite
 
 REPEATS = 3
+_FAMILIES = FAMILIES | {SURVIVAL.name: SURVIVAL}
 _SMALL_ROWS, _SMALL_CELLS = 1000, 10_000
 
 
@@ -75,7 +80,7 @@ class LearningPlan:
     """By default, several where the folds are cheap and their luck matters."""
 
 
-class FitOptions(StudyOptions, total=False):
+class FitOptions(StudyOptions, TimeOptions, total=False):
     sensitivity: float | None
     specificity: float | None
     miss_cost: float | None
@@ -92,6 +97,7 @@ class LearnOptions(FitOptions, total=False):
     leaf_size: int
     select: bool
     max_measurements: int
+    direction: Mapping[str, str] | Names
     evaluations: int
     seconds: float
     max_nodes: int
@@ -106,15 +112,22 @@ class LearnOptions(FitOptions, total=False):
 
 
 def learn(
-    family: str, *cohort: Table, target: str, progress: Progress = SILENT, **options: Unpack[LearnOptions]
+    family: str, *cohort: Table, target: str | None = None, progress: Progress = SILENT, **options: Unpack[LearnOptions]
 ) -> ModelCard:
-    """Learn and validate a rule set. No file is written until the card's `save` is called."""
-    if not isinstance(family, str) or family not in FAMILIES:
-        raise UsageError(f"`learn` first takes the family, {listed(FAMILIES, 'or')}, and then the cohort")
-    settings = FAMILIES[family].settings
+    """Learn and validate a rule set. No file is written until the card's `save` is called.
+
+    `survival` takes `time`, `event` and `horizon` in place of `target`.
+    """
+    if not isinstance(family, str) or family not in _FAMILIES:
+        raise UsageError(f"`learn` first takes the family, {listed(_FAMILIES, 'or')}, and then the cohort")
+    settings, is_time = _FAMILIES[family].settings, family == SURVIVAL.name
+    target = target_header(target, options, is_time=is_time)
     selection = selection_of(options, [*FitOptions.__annotations__, *(setting.name for setting in settings)])
     refuse_outside(options, **{setting.name: (1, math.inf) for setting in settings if setting.kind == "count"})
-    chosen = among(options, ["allow_gaps", "sensitivity", "specificity", "miss_cost", *(one.name for one in settings)])
+    cutoffs = list(among(options, ("sensitivity", "specificity", "miss_cost")))
+    if is_time and cutoffs:
+        raise UsageError("a risk over time has no cutoff", "leave out " + Option(cutoffs[0]))
+    chosen = among(options, ["allow_gaps", *(["horizon"] if is_time else cutoffs), *(one.name for one in settings)])
     chosen |= {one.name: as_list(chosen[one.name]) for one in settings if one.kind == "columns" and one.name in chosen}
     method = LearningPlan(family, chosen, **among(options, ("folds", "seed", "jobs", "repeats")))
     check_folds_and_name(method.folds, options.get("name"))
@@ -130,8 +143,10 @@ def _learned(
     progress: Progress,
 ) -> ModelCard:
     parent = load(given) if (given := options.get("parent")) else None
-    family = FAMILIES[method.family]
-    cohort = measured(read_whole(inputs, selection, progress), question, family.load().target_of)
+    family = _FAMILIES[method.family]
+    whole = read_whole(inputs, selection, progress)
+    read = time_reader(whole, question, options) if family is SURVIVAL else family.load().target_of
+    cohort: LabelledCohort[Target] = measured(whole, question, read)
     learner, named = _learner(family, method, question, cohort)
     study, review = with_predictors(cohort, question, named, learner.allow_gaps)
     for note in (*review.notes, *review.cautions):
@@ -139,7 +154,7 @@ def _learned(
     learned = learner.fit_study(study)
     repeats = _repeats(learner, study, method, progress) if method.folds else []
     folds, strata = [fold for repeat in repeats for fold in repeat], strata_of(cohort.study)
-    validated = [_validation(repeat, study, None if at else strata) for at, repeat in enumerate(repeats)]
+    validated = [_validation(repeat, study, None if at else strata, learned.draft) for at, repeat in enumerate(repeats)]
     validation = validated[0][0] if folds else None
     findings = findings_of(learned.draft, study, review, folds, validation, allow_gaps=learner.allow_gaps)
     for caution in findings.review.cautions[len(review.cautions) :]:
@@ -201,7 +216,7 @@ def _is_threaded(learner: Learner[Any]) -> bool:
 def _repeats(learner: Learner[Any], study: Study[Target], method: LearningPlan, progress: Progress) -> list[list[Fold]]:
     """The folds of each repeat."""
     is_small = len(study) <= _SMALL_ROWS and len(study) * len(study.columns) <= _SMALL_CELLS
-    count = method.repeats or (REPEATS if is_small and not FAMILIES[method.family].is_slow else 1)
+    count = method.repeats or (REPEATS if is_small and not _FAMILIES[method.family].is_slow else 1)
     held_out = [rows for at in range(count) for rows in held_out_rows(study, method.folds, method.seed + at)]
     if on_cluster() and _is_threaded(learner):
         learner = clone(learner).set_params(n_jobs=1)
@@ -211,12 +226,15 @@ def _repeats(learner: Learner[Any], study: Study[Target], method: LearningPlan, 
 
 
 def _validation(
-    folds: Sequence[Fold], study: Study[Target], strata: Strata | None
-) -> tuple[Assessment | Regression, Predicted]:
+    folds: Sequence[Fold], study: Study[Target], strata: Strata | None, draft: Draft
+) -> tuple[Validation, Predicted]:
     """One repeat's figures and predictions. Only the first has `strata`; the others go without baselines too."""
     how = f"Nested {len(folds)}-fold cross-validation on the cohort it was learned from, {len(study):,} cases"
     numbers = fold_column([fold.rows for fold in folds])
     held_out, strata = ([], {}) if strata is None else ([fold.rows for fold in folds], strata)
+    if has_times(study):
+        risks = held_out_risks(folds, study)
+        return assess_risks(how, study, risks, held_out, strata, draft.terms), {**numbers, **risks.columns}
     if has_number(study):
         # Its baselines load scikit-learn's forests, which nothing else needs.
         from plainrule.models.validation.regression import assess_estimates

@@ -13,7 +13,8 @@ import numpy as np
 from plainrule.arrays import Flags, Floats, Integers
 from plainrule.cohorts.folds import held_out_rows
 from plainrule.cohorts.people import recorded_condition
-from plainrule.cohorts.study import Study, has_classes
+from plainrule.cohorts.study import Study, has_classes, has_times
+from plainrule.cohorts.times import Horizons
 from plainrule.engine import RuleSet
 from plainrule.errors import Command, Option, PlainruleError, UsageError
 from plainrule.models.adapting.recalibration import (
@@ -27,18 +28,21 @@ from plainrule.models.drafting.examples import with_examples_answered
 from plainrule.models.drafting.operating import OperatingPoint
 from plainrule.models.finishing import NOT_VALIDATED, next_version, with_validation
 from plainrule.models.rounding import significant
+from plainrule.models.survival.recalibration import CoxFile
 from plainrule.models.validation.answers import NO_DECISION, Answers, run_batch, with_decision
 from plainrule.models.validation.assessment import assess
 from plainrule.models.validation.calibration import fewer_outcomes, fit_intercept, fit_line
 from plainrule.models.validation.predictions import answer_columns, fold_column, predictions_table
 from plainrule.models.validation.results import Assessment, Recalibration
+from plainrule.models.validation.survival_results import RiskAssessment
 from plainrule.rules import syntax as s
 from plainrule.rules.names import identifier
 from plainrule.workflows.inputs.options import Table, among, refuse_outside
 from plainrule.workflows.progress import SILENT, Progress
-from plainrule.workflows.research.cohort import LabelOptions
 from plainrule.workflows.research.outputs import ModelCard
-from plainrule.workflows.research.validate import Evaluation, evaluation_of
+from plainrule.workflows.research.recalibrate_risks import RiskUpdate
+from plainrule.workflows.research.times import gives_risks, judged_horizons
+from plainrule.workflows.research.validate import Evaluation, ValidateOptions, evaluation_of
 from plainrule.workflows.rulesets import in_force, load
 
 _FOLDS = 5
@@ -61,7 +65,7 @@ _OUTDATED_ENDINGS = (
 _NOTABLE_FALL = 0.1
 
 
-class RecalibrateOptions(LabelOptions, total=False):
+class RecalibrateOptions(ValidateOptions, total=False):
     sensitivity: float | None
     specificity: float | None
     miss_cost: float | None
@@ -70,7 +74,7 @@ class RecalibrateOptions(LabelOptions, total=False):
 def recalibrate(
     rules: str | Path | RuleSet,
     *tables: Table,
-    target: str,
+    target: str | None = None,
     site: str | None = None,
     outcome: str | None = None,
     seed: int = 0,
@@ -80,14 +84,21 @@ def recalibrate(
     """Update the intercept and, with enough events, the slope. No file is written until the card's `save` is called.
 
     One of `sensitivity`, `specificity` and `miss_cost` sets a new cutoff. `outcome` is as for `validate`.
+    A survival file takes `time` and `event`, and gets a new baseline at each horizon.
     """
     if site is not None and not re.search(r"\w", site):
         raise UsageError(Option("site") + " takes the site's name")
     refuse_outside({"seed": seed}, seed=(0, 2**32 - 1))
     point, parent = OperatingPoint(**among(options, ("sensitivity", "specificity", "miss_cost"))), load(rules)
     in_force(parent)
-    probability_of(parent)
     known = RecalibrateOptions.__annotations__
+    if gives_risks(parent, None, options):
+        cox = CoxFile.of(parent)
+        if point.is_stated or outcome:
+            raise UsageError("a risk over time has no cutoff or outcome to set", "leave it out")
+        evaluation = evaluation_of(parent, tables, target, None, options, known, progress)
+        return _with_new_baseline(cox, evaluation, options.get("horizon"), site, seed)
+    probability_of(parent)
     evaluation = evaluation_of(with_decision(parent), tables, target, outcome, options, known, progress)
     update = _Update.checked(evaluation, point, outcome)
     study, held_out = update.study, held_out_rows(update.study, _FOLDS, seed)
@@ -99,7 +110,11 @@ def recalibrate(
     if not parent.decisions:
         kept = tuple(item for item in file.statements if item != update.recalibrator.decision)
         found, file = replace(found, cutoff=NO_DECISION), replace(file, statements=kept)
-    header = _header(parent, update, site, found.cutoff if parent.decisions else "")
+    fitted, ill = "intercept and slope" if update.with_slope else "intercept", study.target.codes[update.known] == 1
+    header = _header(
+        parent, evaluation, site, fitted, ill, found.cutoff if parent.decisions else "", update.recalibrator.setting
+    )
+    header = replace(header, prevalence=s.Number(significant(100 * ill.mean(), 2 if ill.mean() < 0.9 else 4), "%"))
     for name, fall in _falls(found.before, after) if parent.decisions and not point.is_stated else ():
         header = replace(header, cautions=(fall, *header.cautions))
         remedy = "set a new cutoff with " + Option(name) if update.recalibrator.can_move else "edit the cutoff"
@@ -109,6 +124,32 @@ def recalibrate(
     before = {f"{name}_before": values for name, values in answer_columns(update.before, study.target).items()}
     columns = {**fold_column(held_out), **answer_columns(answers, study.target), **before}
     return ModelCard(child, findings, parent, predictions_table(study, columns))
+
+
+def _with_new_baseline(
+    file: CoxFile, evaluation: Evaluation, horizon: Horizons | None, site: str | None, seed: int
+) -> ModelCard:
+    parent, study = file.rules, evaluation.study
+    assert has_times(study)
+    _refuse_own_cohort(evaluation)
+    update = RiskUpdate(evaluation, study, file, judged_horizons(parent, study.target, None, horizon))
+    update.check_usable()
+    how = f"{_FOLDS}-fold cross-validation of the recalibration at {site or 'this site'}, {len(study):,} cases"
+    after, columns = update.validated(how, _FOLDS, seed)
+    fitted = "baseline and slope" if update.with_slope else "baseline"
+    header = _header(parent, evaluation, site, fitted, study.target.events[update.known])
+    child = with_examples_answered(
+        RuleSet.written(_with_figures(replace(update.child(update.known), header=header), after))
+    )
+    return ModelCard(child, evaluation.risk_findings(after), parent, predictions_table(study, columns))
+
+
+def _refuse_own_cohort(evaluation: Evaluation) -> None:
+    if evaluation.study.sha256 in dict(evaluation.rules.file.header.origin).get("data", ""):
+        raise PlainruleError(
+            f"{evaluation.rules.name} was learned from this very cohort, and refitting it there would make it too sure",
+            "give a cohort that had no part in it",
+        )
 
 
 @dataclass(frozen=True, eq=False)
@@ -127,12 +168,7 @@ class _Update:
                 f"a probability is of one outcome, but `{study.target.header}` does not hold two classes",
                 "name the labels of that outcome with " + Option("positive"),
             )
-        origin = dict(parent.file.header.origin)
-        if study.sha256 in origin.get("data", ""):
-            raise PlainruleError(
-                f"{parent.name} was learned from this very cohort, and refitting it there would make it too sure",
-                "give a cohort that had no part in it",
-            )
+        _refuse_own_cohort(evaluation)
         block, meanings = evaluation.decision(study.target, outcome)
         positive = next(name for name, code in meanings.items() if code)
         recalibrator = Recalibrator(parent, block, positive, point)
@@ -215,25 +251,31 @@ def _falls(before: Assessment, after: Assessment) -> Iterator[tuple[str, str]]:
             yield name, f"{_FALL} {name} from {old.value:.0%} to {new.value:.0%}, as the cutoff stayed at one risk."
 
 
-def _header(parent: RuleSet, update: _Update, site: str | None, cutoff: str) -> s.Header:
-    study, where = update.study, update.evaluation.where
+def _header(
+    parent: RuleSet,
+    evaluation: Evaluation,
+    site: str | None,
+    fitted: str,
+    events: Flags,
+    cutoff: str = "",
+    setting: str = "",
+) -> s.Header:
+    """`events` says of each case that was used whether it had the outcome."""
+    study, where = evaluation.study, evaluation.where
     header, origin = parent.file.header, dict(parent.file.header.origin)
     slug = identifier(site or "local").encode("ascii", "ignore").decode().strip("_").replace("_", "-") or "local"
-    cases, events = int(update.known.sum()), int(study.target.codes[update.known].sum())
-    fitted = "intercept and slope" if update.with_slope else "intercept"
-    chosen = f" where {recorded_condition(where, update.evaluation.cohort.study.frame)}" if where else ""
-    limit = f"{_LEAD} ({fitted}) for {site or 'one site'} on {cases:,} cases{chosen}, {events:,} with the outcome."
-    kept = {key: text for key, text in origin.items() if key in ("target", "positive", "data")}
-    kept |= {"method": "recalibrate", "settings": update.recalibrator.setting, "site": site or ""}
+    chosen = f" where {recorded_condition(where, evaluation.cohort.study.frame)}" if where else ""
+    cases = f"{len(events):,} cases{chosen}, {events.sum():,} with the outcome"
+    limit = f"{_LEAD} ({fitted}) for {site or 'one site'} on {cases}."
+    kept = {key: text for key, text in origin.items() if key in ("target", "positive", "time", "time_unit", "data")}
+    kept |= {"method": "recalibrate", "settings": setting, "site": site or ""}
     kept |= {"recalibrated_on": f"sha256 {study.sha256}", "software": f"plainrule {version('plainrule')}"}
-    share = events / cases
     return replace(
         header,
         name=header.name if header.name.endswith(f"-{slug}") else f"{header.name}-{slug}",
         version=next_version(parent.version),
         cautions=_still_true(header.cautions),
         limits=(f"{limit} {cutoff}".strip(), *_still_true(header.limits)),
-        prevalence=s.Number(significant(100 * share, 2 if share < 0.9 else 4), "%"),
         origin=tuple((key, text) for key, text in kept.items() if text),
         parents=(s.Parent(parent.name, parent.version, parent.sha256), *header.parents),
         note=None,
@@ -245,10 +287,10 @@ def _still_true(sentences: Sequence[str]) -> tuple[str, ...]:
     return tuple(reduce(str.removesuffix, _OUTDATED_ENDINGS, text) for text in kept)
 
 
-def _with_figures(file: s.RuleFile, after: Assessment) -> s.RuleFile:
+def _with_figures(file: s.RuleFile, after: Assessment | RiskAssessment) -> s.RuleFile:
     """In place of the parent's, which are for other probabilities and perhaps for other answers."""
     file = replace(file, statements=tuple(item for item in file.statements if not isinstance(item, s.Validation)))
-    if any(block.kind is s.Kind.DECIDE for block in file.all(s.Block)):
+    if isinstance(after, RiskAssessment) or any(block.kind is s.Kind.DECIDE for block in file.all(s.Block)):
         return with_validation(file, after)
     stated = with_validation(file, after).all(s.Validation)[0]
     ranking = tuple(figure for figure in stated.figures if figure.label == after.figures.auc_label)

@@ -10,6 +10,7 @@ from plainrule.cases.linkage import ReadingMessages
 from plainrule.cases.readers.frames import as_inputs
 from plainrule.cohorts.columns import read_column
 from plainrule.cohorts.finder import ColumnFinder
+from plainrule.cohorts.follow_up import follow_up_columns
 from plainrule.cohorts.leaks import STRONG_AUC, strong_columns, uneven_gaps
 from plainrule.cohorts.preparation.review import Contradiction
 from plainrule.cohorts.preparation.review import review as review_columns
@@ -105,4 +106,6 @@ def _label_cautions(cohort: Cohort, question: CohortOptions, headers: Sequence[s
     yield from found.notes
     if strong := [f"`{column.header}` ({column.auc:.2f})" for column in strong_columns(study)]:
         yield f"With an AUC of {STRONG_AUC} or more alone, these may give the label away: {some(strong, _SHOWN)}."
+    if times := [f"`{header}`" for header in follow_up_columns(study)]:
+        yield f"These look like follow-up times, which give the label away: {some(times, _SHOWN)}."
     yield from uneven_gaps(study)

@@ -11,7 +11,7 @@ from plainrule.cases.addresses import short_name
 from plainrule.cases.codes import decoded, stated_codes
 from plainrule.cases.readers.frames import as_inputs
 from plainrule.cohorts.folds import held_out_rows
-from plainrule.cohorts.study import LEAST_PEOPLE_PER_CLASS, Study, has_classes, has_number
+from plainrule.cohorts.study import LEAST_PEOPLE_PER_CLASS, Study, has_classes, has_number, has_times
 from plainrule.cohorts.target import ClassTarget, NumberTarget, Target, labels_in, read_number_or_classes, read_target
 from plainrule.engine import RuleSet
 from plainrule.engine.batch import Batch
@@ -25,7 +25,9 @@ from plainrule.models.validation.predictions import answer_columns, estimate_col
 from plainrule.models.validation.regression import assess_estimates
 from plainrule.models.validation.resampling import people_by_class
 from plainrule.models.validation.results import ESTIMATE, PREDICTION, Assessment, CohortSummary, ModelFindings
-from plainrule.models.validation.sample_size import for_evaluation
+from plainrule.models.validation.sample_size import for_evaluation, for_risks
+from plainrule.models.validation.survival import Risks, assess_risks
+from plainrule.models.validation.survival_results import RiskAssessment
 from plainrule.rules import syntax as s
 from plainrule.rules.units import unit_named
 from plainrule.words import listed
@@ -47,30 +49,41 @@ from plainrule.workflows.research.cohort import (
     review_of,
 )
 from plainrule.workflows.research.outputs import ModelCard
+from plainrule.workflows.research.times import TimeOptions, gives_risks, judged_horizons, target_header, time_reader
 from plainrule.workflows.rulesets import load
 
 _BASELINE_FOLDS = 5
 _NO_DRIFT = "`decide` would find no drift here. Its check uses no labels, so it misses a shift that looks like disease."
 
 
+class ValidateOptions(LabelOptions, TimeOptions, total=False):
+    """What every job that measures a written rule set takes."""
+
+
 def validate(
     rules: str | Path | RuleSet,
     *tables: Table,
-    target: str,
+    target: str | None = None,
     outcome: str | None = None,
     progress: Progress = SILENT,
-    **options: Unpack[LabelOptions],
+    **options: Unpack[ValidateOptions],
 ) -> ModelCard:
     """Measure a rule set on a labelled cohort.
 
     `outcome` is the answer for a positive case or the name of a computed value, if the file does not show which.
+    A risk over time takes `time` and `event` in place of `target`.
     """
     loaded = load(rules)
-    evaluation = evaluation_of(loaded, tables, target, outcome, options, LabelOptions.__annotations__, progress)
-    study, how, value = evaluation.study, evaluation.method, _value(loaded, outcome)
+    evaluation = evaluation_of(loaded, tables, target, outcome, options, ValidateOptions.__annotations__, progress)
+    study, how = evaluation.study, evaluation.method
     enough = np.bincount(study.target.strata, minlength=2).min() >= LEAST_PEOPLE_PER_CLASS
     held_out, strata = held_out_rows(study, _BASELINE_FOLDS, seed=0) if enough else [], evaluation.strata
-    if value:
+    if has_times(study):
+        horizons = judged_horizons(loaded, study.target, outcome, options.get("horizon"))
+        risks = Risks.of(loaded, evaluation.batch, horizons).rows(evaluation.cohort.kept)
+        findings = evaluation.risk_findings(assess_risks(how, study, risks, held_out, strata))
+        return ModelCard(loaded, findings, predictions=predictions_table(study, risks.columns))
+    if value := _value(loaded, outcome):
         if not has_number(study):
             raise UsageError(
                 f"`{value}` is a number, but `{study.target.header}` holds classes",
@@ -118,24 +131,30 @@ class Evaluation:
             size = for_evaluation(study.head_count, min(people_by_class(study)), assessment.figures)
         return ModelFindings(self.review, assessment, cohort=described(study), sample_size=size, is_development=False)
 
+    def risk_findings(self, assessment: RiskAssessment) -> ModelFindings:
+        return replace(self.findings(None), survival=assessment, sample_size=for_risks(assessment))
+
 
 def evaluation_of(
     rules: RuleSet,
     tables: Sequence[Table],
-    target: str,
+    target: str | None,
     outcome: str | None,
-    options: LabelOptions,
+    options: ValidateOptions,
     known: Collection[str],
     progress: Progress,
 ) -> Evaluation:
     """`known` names the options that the job takes."""
-    selection, question, inputs = selection_of(options, known), question_of(target, options), as_inputs(tables)
+    selection, inputs, is_time = selection_of(options, known), as_inputs(tables), gives_risks(rules, outcome, options)
+    question = question_of(target_header(target, options, is_time=is_time), options)
     whole = read_whole(inputs, selection, progress, [rules])
-    cohort: LabelledCohort[Target] = (
-        labelled(whole, question, read_number_or_classes)
-        if _value(rules, outcome)
-        else labelled(whole, _with_positive(question, rules, whole), read_target)
-    )
+    cohort: LabelledCohort[Target]
+    if is_time:
+        cohort = labelled(whole, question, time_reader(whole, question, options))
+    elif _value(rules, outcome):
+        cohort = labelled(whole, question, read_number_or_classes)
+    else:
+        cohort = labelled(whole, _with_positive(question, rules, whole), read_target)
     study = cohort.study.only(
         header for header in cohort.finder.headers if rules.reads(header) and header not in cohort.set_aside
     )

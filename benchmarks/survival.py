@@ -1,0 +1,107 @@
+"""`learn survival` on three public tables, from written rule files, beside scikit-survival's ridge Cox.
+
+Four shuffles of stratified 5-fold cross-validation, with the same folds for both. A C-index is scikit-survival's, as
+the mean over the folds. The peer gets the best of its ridges on each table, chosen after the fact, and a prepared
+matrix. Times are CPU times on one thread. Last, the outcomes are shuffled by person, and the card must not beat chance.
+"""
+
+import time
+
+import numpy as np
+import pandas as pd
+from measuring import SHARED_DATA, Ratio
+from scipy.stats import binom
+from sklearn.compose import make_column_selector, make_column_transformer
+from sklearn.impute import SimpleImputer
+from sklearn.model_selection import StratifiedKFold
+from sklearn.pipeline import make_pipeline
+from sklearn.preprocessing import OneHotEncoder, StandardScaler
+from sksurv.linear_model import CoxPHSurvivalAnalysis
+from sksurv.metrics import concordance_index_censored
+from sksurv.util import Surv
+from threadpoolctl import threadpool_limits
+
+import plainrule
+from plainrule.models.cox import RiskSets, fit_cox
+
+SHUFFLES, RIDGES, NULL_RUNS = 4, (1, 10, 100), 60
+DEFAULTS_CHOSEN_ON = "gbsg2"
+HORIZONS = {"gbsg2": "5y", "heart-failure": "90d", "support2": "1y"}
+
+
+def table(name):
+    frame = pd.read_csv(SHARED_DATA / "survival" / f"{name}.csv")
+    if name == "heart-failure":
+        frame["sex"] = frame["sex"].map({0: "female", 1: "male"})
+    return frame.sample(2000, random_state=0) if len(frame) > 2000 else frame
+
+
+def timed(job, *arguments):
+    start = time.process_time()
+    return job(*arguments), time.process_time() - start
+
+
+def one_fold(X, y, known, new, horizon):
+    def c_index(risks):
+        return concordance_index_censored(y["event"][new], y["time"][new], risks)[0]
+
+    learner = plainrule.models.Survival(horizon, time_unit="days", allow_gaps=True)
+    _, seconds = timed(learner.fit, X.iloc[known], y[known])
+    # Every row must be ranked, so one that the rules decline counts as a case with no evidence.
+    risks = pd.Series(learner.predict(X.iloc[new]))
+    found = {"C": c_index(risks.fillna(risks.mean())), "items": len(learner.rule_set_.plan.inputs), "seconds": seconds}
+    numbers = make_pipeline(SimpleImputer(strategy="median"), StandardScaler())
+    columns = make_column_transformer(
+        (numbers, make_column_selector(dtype_include="number")),
+        remainder=OneHotEncoder(handle_unknown="ignore", sparse_output=False),
+    )
+    training, held_out = columns.fit_transform(X.iloc[known]), columns.transform(X.iloc[new])
+    for ridge in RIDGES:
+        peer, found[f"seconds {ridge}"] = timed(CoxPHSurvivalAnalysis(alpha=ridge).fit, training, y[known])
+        found[f"C {ridge}"] = c_index(peer.predict(held_out))
+    _, found["one fit"] = timed(lambda: fit_cox(training, RiskSets.of(y["time"][known], y["event"][known]), RIDGES[1]))
+    return found
+
+
+def compare(name):
+    frame = table(name)
+    X, y = frame.drop(columns=["time", "event"]), Surv.from_arrays(frame["event"], frame["time"])
+    folds = (StratifiedKFold(5, shuffle=True, random_state=seed).split(X, y["event"]) for seed in range(SHUFFLES))
+    found = pd.DataFrame([one_fold(X, y, *fold, HORIZONS[name]) for shuffle in folds for fold in shuffle]).mean()
+    ridge = max(RIDGES, key=lambda ridge: found[f"C {ridge}"])
+    lead, peer_seconds = found["C"] - found[f"C {ridge}"], found[f"seconds {ridge}"]
+    print(
+        f"{name}{' (defaults were chosen on it)' if name == DEFAULTS_CHOSEN_ON else ''}: C-index {found['C']:.3f} with "
+        f"{found['items']:.1f} of {X.shape[1]} columns; ridge Cox on all {found[f'C {ridge}']:.3f}; "
+        f"difference {lead:+.3f} (target at least -0.01, {'met' if lead >= -0.01 else 'MISSED'})"
+    )
+    peer = "scikit-survival, one ridge Cox fit"
+    print(Ratio(f"One ridge Cox fit on {name}", peer, found["one fit"], peer_seconds, 2))
+    print(Ratio(f"Survival.fit on {name}, with selection and the file", peer, found["seconds"], peer_seconds, 2))
+
+
+def beats_chance(seed):
+    """Every other run has three noisy visits of each person, under a header that says nothing."""
+    random, frame = np.random.default_rng(seed), table("heart-failure").sample(150, random_state=seed)
+    frame[["time", "event"]] = frame[["time", "event"]].to_numpy()[random.permutation(len(frame))]
+    if seed % 2:
+        frame = pd.concat([frame.assign(k=[f"k{at}" for at in range(len(frame))])] * 3)
+        frame["serum_creatinine"] *= random.normal(1, 0.03, len(frame))
+    options = {"time": "time", "event": "event", "horizon": 90, "repeats": 1, "jobs": 1}
+    card = plainrule.learn("survival", frame.reset_index(drop=True), **options)
+    return card.findings.survival.figures.c_index.low > 0.5
+
+
+def main():
+    for name in HORIZONS:
+        compare(name)
+    count, allowed = sum(map(beats_chance, range(NULL_RUNS))), binom.ppf(0.95, NULL_RUNS, 0.025)
+    print(
+        f"Outcomes shuffled by person: the C-index's interval lies above chance in {count} of {NULL_RUNS} runs "
+        f"(target at most {allowed:.0f}, {'met' if count <= allowed else 'MISSED'})"
+    )
+
+
+if __name__ == "__main__":
+    with threadpool_limits(1):
+        main()
