@@ -220,6 +220,6 @@ def test_the_first_page_shows_what_arrives_without_being_reloaded(visit, plainru
     page.clock.install()
     page.get_by_role("link", name="Today").click()
     page.wait_for_selector("#work")
-    plainrule("report", "egfr", *(f"--set={one}" for one in ("id=S-0500", "age=60", "sex=F", "creatinine=1")))
+    plainrule("report", "egfr", "--set=id=S-0500", "--set=creatinine=1", "--format", "txt", "-o", "out")
     page.clock.run_for(3000)
     expect(page.locator("#unsigned")).to_contain_text("S-0500")
