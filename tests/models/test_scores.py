@@ -123,7 +123,8 @@ def test_there_are_twelve_items_at_most_unless_more_are_asked_for():
 def test_a_weak_column_with_gaps_is_read_only_if_gaps_are_allowed():
     gappy = X.assign(smoker=X["smoker"].mask(X.index % 5 == 0))
     assert "smoker" not in Score().fit(gappy, Y).rule_set_.plan.inputs
-    assert "smoker" in Score(allow_gaps=True).fit(gappy, Y).rule_set_.plan.inputs
+    trace = Score(allow_gaps=True).fit(gappy, Y).rule_set_.evaluate(gappy.iloc[0].to_dict())
+    assert "Smoker is missing, and was not used." in trace.cautions
 
 
 @pytest.mark.parametrize("shape", [(40, 8), (20, 60)])

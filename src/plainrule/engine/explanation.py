@@ -421,6 +421,10 @@ class Explanation:
         names = (rule.name for rule in block.rules) if isinstance(block, s.Block) else ()
         return [name for name in names if name in self.inputs and self.inputs[name].status is CellStatus.MISSING]
 
+    def _is_provided_for(self, name: str) -> bool:
+        """Whether a step says what to do without this input, so that its bounds played no part there."""
+        return any(s.Missing(s.Name(name)) in s.walk(*s.terms_of(step)) for step in self._plan.steps.values())
+
     def _imputation(self) -> Iterator[str]:
         if names := [self.evaluation.rules.labels.mention(name) for name in self._filled_in]:
             yield f"Filled in by the model, not measured: {listed(names)}. True values could change the result."
@@ -439,6 +443,8 @@ class Explanation:
                     continue
                 if entry.status is CellStatus.CENSORED:
                     yield f"{label} is known only to be {self.text(name)}."
+                elif entry.status is CellStatus.MISSING and self._plan.bounded and self._is_provided_for(name):
+                    yield f"{label} is missing, and was not used."
                 elif bounds := self.bounds(name):
                     ends = f"{short_number(bounds.low)} to {quantity(bounds.high, entry.unit)}"
                     yield f"{label} is missing, and was taken to be anywhere from {ends}."

@@ -86,13 +86,13 @@ class Items:
     @staticmethod
     def of(study: Study, directions: Integers, with_sums: bool) -> "Items":
         columns = study.columns
-        groups = [(at,) for at in range(len(columns))]
+        groups: list[tuple[int, ...]] = [(at,) for at in range(len(columns))]
         # What the luckiest of so many equal pairs would gain by chance.
         chance = 2 * math.log(max(len(columns), 8)) * len(study) / study.head_count
         for left, right in _sides(columns) if with_sums else ():
             values = columns[left].values, columns[right].values
             if directions[left] == directions[right] and _are_alike(*values, study.target.codes, chance):
-                groups[left], groups[right] = (left, right), ()  # type: ignore[call-overload]
+                groups[left], groups[right] = (left, right), ()
         kept = [group for group in groups if group]
         X = np.array([sum(columns[at].values for at in group) for group in kept]).T
         return Items([tuple(columns[at] for at in group) for group in kept], X, directions[[one[0] for one in kept]])

@@ -54,7 +54,7 @@ class TrainingRows:
     @property
     def rows_per_person(self) -> float:
         """How many rows count as one independent observation."""
-        return len(self.person) / len(np.unique(self.person))
+        return len(self.person) / int(np.count_nonzero(np.bincount(self.person)))
 
     def subset(self, rows: Flags) -> Self:
         return replace(self, X=self.X.T.compress(rows, axis=1).T, y=self.y[rows], person=self.person[rows])
