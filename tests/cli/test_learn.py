@@ -15,6 +15,12 @@ from tests.models.cohorts import memory_clinic
 LEARN = "cohort.csv --target dementia --card json -o model.rules"
 
 
+@pytest.fixture(autouse=True)
+def _one_repeat(monkeypatch):
+    """Repeats treble the time, and `tests/workflows/test_card.py` tests them."""
+    monkeypatch.setattr("plainrule.workflows.research.learn.REPEATS", 1)
+
+
 def run(command, status=0):
     result = CliRunner().invoke(app, shlex.split(command), catch_exceptions=False)
     assert result.exit_code == status, result.output

@@ -23,7 +23,7 @@ def cohort(size=240):
 
 @pytest.fixture(scope="module")
 def card():
-    return plainrule.learn("score", cohort(), target="dementia", repeats=3, jobs=1)
+    return plainrule.learn("score", cohort(), target="dementia", jobs=1)
 
 
 def test_the_figures_follow_from_the_predictions(card):
@@ -82,6 +82,16 @@ def test_validate_names_a_miscalibration_and_too_few_events(card):
 def test_a_lone_member_of_a_subgroup_is_not_shown(card):
     table = people(100, seed=5, ill=0.4).assign(site=["far", *["near"] * 99])
     assert "far" not in plainrule.validate(card.rules, table, target="dementia").to_json()
+
+
+def test_each_of_several_classes_is_calibrated_against_the_rest():
+    table = cohort(150).assign(kind=lambda table: np.where(table.age > 80, "old", table.dementia.astype(str)))
+    found = plainrule.learn(
+        "tree", table.drop(columns="dementia"), target="kind", select=False, leaf_size=10, repeats=1
+    )
+    brier = brier_score_loss(found.predictions.observed == "1", found.predictions.probability_1)
+    assert found.findings.assessment.classes[1].figures.calibration.brier.value == pytest.approx(brier)
+    assert "Calibration plot of old" in found._repr_html_()
 
 
 def test_learn_and_compare_count_an_undetermined_case_alike():

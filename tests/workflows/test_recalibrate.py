@@ -125,6 +125,8 @@ def test_a_file_that_decides_nothing_is_recalibrated_and_still_decides_nothing()
     assert decided(rules).probability.equals(decided(child("by hand").rules).probability)
     assert (rules.file.header.parents[0].sha256, "Sensitivity" in rules.text) == (bare.sha256, False)
     assert not rules.decisions
+    found = plainrule.validate(bare, NORTH, target="ill").findings.assessment.figures.calibration
+    assert found.brier.value == pytest.approx(brier_score_loss(NORTH.ill, expit((NORTH.marker - 50) / 6)))
 
 
 def test_each_case_is_judged_by_a_line_fitted_without_its_fold():

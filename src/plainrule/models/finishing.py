@@ -84,10 +84,10 @@ def _weights(draft: Draft, study: Study[Target]) -> tuple[Weight, ...]:
 def _sample_size(study: Study[Target], findings: ModelFindings, draft: Draft) -> SampleSize | None:
     parameters = sum(max(1, len(column.declared.categories) - 1) for column in study.columns)
     if has_classes(study):
-        area = findings.assessment and findings.assessment.figures.auc
-        events = min(people_by_class(study))
+        people = people_by_class(study)
+        area = findings.assessment and findings.assessment.classes[people.index(min(people))].figures.auc
         # A person whose label changes is in both classes.
-        events = min(events, study.head_count // 2)
+        events = min(*people, study.head_count // 2)
         return sample_size.for_classes(study.head_count, events, parameters, area.value if area else None)
     if has_number(study):
         r2 = findings.regression and findings.regression.figures.r2

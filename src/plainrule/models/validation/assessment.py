@@ -237,7 +237,10 @@ def _classes(study: Study, answers: Answers) -> Iterator[ClassResult]:
     truth, count = study.target.codes, len(study.target.classes)
     for code, category in enumerate(study.target.classes):
         given = np.bincount(answers.classes[truth == code] % (count + 1), minlength=count + 1)
-        yield ClassResult(category.phrase, tuple(given.tolist()), figures(answers, truth, study.people, code))
+        found, known = figures(answers, truth, study.people, code), ~np.isnan(answers.scores[:, code])
+        drawn = found.calibration and not study.target.binary
+        bins = calibration.bins(answers.scores[known, code], truth[known] == code, study.people[known]) if drawn else ()
+        yield ClassResult(category.phrase, tuple(given.tolist()), found, tuple(bins))
 
 
 def _roc(scores: Floats, ill: Flags) -> Curve:

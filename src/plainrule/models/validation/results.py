@@ -77,6 +77,7 @@ class ClassResult:
     answers: tuple[int, ...]
     """How many of its cases were given each class, and last how many were undetermined."""
     figures: Figures
+    calibration: tuple[CalibrationBin, ...] = ()
 
 
 @dataclass(frozen=True, slots=True)

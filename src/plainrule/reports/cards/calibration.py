@@ -2,8 +2,8 @@
 
 from collections.abc import Iterator, Sequence
 
-from plainrule.models.validation.results import Assessment, Calibration, Figures, Recalibration
-from plainrule.reports.cards.summary import before_and_after, calibration_figures
+from plainrule.models.validation.results import Assessment, Calibration, ClassResult, Figures, Recalibration
+from plainrule.reports.cards.summary import before_and_after, calibration_figures, side_by_side
 from plainrule.reports.render import document as d
 
 _MEANING = (
@@ -27,6 +27,18 @@ def calibration_section(assessment: Assessment, found: Calibration) -> d.Section
     )
     panes = [d.Pane([_plot(assessment, "")]), d.Pane([table, d.Paragraph(note, small=True)])]
     return d.Section("Calibration", [d.Columns(panes)])
+
+
+def class_calibration_section(classes: Sequence[ClassResult]) -> d.Section:
+    from plainrule.reports.charts.validation import class_calibration_chart
+
+    plots = [
+        d.Figure(class_calibration_chart(result.calibration), f"Calibration plot of {result.name}", result.name)
+        for result in classes
+        if result.calibration
+    ]
+    table = calibration_by_group("Against the rest", [(result.name, result.figures) for result in classes])
+    return d.Section("Calibration", [*table, d.Paragraph(_MEANING, small=True), *side_by_side(plots, 3)])
 
 
 def _plot(assessment: Assessment, lead: str) -> d.Figure:

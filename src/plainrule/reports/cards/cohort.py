@@ -50,7 +50,7 @@ def _quartiles(values: tuple[float, float, float] | None) -> str:
 def events_text(size: SampleSize) -> str:
     """Such as "7.6 events for each of 18 candidate parameters"."""
     if size.parameters is None or size.per_parameter is None:
-        return f"{size.events:,} with the rarer outcome"
+        return counted(size.events or 0, "event")
     each = "each of " if size.parameters > 1 else ""
     what = "people" if size.events is None else "events"
     return f"{size.per_parameter:,.1f} {what} for {each}{counted(size.parameters, 'candidate parameter')}"
@@ -60,8 +60,8 @@ def size_sentence(size: SampleSize) -> str:
     if size.parameters is None:
         verdict = "enough" if size.is_enough else "too few"
         return (
-            f"{size.people:,} people, {events_text(size)}, are {verdict} for a precise evaluation, which takes about "
-            f"{size.needed:,}."
+            f"{size.people:,} people with {events_text(size)} are {verdict} for a precise evaluation, which takes "
+            f"about {size.needed:,}."
         )
     return (
         f"The cohort is {'large enough' if size.is_enough else 'too small'} by Riley's criteria, which ask for "
@@ -97,7 +97,7 @@ def _basis(size: SampleSize) -> str:
         if size.r2_is_held_out
         else f"The criteria assume {r2}: {weak}."
     )
-    events = "" if size.events is None else " Events are the people with the rarest outcome, set against the rest."
+    events = "" if size.events is None else " Events are counted by person and, among classes, are those of the rarest."
     return (
         f"{assumed}{events} A number counts as one parameter and a column of k categories as k − 1, whether chosen or "
         "not. The criteria are for regression: a learner that also seeks shapes or splits needs more."

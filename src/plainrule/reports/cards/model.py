@@ -26,6 +26,7 @@ from plainrule.rules.phrases import condition_text, expression_text, leaf_text, 
 from plainrule.words import listed
 
 _MOST_RULES_SHOWN = 60
+_MOST_BANDS_SHOWN = 10
 _SHOWN_FEATURES = 20
 _MOST_LINES_DRAWN = 48
 
@@ -56,6 +57,11 @@ def _lines(rules: RuleSet) -> Iterator[tuple[str, str]]:
                     when(item.when, ""),
                     f"the rules apply to the {spoken(item.each)}" if item.each else "the rules apply",
                 )
+            case s.Define(bands=s.Name() as total) if len(item.branches) > _MOST_BANDS_SHOWN:
+                rows = (
+                    f"{_band(branch.when, rules)}: {expression_text(branch.value, spell)}" for branch in item.branches
+                )
+                yield f"{named(item)}, by {spell(total)}", "; ".join(rows)
             case s.Define():
                 for branch in item.branches:
                     formula = f"{named(item)} = {expression_text(branch.value, spell)}"
@@ -76,6 +82,13 @@ def _lines(rules: RuleSet) -> Iterator[tuple[str, str]]:
                     (when(rule.when, "Otherwise" if rule.outcome else "Always"), _effect(rule, item, rules))
                     for rule in item.rules
                 )
+
+
+def _band(when: s.Condition | None, rules: RuleSet) -> str:
+    spell = rules.labels.leaf
+    if isinstance(when, s.Comparison):
+        return f"{when.relation.removeprefix('is ')} {expression_text(when.right, spell)}"
+    return condition_text(when, spell) if when else "otherwise"
 
 
 def _effect(rule: s.Rule, block: s.Block, rules: RuleSet) -> str:
@@ -130,7 +143,14 @@ def model_card(rules: RuleSet, findings: ModelFindings, parent: RuleSet | None, 
         *([repeats_section(findings.repeats)] if findings.repeats else ()),
         *([_choice(findings.contenders)] if findings.contenders else ()),
         *([front(findings.front)] if findings.front else ()),
-        d.Section("The model", [*_drawing(findings.sketch, len(findings.review.classes) == 2), logic_table(rules)]),
+        d.Section(
+            "The model",
+            [
+                *_drawing(findings.sketch, len(findings.review.classes) == 2),
+                logic_table(rules),
+                *_no_intervals(findings),
+            ],
+        ),
         *(
             [weights_section(findings.weights, "Hazard" if "time" in dict(rules.file.header.origin) else "Odds")]
             if findings.weights
@@ -187,6 +207,12 @@ def _opening(rules: RuleSet, findings: ModelFindings) -> Iterator[d.Block]:
         yield d.Bullets(update_sentences(findings.recalibration))
     if cautions := [*doubts(findings), *findings.review.cautions, *header.cautions]:
         yield d.Notice("Cautions", _unquoted(cautions))
+
+
+def _no_intervals(findings: ModelFindings) -> Iterator[d.Paragraph]:
+    if findings.is_development and findings.features and not findings.weights:
+        text = "Its cutoffs and constants have no intervals. Only an additive score's weights can be given any."
+        yield d.Paragraph(text, small=True)
 
 
 def _choice(contenders: Sequence[Contender]) -> d.Section:

@@ -13,7 +13,7 @@ from plainrule.models.validation.results import (
     Validation,
     verdicts,
 )
-from plainrule.reports.cards.calibration import calibration_by_group, calibration_section
+from plainrule.reports.cards.calibration import calibration_by_group, calibration_section, class_calibration_section
 from plainrule.reports.cards.summary import (
     amount,
     decimal,
@@ -58,6 +58,8 @@ def performance(assessment: Assessment) -> Iterator[d.Section]:
         yield d.Section("Discrimination", list(side_by_side(list(_charts(assessment)), 2)))
     if assessment.calibration and assessment.figures.calibration:
         yield calibration_section(assessment, assessment.figures.calibration)
+    if any(result.calibration for result in assessment.classes):
+        yield class_calibration_section(assessment.classes)
     if assessment.baselines:
         yield d.Section("Against simple baselines", _baselines(assessment))
     if assessment.subgroups:
@@ -121,7 +123,7 @@ def _tables(assessment: Assessment) -> Iterator[d.Block]:
     else:
         classes = [(result.name, result.figures) for result in assessment.classes]
         yield from (table, _confusion(assessment), _by_group("Against the rest", classes, found, binary=True))
-        yield from (*calibration_by_group("Against the rest", classes), d.Paragraph(note, small=True))
+        yield d.Paragraph(note, small=True)
 
 
 def _confusion(assessment: Assessment) -> d.Table:

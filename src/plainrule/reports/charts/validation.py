@@ -12,7 +12,14 @@ from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
 from plainrule.engine.wording import with_unit
-from plainrule.models.validation.results import Assessment, Contender, FrontPoint, ModelSketch, Regression
+from plainrule.models.validation.results import (
+    Assessment,
+    CalibrationBin,
+    Contender,
+    FrontPoint,
+    ModelSketch,
+    Regression,
+)
 from plainrule.reports.render.characters import printable, width_em
 from plainrule.reports.render.theme import BRAND, INK, LINE, LOOKS, MUTED, SANS, TEXT_WIDTH_PT, WASH
 
@@ -52,15 +59,12 @@ def roc_chart(assessment: Assessment) -> str:
 
 def calibration_chart(assessment: Assessment) -> str:
     def draw(axes: Axes) -> None:
-        unit_square(axes, "Stated probability", "Share with the outcome")
         if curve := assessment.calibration_curve:
             stated, observed = zip(*curve, strict=True)
             ends = ([point.low for point in observed], [point.high for point in observed])
             axes.fill_between(stated, *ends, color=LINE, alpha=0.6, linewidth=0)
             axes.plot(stated, [point.value for point in observed], color=INK, linewidth=0.9)
-        for point in assessment.calibration:
-            axes.plot([point.predicted] * 2, [point.observed.low, point.observed.high], color=BRAND, linewidth=0.7)
-            axes.plot(point.predicted, point.observed.value, "o", color=BRAND, markersize=3.5, clip_on=False)
+        _calibration_points(axes, assessment.calibration)
         width = 1 / len(assessment.distribution)
         middles = [(at + 0.5) * width for at in range(len(assessment.distribution))]
         for counts, colour, height in zip(
@@ -70,6 +74,17 @@ def calibration_chart(assessment: Assessment) -> str:
         axes.set(ylim=(-0.25, 1), xticks=[0, 0.25, 0.5, 0.75, 1], yticks=[0, 0.25, 0.5, 0.75, 1])
 
     return svg(draw, TEXT_WIDTH_PT / 2, 0.4 * TEXT_WIDTH_PT)
+
+
+def class_calibration_chart(points: Sequence[CalibrationBin]) -> str:
+    return svg(lambda axes: _calibration_points(axes, points))
+
+
+def _calibration_points(axes: Axes, points: Sequence[CalibrationBin]) -> None:
+    unit_square(axes, "Stated probability", "Share with the outcome")
+    for point in points:
+        axes.plot([point.predicted] * 2, [point.observed.low, point.observed.high], color=BRAND, linewidth=0.7)
+        axes.plot(point.predicted, point.observed.value, "o", color=BRAND, markersize=3.5, clip_on=False)
 
 
 def centile_chart(lines: Sequence[tuple[str | None, Sequence[float], Sequence[Sequence[float | None]]]]) -> str:

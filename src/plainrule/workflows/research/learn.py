@@ -65,7 +65,7 @@ from plainrule.writer import refuse_to_overwrite
 
 REPEATS = 3
 _FAMILIES = FAMILIES | {SURVIVAL.name: SURVIVAL}
-_SMALL_ROWS, _SMALL_CELLS = 1000, 10_000
+_SMALL_ROWS, _SMALL_CELLS = 1000, 25_000
 
 
 @dataclass(frozen=True, slots=True)

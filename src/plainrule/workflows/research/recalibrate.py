@@ -100,8 +100,12 @@ def recalibrate(
         return _with_new_baseline(cox, evaluation, options.get("horizon"), site, seed)
     probability_of(parent)
     evaluation = evaluation_of(with_decision(parent), tables, target, outcome, options, known, progress)
-    update = _Update.checked(evaluation, point, outcome)
-    study, held_out = update.study, held_out_rows(update.study, _FOLDS, seed)
+    return _with_new_line(parent, _Update.checked(evaluation, point, outcome), site, seed, progress)
+
+
+def _with_new_line(parent: RuleSet, update: "_Update", site: str | None, seed: int, progress: Progress) -> ModelCard:
+    study, evaluation, point = update.study, update.evaluation, update.recalibrator.point
+    held_out = held_out_rows(study, _FOLDS, seed)
     answers = Answers.joined(list(map(update.answers_without, held_out)), held_out)
     how = f"{len(held_out)}-fold cross-validation of the recalibration at {site or 'this site'}, {len(study):,} cases"
     after = assess(how, study, answers, held_out, evaluation.strata)

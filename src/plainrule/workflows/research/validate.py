@@ -18,7 +18,7 @@ from plainrule.engine.batch import Batch
 from plainrule.errors import Command, Option, PlainruleError, UsageError
 from plainrule.models.adapting.adaptation import corrected
 from plainrule.models.drift.shifts import stopping
-from plainrule.models.validation.answers import Answers, Estimates, run_batch
+from plainrule.models.validation.answers import NO_DECISION, Answers, Estimates, run_batch, with_decision
 from plainrule.models.validation.assessment import Strata, assess, strata_of
 from plainrule.models.validation.cohort_table import described
 from plainrule.models.validation.predictions import answer_columns, estimate_columns, predictions_table
@@ -74,7 +74,8 @@ def validate(
     A risk over time takes `time` and `event` in place of `target`.
     """
     loaded = load(rules)
-    evaluation = evaluation_of(loaded, tables, target, outcome, options, ValidateOptions.__annotations__, progress)
+    decided = loaded if outcome or ESTIMATE in loaded.computed else with_decision(loaded)
+    evaluation = evaluation_of(decided, tables, target, outcome, options, ValidateOptions.__annotations__, progress)
     study, how = evaluation.study, evaluation.method
     enough = np.bincount(study.target.strata, minlength=2).min() >= LEAST_PEOPLE_PER_CLASS
     held_out, strata = held_out_rows(study, _BASELINE_FOLDS, seed=0) if enough else [], evaluation.strata
@@ -83,7 +84,7 @@ def validate(
         risks = Risks.of(loaded, evaluation.batch, horizons).rows(evaluation.cohort.kept)
         findings = evaluation.risk_findings(assess_risks(how, study, risks, held_out, strata))
         return ModelCard(loaded, findings, predictions=predictions_table(study, risks.columns))
-    if value := _value(loaded, outcome):
+    if value := _value(decided, outcome):
         if not has_number(study):
             raise UsageError(
                 f"`{value}` is a number, but `{study.target.header}` holds classes",
@@ -98,6 +99,9 @@ def validate(
     assert has_classes(study)
     answers = evaluation.answers(*evaluation.decision(study.target, outcome))
     findings = evaluation.findings(assess(how, study, answers, held_out, strata))
+    if decided is not loaded:
+        progress.note(NO_DECISION)
+        findings = replace(findings, review=replace(findings.review, cautions=(NO_DECISION, *findings.review.cautions)))
     return ModelCard(loaded, findings, predictions=predictions_table(study, answer_columns(answers, study.target)))
 
 
