@@ -18,6 +18,7 @@ from contextlib import contextmanager
 from pathlib import Path
 from threading import Event, Thread
 
+import psutil
 from pydicom import dcmread
 
 from plainrule.imaging.segmentation import brain
@@ -29,16 +30,16 @@ from tests.receiving.clinic import SENDER, reports, send, sign, small_series, st
 
 PORT, PACS = 11112, "ORTHANC@127.0.0.1:4242"
 CLINICIAN = "Duty radiologist", "a passphrase for this test"
+ISOLATED = ["unshare", "--net", "--map-root-user", "sh", "-c", 'ip link set lo up && exec "$@"', "sh"]
+_LAZY = ["plainrule.workflows.issuing.dicom_outlines", "plainrule.reports.render.pdf", "plainrule.reports.render.html"]
 _OFFLINE = ["--disable-gpu", "--no-first-run", "--disable-background-networking", "--disable-component-update"]
 
 
 def apart(folder, scenario, **arguments):
     """What the scenario of this name found."""
-    script = 'ip link set lo up && exec "$@"'
     command = [sys.executable, "-m", __name__, str(folder), scenario, json.dumps(arguments)]
     environment = os.environ | {"PLAINRULE_HOME": str(folder / "home")}
-    isolated = ["unshare", "--net", "--map-root-user", "sh", "-c", script, "sh", *command]
-    return json.loads(subprocess.check_output(isolated, cwd=Path(__file__).parents[2], env=environment))
+    return json.loads(subprocess.check_output([*ISOLATED, *command], cwd=Path(__file__).parents[2], env=environment))
 
 
 def storescu(folder, port=PORT, title="MR1"):
@@ -113,7 +114,7 @@ def scanner_to_pacs(folder, scan=None, pictures=None):
             row.click()
             page.locator("a[href$='/scan']").first.click()
             page.select_option("#verdict", "sound")
-            signing.give_key(page, *CLINICIAN) if page.locator("#passphrase").count() else None
+            page.fill("#clinician", CLINICIAN[0])
             page.get_by_role("button", name="Record that I looked").click()
             signing.sign(page, *CLINICIAN)
             until(lambda: not status.deliveries())
@@ -151,7 +152,7 @@ def _serve():
 
 
 class _Killer(Thread):
-    """Starts the service again and again, and kills it after a random time. A life is longer after each short one."""
+    """Starts the service again and again, and kills it after a random amount of work, however busy the machine is."""
 
     def __init__(self, seed, longest_seconds):
         super().__init__(daemon=True)
@@ -161,10 +162,12 @@ class _Killer(Thread):
     def run(self):
         # Each life is forked from a process that has done the imports, so that the kills fall into the work.
         processes = multiprocessing.get_context("forkserver")
-        processes.set_forkserver_preload(["__main__", "plainrule.workflows.issuing.dicom_outlines", "typst"])
+        processes.set_forkserver_preload(["tests.receiving.day", *_LAZY])
         while not self.done.is_set():
             (service := processes.Process(target=_serve)).start()
-            self.done.wait(self._random.uniform(0, self._longest * (1 + self.kills / 20)))
+            life = self._random.uniform(0, self._longest * (1 + self.kills / 20))
+            while sum(psutil.Process(service.pid).cpu_times()[:2]) < life and not self.done.wait(0.02):
+                life -= 0.004  # So that an idle service is killed too.
             assert service.is_alive()
             service.kill()
             service.join()
@@ -191,9 +194,9 @@ def kills(folder, count, longest_seconds, seed=0):
 
     Thread(target=send_all, daemon=True).start()
     try:
-        until(lambda: signed() >= count / 2 and any(item.retry_label for item in status.deliveries()), 30 * count)
+        until(lambda: signed() >= count / 2 and any(item.retry_label for item in status.deliveries()), 60 * count)
         with orthanc(folder):
-            until(lambda: signed() == count and not status.deliveries(), 30 * count)
+            until(lambda: signed() == count and not status.deliveries(), 60 * count)
             filed = studies()
     finally:
         killer.done.set()

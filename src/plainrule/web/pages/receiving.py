@@ -142,7 +142,7 @@ def _form(now: ReceivingSettings) -> Form:
         _path("tls_authority", "Trusted certificates", hint="The full path of a PEM file. Empty for no TLS"),
         _path("tls_certificate", "Our certificate"),
         _path("tls_key", "Our private key"),
-        Field("tls_for", "Use TLS", "choice", choices=_TLS_USES),
+        Field("tls_for", "With these files, use TLS", "choice", choices=_TLS_USES),
     ]
     given = {key: f"{value:g}" if isinstance(value, float) else str(value) for key, value in asdict(now).items()}
     return Form(

@@ -55,6 +55,10 @@ class Listener(ThreadedAssociationServer):
         except OSError as error:
             problem = f"{settings.address}, port {settings.port}, cannot be used ({os.strerror(error.errno or 0)})"
             raise PlainruleError(problem, "choose a free port, and an address of this computer") from error
+        remote = [sender for sender in self._senders if not sender.address.is_loopback]
+        if remote and address_in(settings.address).is_loopback:
+            problem = f"{remote[0]} cannot reach {settings.address}, which hears this computer alone"
+            complain("address", Message(problem, "listen on this computer's address in the clinic's network"))
 
     def verify_request(self, request: Any, client_address: Any) -> bool:
         """Nothing is read from an address that is not listed."""
