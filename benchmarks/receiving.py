@@ -1,4 +1,4 @@
-"""From scanner to PACS at full size: how fast images are taken, the time to the worklist, and twenty series under kills.
+"""From scanner to PACS at full size: how fast images are taken, the time to the worklist, and 20 series under kills.
 
 It needs Orthanc, DCMTK, Chromium, `unshare` and `ip`, and runs in a network that has loopback alone.
 """
@@ -65,7 +65,7 @@ def to_the_pacs(folder: Path) -> None:
 
 
 def under_kills(folder: Path) -> None:
-    found = day.kills(folder, SERIES, longest_seconds=3)
+    found = day.kills(folder, SERIES, longest_seconds=4)
     once = sum(count == 1 for count in found["decisions"].values())
     whole = sum(kinds == dict.fromkeys(RESULTS, 1) for _, kinds in found["studies"])
     print(f"{SERIES} small series with a stand-in segmenter, {found['kills']} kills, and the PACS down for half:")

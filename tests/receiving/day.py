@@ -31,13 +31,20 @@ from tests.receiving.clinic import SENDER, reports, send, sign, small_series, st
 PORT, PACS = 11112, "ORTHANC@127.0.0.1:4242"
 CLINICIAN = "Duty radiologist", "a passphrase for this test"
 ISOLATED = ["unshare", "--net", "--map-root-user", "sh", "-c", 'ip link set lo up && exec "$@"', "sh"]
-_LAZY = ["plainrule.workflows.issuing.dicom_outlines", "plainrule.reports.render.pdf", "plainrule.reports.render.html"]
+_LAZY = ["workflows.issuing.dicom_outlines", "workflows.images.head_cases", "reports.render.pdf", "reports.render.html"]
 _OFFLINE = ["--disable-gpu", "--no-first-run", "--disable-background-networking", "--disable-component-update"]
 
 
 def apart(folder, scenario, **arguments):
     """What the scenario of this name found."""
-    command = [sys.executable, "-m", __name__, str(folder), scenario, json.dumps(arguments)]
+    command = [
+        sys.executable,
+        "-c",
+        f"import {__name__} as day; day.main()",
+        str(folder),
+        scenario,
+        json.dumps(arguments),
+    ]
     environment = os.environ | {"PLAINRULE_HOME": str(folder / "home")}
     return json.loads(subprocess.check_output([*ISOLATED, *command], cwd=Path(__file__).parents[2], env=environment))
 
@@ -162,12 +169,12 @@ class _Killer(Thread):
     def run(self):
         # Each life is forked from a process that has done the imports, so that the kills fall into the work.
         processes = multiprocessing.get_context("forkserver")
-        processes.set_forkserver_preload(["tests.receiving.day", *_LAZY])
+        processes.set_forkserver_preload(["tests.receiving.day", *(f"plainrule.{name}" for name in _LAZY)])
         while not self.done.is_set():
             (service := processes.Process(target=_serve)).start()
             life = self._random.uniform(0, self._longest * (1 + self.kills / 20))
             while sum(psutil.Process(service.pid).cpu_times()[:2]) < life and not self.done.wait(0.02):
-                life -= 0.004  # So that an idle service is killed too.
+                life -= 0.001  # So that an idle service is killed too.
             assert service.is_alive()
             service.kill()
             service.join()
@@ -215,5 +222,5 @@ def kills(folder, count, longest_seconds, seed=0):
     }
 
 
-if __name__ == "__main__":
+def main():
     print(json.dumps(globals()[sys.argv[2]](Path(sys.argv[1]), **json.loads(sys.argv[3]))))  # noqa: T201

@@ -23,7 +23,7 @@ def test_a_series_is_sent_looked_at_and_signed_in_a_browser_and_its_results_join
 
 
 def test_kills_and_a_pacs_that_is_down_lose_nothing_and_repeat_nothing(tmp_path):
-    found, patients = apart(tmp_path, "kills", count=2, longest_seconds=2), ["P-00", "P-01"]
+    found, patients = apart(tmp_path, "kills", count=2, longest_seconds=3), ["P-00", "P-01"]
     assert found.pop("kills") > 1
     assert found == {
         "lost": 0,

@@ -120,6 +120,8 @@ def test_a_stated_count_shows_a_missing_end_and_late_images_make_no_second_repor
     assert (late.receipt, "came after it was reported" in status.notes_on(report)[0]) == (report.receipt, True)
     status.retry(late.key)
     assert (settled(), [one.earlier[0].receipt for one in reports()]) == ([], [report.receipt])
+    send(port, small_series(tmp_path / "altered", brightness=1)[:2])
+    assert "2 of its images came after" in settled()[0].reason
 
 
 def test_a_studys_other_series_make_no_noise_and_never_displace_a_signed_report(start, tmp_path):

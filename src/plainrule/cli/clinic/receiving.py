@@ -30,7 +30,8 @@ class _Journal(Progress):
     def note(self, message: str) -> None:
         from plainrule.clock import now
 
-        say(f"{now():%Y-%m-%d %H:%M:%S}  " + message)
+        with suppress(OSError):  # A terminal that has gone must not stop the service.
+            say(f"{now():%Y-%m-%d %H:%M:%S}  " + message)
 
 
 @click.command(epilog="Example: plainrule receive --sender MR1@127.0.0.1 --pacs ARCHIVE@127.0.0.1:4242")

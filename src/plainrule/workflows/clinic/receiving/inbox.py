@@ -15,6 +15,7 @@ from pydicom import Dataset, dcmread
 from pydicom.dataelem import RawDataElement
 from pydicom.uid import UID
 
+from plainrule.audit.store import transaction
 from plainrule.clock import now
 from plainrule.errors import PlainruleError
 from plainrule.imaging.dicom.files import reading_dicom
@@ -79,9 +80,9 @@ class Inbox:
             if connection is not None:
                 self._connected[connection] = row.study
             before = path.read_bytes() if path.exists() else b""
-            if content != before and not self._is_reported(row.key, name):
+            if content != before and self._is_news(row.key, name, image, before):
                 self._require_room(len(content) - len(before))
-                self._mark_arriving(row)
+                self._mark_arriving(row, name)
                 write_durably(path.parent, {name: content})
                 self._used_bytes += len(content) - len(before)
 
@@ -113,40 +114,52 @@ class Inbox:
                     self._used_bytes -= freed
         ended = (SeriesState.PASSED, SeriesState.DISMISSED, SeriesState.UNSUITABLE, SeriesState.FAILED)
         with self.lock:
-            rows = [row for row in store.rows(SeriesRow, state=ended) if not (received_folder() / row.key).exists()]
-            for row in [row for row in rows if not _is_needed(store, row)]:
+            for row in [row for row in store.rows(SeriesRow, state=ended) if not _is_needed(store, row)]:
                 store.remove(SeriesRow, key=row.key)
 
-    def _is_reported(self, key: str, name: str) -> bool:
-        if key in self._arriving:
-            return False
+    def _is_news(self, key: str, name: str, image: Dataset, before: bytes) -> bool:
+        """An image that was reported on is, only if it has come again with other pixels."""
+        if not before and key in self._arriving:
+            return True
         with open_store() as store:
             row = store.get(SeriesRow, key)
-        return bool(row and row.state == SeriesState.REPORTED and name in row.reported_from)
+        if not (row and name in row.reported_from):
+            return True
+        if not before:
+            return row.state != SeriesState.REPORTED
+        with reading_dicom(name):
+            old = dcmread(io.BytesIO(before), force=True)
+            syntaxes = {one.file_meta.get("TransferSyntaxUID") for one in (old, image)}
+            return len(syntaxes) == 1 and old.get("PixelData") != image.get("PixelData")
 
     def _require_room(self, size: int) -> None:
         if self._used_bytes + size > (most := self._settings.most_gigabytes) * 10**9:
             remedy = "raise the limit, or keep images for fewer days, and send them again"
             raise PlainruleError(
-                f"images are refused, since those received have reached the limit of {most:g} GB", remedy
+                f"images were refused, since those received had reached the limit of {most:g} GB", remedy
             )
         if shutil.disk_usage(received_folder()).free < size + _SPARE_BYTES:
             raise PlainruleError(
-                "images are refused, since the disk is nearly full", "free some space, and send them again"
+                "images were refused, since the disk was nearly full", "free some space, and send them again"
             )
 
-    def _mark_arriving(self, row: SeriesRow) -> None:
+    def _mark_arriving(self, row: SeriesRow, name: str) -> None:
         """Before the file is written, so that no image lies on disk that the store knows nothing of."""
-        if row.key not in self._arriving:
-            with open_store(write=True) as store:
+        is_altered = (received_folder() / row.key / name).exists()
+        if is_altered or row.key not in self._arriving:
+            with open_store(write=True) as store, transaction(store.sql):
                 store.add(row)
-                store.update(row, state=SeriesState.ARRIVING, touched=time.time(), reason="", doubt="", waived=())
+                (known,) = store.rows(SeriesRow, key=row.key)
+                unaltered = [one for one in known.reported_from if not (is_altered and one == name)]
+                store.update(row, state=SeriesState.ARRIVING, reason="", doubt="", waived=(), reported_from=unaltered)
             self._arriving.add(row.key)
 
 
 def _is_needed(store: ReceivingStore, row: SeriesRow) -> bool:
-    is_open = row.state in (SeriesState.FAILED, SeriesState.UNSUITABLE)
-    return bool(row.receipt) or (is_open and is_listed(row, store.rows(SeriesRow, study=row.study)))
+    """A study's rows go together, since each bears on whether the others are listed."""
+    study = store.rows(SeriesRow, study=row.study)
+    is_open = row.state in (SeriesState.FAILED, SeriesState.UNSUITABLE) and is_listed(row, study)
+    return bool(row.receipt) or is_open or any((received_folder() / one.key).exists() for one in study)
 
 
 def _require_whole(image: Dataset) -> None:

@@ -116,7 +116,6 @@ class Listener(ThreadedAssociationServer):
         except (PlainruleError, OSError) as error:
             self._complain("room", message_of(error))
             return _refusal(_OUT_OF_RESOURCES, "No room for it; send it again later")
-        self._complain("room", "")
         return 0
 
 

@@ -166,7 +166,7 @@ class Reporter:
                 self.store.update(row, receipt="", reported_from=())
                 raise
         if late := {file.name for file in files}.difference(row.reported_from):
-            problem = f"{len(late):,} more of its images came after it was reported from {len(row.reported_from):,}"
+            problem = f"{len(late):,} of its images came after it was reported, new or altered"
             doubt("late", row.waived, problem, "the report stands, unless it is measured again")
         return not late
 

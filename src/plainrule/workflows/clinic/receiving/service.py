@@ -24,7 +24,7 @@ from plainrule.workflows.inputs.options import among
 from plainrule.workflows.issuing.issue import message_of
 from plainrule.workflows.progress import SILENT, Progress
 
-_PAUSE_SECONDS, _ERASING_SECONDS = 0.5, 60
+_PAUSE_SECONDS, _MINUTE_SECONDS = 0.5, 60
 _RUNNING = Message("plainrule is receiving already with this data folder", "stop that, or switch it off in the app")
 
 
@@ -72,18 +72,17 @@ class ReceivingService:
     def __init__(self, settings: ReceivingSettings, clinic: Clinic) -> None:
         self.settings, self._clinic, self._stopping = settings, clinic, Event()
         """The port in `settings` is the one that it has."""
-        self._troubles: dict[str, str] = {}
-        with ExitStack() as self._running:
-            self._running.callback(locked(lock_path(), _RUNNING).close)
+        self._troubles: dict[str, tuple[str, float]] = {}
+        with ExitStack() as running:
+            running.callback(locked(lock_path(), _RUNNING).close)
             with open_store(write=True) as store:
                 store.remove(TroubleRow)
                 store.sql.execute("UPDATE deliveries SET due = 0 WHERE due")
             self._inbox = Inbox(settings)
-            self._start()
-            self._running = self._running.pop_all()
+            self._start(running)
+            self._running = running.pop_all()
 
     def stop(self) -> None:
-        self._stopping.set()
         self._running.close()
 
     def wait(self) -> None:
@@ -97,42 +96,37 @@ class ReceivingService:
     def __exit__(self, *_: object) -> None:
         self.stop()
 
-    def _start(self) -> None:
+    def _start(self, running: ExitStack) -> None:
         settings, pause = self.settings, min(_PAUSE_SECONDS, self.settings.quiet_seconds / 2)
-        listener = Listener(settings, self._inbox, self._complain) if settings.senders else None
-        self._repeat("reporting", self._report, pause)
-        self._repeat("delivering", self._deliver, pause)
-        self._repeat("erasing", self._erase, _ERASING_SECONDS)
+        jobs = {"reporting": (self._report, pause), "delivering": (self._deliver, pause)}
+        jobs["erasing"] = self._erase, _MINUTE_SECONDS
         if settings.watch:
-            self._repeat(
-                "watching", Watcher(Path(settings.watch), self._inbox, self._complain, self._stopping).look, 2 * pause
+            jobs["watching"] = (
+                Watcher(Path(settings.watch), self._inbox, self._complain, self._stopping).look,
+                2 * pause,
             )
+        listener = Listener(settings, self._inbox, self._complain) if settings.senders else None
+        for topic, job in jobs.items():
+            (thread := Thread(target=self._repeat, args=[topic, *job], name=topic, daemon=True)).start()
+            running.callback(thread.join)
+        running.callback(self._stopping.set)
         if listener:
             self.settings = replace(settings, port=listener.server_address[1])
             Thread(target=listener.serve_forever, args=[pause], name="listening", daemon=True).start()
-            self._running.callback(listener.shutdown)
+            running.callback(listener.shutdown)
 
     def _repeat(self, topic: str, job: Callable[[], None], pause_seconds: float) -> None:
-        def run() -> None:
-            while not self._stopping.is_set():
-                started = time.thread_time()
-                try:
-                    job()
-                    self._complain(topic, "")
-                except Interrupted:
-                    return
-                except (PlainruleError, OSError) as error:
-                    self._complain(topic, message_of(error))
-                except Exception as error:  # The thread must live, and the fault must be seen.
-                    self._complain(topic, fault_in(error))
-                # A large folder is looked through less often.
-                self._stopping.wait(
-                    pause_seconds + (min(time.thread_time() - started, 3) * 4 if topic == "watching" else 0)
-                )
-
-        (thread := Thread(target=run, name=topic, daemon=True)).start()
-        self._running.callback(thread.join)
-        self._running.callback(self._stopping.set)
+        while not self._stopping.is_set():
+            try:
+                job()
+                self._complain(topic, "")
+            except Interrupted:
+                return
+            except (PlainruleError, OSError) as error:
+                self._complain(topic, message_of(error))
+            except Exception as error:  # The thread must live, and the fault must be seen.
+                self._complain(topic, fault_in(error))
+            self._stopping.wait(pause_seconds)
 
     def _report(self) -> None:
         with open_store(write=True) as store:
@@ -151,10 +145,11 @@ class ReceivingService:
             self._inbox.erase_expired(store)
 
     def _complain(self, topic: str, reason: str) -> None:
-        """The store may be on the very disk that is full."""
-        if self._troubles.get(topic, "") != reason:
-            self._troubles[topic] = reason
-            if reason:
+        """One that was dismissed comes back if it happens again. The store may be on the very disk that is full."""
+        before, since = self._troubles.get(topic, ("", 0.0))
+        if reason != before or (reason and time.monotonic() - since > _MINUTE_SECONDS):
+            self._troubles[topic] = reason, time.monotonic()
+            if reason and reason != before:
                 self._clinic.progress.note(reason)
             with suppress(PlainruleError, OSError), open_store(write=True) as store:
                 store.set_trouble(topic, reason)

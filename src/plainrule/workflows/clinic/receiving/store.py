@@ -69,7 +69,7 @@ class SeriesRow(NamedTuple):
     label: str
     state: str = SeriesState.ARRIVING
     touched: float = 0.0
-    """When images last came, in seconds since 1970."""
+    """When it was last judged, in seconds since 1970."""
     reason: str = ""
     doubt: str = ""
     """The check that it failed, if a clinician may waive that."""
@@ -172,7 +172,8 @@ class ReceivingStore:
 
     def set_trouble(self, topic: str, reason: str) -> None:
         """An empty reason ends it."""
-        self.remove(TroubleRow, topic=topic)
+        if not self.rows(TroubleRow, topic=topic, reason=reason):
+            self.remove(TroubleRow, topic=topic)
         if reason:
             self.add(TroubleRow(secrets.token_hex(16), topic, now().isoformat(), reason))
 

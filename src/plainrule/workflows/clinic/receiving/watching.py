@@ -7,6 +7,7 @@ from collections.abc import Iterator
 from contextlib import suppress
 from pathlib import Path
 from threading import Event
+from typing import NamedTuple
 
 from plainrule.audit.store import transaction
 from plainrule.errors import Message, PlainruleError
@@ -16,8 +17,16 @@ from plainrule.workflows.clinic.receiving.inbox import DamagedError, Inbox
 from plainrule.workflows.clinic.receiving.store import Complain, open_store
 
 _SOURCE = "the watched folder"
-_STALLED_SECONDS = 30
-"""After this, a file that is neither whole nor growing is complained of."""
+_STALLED_SECONDS = 20
+"""A file that cannot be used is tried again this often, and is complained of from its second failure."""
+_IDLE_SHARE = 4
+"""After each look, the watcher rests this many times as long as listing the folder took."""
+
+
+class _Unusable(NamedTuple):
+    signature: str
+    tried: float
+    complaint: str
 
 
 class Watcher:
@@ -26,35 +35,39 @@ class Watcher:
     def __init__(self, folder: Path, inbox: Inbox, complain: Complain, stopping: Event) -> None:
         self._folder, self._inbox, self._complain, self._stopping = folder, inbox, complain, stopping
         self._before: dict[Path, str] = {}
-        self._unusable: dict[Path, tuple[str, float, str]] = {}
-        """Each file's signature, when it was tried, and what is wrong with it."""
+        self._unusable: dict[Path, _Unusable] = {}
         with open_store() as store:
             self._taken: dict[str, str] = dict(store.sql.execute("SELECT * FROM watched").fetchall())
 
     def look(self) -> None:
         if not self._folder.is_dir():
             raise PlainruleError("the watched folder is not there", "connect its drive", self._folder)
-        found, taken = dict(_signatures(self._folder)), dict[str, str]()
-        self._unusable = {path: why for path, why in self._unusable.items() if found.get(path) == why[0]}
-        steady = [path for path in found if self._before.get(path) == found[path] and path not in self._unusable]
-        self._before = found
+        started, found, taken = time.monotonic(), dict(_signatures(self._folder)), dict[str, str]()
+        steady = [path for path in found if self._before.get(path) == found[path] != self._taken.get(_key(path))]
+        self._unusable = {path: why for path, why in self._unusable.items() if found.get(path) == why.signature}
+        self._before, listing_seconds = found, time.monotonic() - started
         try:
-            for path in (path for path in steady if self._taken.get(_key(path)) != found[path]):
+            for path in steady:
                 if not self._stopping.is_set() and self._take(path, found[path]):
                     taken[_key(path)] = found[path]
         finally:
             self._remember(taken)
-        stalled = [why for _, tried, why in self._unusable.values() if time.monotonic() - tried > _STALLED_SECONDS]
-        others = f" ({len(stalled) - 1:,} other files cannot be used either)" if stalled[1:] else ""
+        stalled = [why.complaint for why in self._unusable.values() if why.complaint]
+        others = f"\n{len(stalled) - 1:,} more files cannot be used" if stalled[1:] else ""
         self._complain("files", stalled[0] + others if stalled else "")
+        self._stopping.wait(_IDLE_SHARE * listing_seconds)
 
     def _take(self, path: Path, signature: str) -> bool:
+        if (before := self._unusable.get(path)) and time.monotonic() - before.tried < _STALLED_SECONDS:
+            return False
         try:
             for content in _contents(path):
                 self._inbox.keep(content, _SOURCE)
         except DamagedError as error:
-            self._unusable[path] = signature, time.monotonic(), Message(*error.message.parts[:2], path)
+            complaint = Message(error.message.problem, error.message.remedy or "copy it again, or remove it", path)
+            self._unusable[path] = _Unusable(signature, time.monotonic(), complaint if before else "")
             return False
+        self._unusable.pop(path, None)
         return True
 
     def _remember(self, taken: dict[str, str]) -> None:
@@ -85,7 +98,7 @@ def _signatures(folder: Path) -> Iterator[tuple[Path, str]]:
     for parent, folders, names in os.walk(folder):
         folders[:] = [name for name in folders if not name.startswith(".")]
         for path in (Path(parent, name) for name in sorted(names) if not name.startswith(".")):
-            with suppress(FileNotFoundError):
+            with suppress(OSError):
                 if path.is_file():
                     status = path.stat()
                     yield path, f"{status.st_size} {status.st_mtime_ns} {status.st_mode}"
