@@ -71,6 +71,9 @@ def test_an_open_page_hides_its_patient_and_keeps_what_was_typed(chromium, serve
     page.get_by_role("button", name="Override").click()
     sign(page, *KEY)
     assert (log.verify().problems, log.verify().signatures) == ((), 2)
+    page.get_by_role("button", name="Lock").click()
+    expect(page.get_by_role("heading", name="Locked")).to_be_visible()
+    assert "Synthetic" not in page.content()
     page.close()
 
 

@@ -13,7 +13,8 @@ from plainrule.web.state import log_fault
 from plainrule.workflows.inputs.uploads import Upload, saved
 from plainrule.workflows.progress import Progress
 
-_Result, _Item = TypeVar("_Result"), TypeVar("_Item")
+_Result = TypeVar("_Result")
+_Item = TypeVar("_Item")
 _PATIENCE_SECONDS = 2
 """How long a request waits for its work, so that quick work shows no progress page."""
 

@@ -62,7 +62,7 @@ def history(trace: Trace, particulars: ReportDetails) -> Section:
         Row(
             [
                 when(note.time),
-                Cell(note.by, note.signed_with),
+                note.by,
                 _what(trace, particulars, note),
                 _report(note, labels.get(note.report)),
             ]
@@ -124,6 +124,7 @@ def _what(trace: Trace, particulars: ReportDetails, note: Note) -> Cell:
         aside = "It stands." if note in overrides(particulars.notes).values() else "A later override took its place."
     if note.act is Act.OVERRIDE:
         done = f"{done} to “{_outcome(trace, particulars, note)}”"
+    aside = " ".join(filter(None, [aside, note.signed_with and sentence(note.signed_with)]))
     return Cell(f"{done}: {sentence(note.text)}" if note.text else done, aside)
 
 

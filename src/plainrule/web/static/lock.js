@@ -2,11 +2,14 @@
 (() => {
   const { seconds, secret } = document.currentScript.dataset;
   let deadline = Date.now() + seconds * 1000, wasUsed = false, putAway = null, timer;
+  // A report's style holds the patient's name, for the head of each printed page.
+  const styles = [...document.head.querySelectorAll("style")].map((style) => [style, style.textContent]);
 
   function hide(...shown) {
     const page = [...document.body.children].filter((part) => !part.matches(".bar"));
     putAway ??= { page, focus: document.activeElement, scroll: scrollY };
     for (const part of page) part.remove();
+    for (const [style] of styles) style.textContent = "";
     document.body.append(...shown);
     document.querySelector(".locked [type=password], .locked button")?.focus();
   }
@@ -15,6 +18,7 @@
     const { page, focus, scroll } = putAway;
     hide(...page);
     putAway = null;
+    for (const [style, text] of styles) style.textContent = text;
     for (const field of document.querySelectorAll("[type=password]")) field.value = "";
     focus?.focus();
     scrollTo(0, scroll);
