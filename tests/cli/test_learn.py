@@ -162,7 +162,7 @@ def test_someone_known_to_be_younger_than_the_cohort_was_chosen_to_be_gets_no_an
 
 
 def test_a_gap_that_only_the_final_model_minds_is_pointed_out(data):
-    options = "--target dementia --where 'age is at least 60' --exclude CDR,MMSE --card none -o model.rules"
+    options = "--target dementia --where 'age is at least 60' --use SES,left_thalamus --card none -o model.rules"
     assert (
         "It reads `SES`, which 10% of the cohort lacks" in run(f"learn score {data}/oasis/oasis1.csv {options}").output
     )
