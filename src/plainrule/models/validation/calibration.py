@@ -131,7 +131,7 @@ def smooth_curve(chances: Floats, ill: Flags, people: Integers) -> tuple[tuple[f
         return ()
     if np.diff(knots).min() < _LEAST_SPREAD or not (fit := regress(_spline(log_odds, knots), ill, people)):
         return ()
-    grid = np.linspace(*np.quantile(chances, [0.01, 0.99]), 50)
+    grid = np.linspace(np.quantile(chances, 0.01), np.quantile(chances, 0.99), 50)
     observed = fit.estimates(_spline(log_odds_of(grid), knots))
     return tuple(
         (stated, Estimate(*expit([point.value, point.low, point.high]).tolist()))

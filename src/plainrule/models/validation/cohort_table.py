@@ -79,7 +79,7 @@ def _quartiles(values: Floats, people: int, everyone: Floats) -> tuple[float, fl
         return None
     spread = float(np.ptp(np.nanquantile(everyone, [0.25, 0.75])))
     low, middle, high = (
-        to_precision(value, spread / 10) if spread else significant(value, 2)
+        to_precision(value, spread / 20) if spread else significant(value, 2)
         for value in np.quantile(values, [0.25, 0.5, 0.75])
     )
     return low, middle, high

@@ -33,11 +33,14 @@ def _rows(item: Characteristic, sizes: list[int]) -> Iterator[d.Row]:
     if item.quartiles or not item.counts:
         yield d.Row([label, *map(_quartiles, item.quartiles or [None] * len(sizes))])
     for level, counts in item.counts:
-        cells = [
-            _WITHHELD if count is None else f"{count:,} ({count / size:.0%})"
-            for count, size in zip(counts, sizes, strict=True)
-        ]
+        cells = [_cases(count, size) for count, size in zip(counts, sizes, strict=True)]
         yield d.Row([f"{item.label}: {level.replace('_', ' ')}", *cells], "muted" if item.quartiles else "plain")
+
+
+def _cases(count: int | None, size: int) -> str:
+    if count is None:
+        return _WITHHELD
+    return f"{count:,} ({count / size:.{1 if 0 < min(count, size - count) < size / 100 else 0}%})"
 
 
 def _quartiles(values: tuple[float, float, float] | None) -> str:

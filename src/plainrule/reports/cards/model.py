@@ -27,6 +27,7 @@ from plainrule.words import listed
 
 _MOST_RULES_SHOWN = 60
 _MOST_BANDS_SHOWN = 10
+_LINE_CHARACTERS = 100
 _SHOWN_FEATURES = 20
 _MOST_LINES_DRAWN = 48
 
@@ -36,7 +37,10 @@ def logic_table(rules: RuleSet) -> d.Table:
     rows = [d.Row(line) for line in lines[:_MOST_RULES_SHOWN]]
     if len(lines) > len(rows):
         rows.append(d.Row([f"{len(lines) - len(rows)} more are in the rule file", ""], "muted"))
-    when, then = (max((len(line[side]) for line in lines[:_MOST_RULES_SHOWN]), default=1) for side in (0, 1))
+    when, then = (
+        max((min(len(line[side]), _LINE_CHARACTERS) for line in lines[:_MOST_RULES_SHOWN]), default=1)
+        for side in (0, 1)
+    )
     return d.Table([d.Column("When"), d.Column("Then", width=min(5, max(0.5, then / when)))], rows)
 
 
