@@ -31,6 +31,7 @@ class Witness:
 
 class Concern(StrEnum):
     FAILING_EXAMPLE = "failing example"
+    BROKEN_PROMISE = "broken promise"
     NEVER_MET = "requirement never met"
     NEVER_FIRES = "never fires"
     HIDDEN = "hidden rule"
@@ -49,7 +50,8 @@ class Concern(StrEnum):
     @property
     def is_fault(self) -> bool:
         """A fault is certainly a mistake. The rest is advice."""
-        return self in (self.FAILING_EXAMPLE, self.NEVER_MET, self.NEVER_FIRES, self.HIDDEN, self.CUTOFF_OUT_OF_RANGE)
+        broken = self.FAILING_EXAMPLE, self.BROKEN_PROMISE
+        return self in (*broken, self.NEVER_MET, self.NEVER_FIRES, self.HIDDEN, self.CUTOFF_OUT_OF_RANGE)
 
     @property
     def bars_release(self) -> bool:
@@ -73,6 +75,8 @@ class CheckResult:
     rules: RuleSet
     examples: int
     remarks: tuple[Remark, ...]
+    promises: tuple[str, ...] = ()
+    """The `never` statements that were proved."""
 
     @property
     def faults(self) -> tuple[Remark, ...]:

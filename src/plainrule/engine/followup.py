@@ -18,7 +18,6 @@ from plainrule.engine.explanation import Explanation
 from plainrule.engine.rounding import rounded
 from plainrule.engine.tools import is_measured, same_tool
 from plainrule.neuro.anatomy import HEAD_SIZE
-from plainrule.neuro.segmenter import protocol_margin
 from plainrule.rules import syntax as s
 from plainrule.rules.names import spelling_key
 from plainrule.rules.units import PERCENT, PLAIN, Unit, convert, unit_named
@@ -154,13 +153,20 @@ def _development(name: str, both: Sequence[Explanation], visit: Visit, years: fl
     earlier, trace = (explanation.evaluation for explanation in both)
     before, now = earlier.evidence.values[name], trace.evidence.values[name]
     errors = [(explanation.inputs.get(name) or explanation.formulas[name]).error for explanation in both]
-    margins = [protocol_margin(name, visit.evidence.values) for visit in (earlier, trace)]
+    margins = [_margin(name, earlier), _margin(name, trace)]
     error = rounded(math.hypot(sds * math.hypot(*filter(None, errors)), *margins)) or None
     ageing = _ageing_yearly(name, trace, before, years)
     course = _course(now - before, error, ageing and FASTEST_AGEING * ageing * (years + visit.doubt_years))
     return MeasurementChange(
         name, before, now, rounded((now - before) / years), ageing and rounded(ageing), error, course
     )
+
+
+def _margin(name: str, visit: Evaluation) -> float:
+    """What an input's `widened by` adds at this visit, such as for thick slices, in the input's unit."""
+    declared = visit.rules.plan.inputs.get(name)
+    percent = visit.number(declared.margin.name) if declared and declared.margin else None
+    return visit.evidence.values[name] * (percent or 0) / 100
 
 
 def _course(change: float, error: float | None, fastest_ageing: float | None) -> Course:

@@ -1,7 +1,5 @@
 """What plainrule's segmenter labels, and what is known of its errors. Reports from tables read this too."""
 
-from collections.abc import Mapping
-
 from plainrule.rules.syntax import Tool
 
 TOOL, VERSION = "plainrule brain", "1.0"
@@ -57,13 +55,3 @@ def protocol_cautions(tool: Tool | None) -> list[str]:
             "a normal volume does not rule out atrophy."
         )
     return cautions
-
-
-def protocol_margin(name: str, values: Mapping[str, float]) -> float:
-    """The margin that thick slices or motion add to a hippocampus's volume, in its own unit.
-
-    >>> protocol_margin("left_hippocampus", {"left_hippocampus": 4000, "hippocampal_error": 5})
-    200.0
-    """
-    percent = values.get("hippocampal_error", 0)
-    return values[name] * percent / 100 if name.endswith("hippocampus") and percent > 0 else 0.0

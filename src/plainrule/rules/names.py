@@ -13,8 +13,10 @@ CLAUSE_WORDS = STATEMENT_WORDS | frozenset(
     | {"given", "expect", "ages", "median", "spread", "skew", "scaled", "corrected", "widened", "uncertainty"}
     | {"group", "summary", "trend"}
 )
-STATEMENT_WORDS_2 = STATEMENT_WORDS | {"import", "list", "chart", "bands"}
-CLAUSE_WORDS_2 = CLAUSE_WORDS | STATEMENT_WORDS_2 | {"based", "code", "recommend", "at", "above", "below"}
+STATEMENT_WORDS_2 = STATEMENT_WORDS | {"import", "list", "chart", "bands", "never"}
+CLAUSE_WORDS_2 = (
+    CLAUSE_WORDS | STATEMENT_WORDS_2 | {"based", "code", "recommend", "at", "above", "below", "for", "first"}
+)
 RESERVED = frozenset(
     {"and", "or", "not", "is", "above", "below", "at", "one", "missing", "about", "undetermined", "nothing"}
     | {"when", "then", "otherwise", "needing", "case"}

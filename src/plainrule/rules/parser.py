@@ -12,6 +12,7 @@ from plainrule.rules.names import STATEMENT_WORDS_2, identifier
 from plainrule.rules.phrases import number_text
 from plainrule.rules.populations import read_norm, read_reference
 from plainrule.rules.problems import MAX_PROBLEMS, MistakeError, Problem, RuleError
+from plainrule.rules.repetition import expanded
 from plainrule.words import listed
 
 MAX_FILE_CHARACTERS = 5_000_000
@@ -20,19 +21,21 @@ _CATEGORICAL = re.compile(
     r'^[ \t]*(?:decide\s+(\w+)|input\s+(\w+)\s*(?:"(?:[^"\\\n]|\\.)*"\s*)?(?:for\s+each\s+\w+\s+)?is\b(?!\s+a\s+date))',
     re.MULTILINE,
 )
-_RULE_WORDS = {"when", "say", "support", "cite"}
+_RULE_WORDS = {"when", "say", "support", "cite", "repeat"}
 _ALLOWED = {
     "ruleset": {"title", "use", "caution", "limit", "measured", "prevalence", "origin", "parent", "note", "based"},
     "validation": {"figure", "cite"},
-    "input": {"measured", "code"},
+    "input": {"measured", "code", "repeat"},
     "require": {"when", "say", "cite"},
-    "define": {"when", "otherwise", "gives", "cite", "code"},
+    "define": {"when", "otherwise", "gives", "cite", "code", "repeat"},
+    "never": {"when", "repeat"},
     "bands": {"band", "otherwise", "gives", "then", "outcome", "say", "recommend", "cite", "code"},
     "table": {"row", "cite", "code"},
     "likelihood": {"density", "cite"},
     "norm": {"ages", "median", "spread", "skew", "scaled", "corrected", "widened", "uncertainty", "cite", "when"},
     "reference": {"group", "summary", "trend", "cite"},
-    "decide": {"outcome", "rule", "otherwise", "then", "probabilities", "recommend", "code", *_RULE_WORDS},
+    "decide": {"outcome", "rule", "otherwise", "then", "probabilities", "recommend", "code", *_RULE_WORDS}
+    | {"title", "precedence"},
     "findings": {"rule", "recommend", "code", *_RULE_WORDS},
     "score": {"rule", "adds", "code", *_RULE_WORDS},
     "example": {"given", "given_item", "expect"},
@@ -67,10 +70,10 @@ def parse(text: str, file: str) -> Parsed:
     damaged: set[str] = set()
     for group in _groups(lines[1:], categorical, problems):
         built = _statement(group, problems)
-        if format == 1 and isinstance(built, s.Norm) and built.when:
-            problems.append(needs_format_2(built.span, "a norm with `when`").problem)
+        if format == 1:
+            problems += _beyond_format_1(built)
         if built:
-            statements.append(built)
+            statements += built if isinstance(built, list) else [built]
         else:
             name = str(getattr(group.head.values[0], "name", group.head.keyword))
             damaged.update(s.NormNames.of(name) if group.head.keyword == "norm" else [name])
@@ -83,6 +86,13 @@ def parse(text: str, file: str) -> Parsed:
     body = tuple(statement for statement in statements if not isinstance(statement, s.Header))
     header = headers[0] if headers else s.Header("unnamed", "0.0.0")
     return Parsed(s.RuleFile(header, body, lines[0].comments, end.comments, format), problems, frozenset(damaged))
+
+
+def _beyond_format_1(built: object) -> Iterator[Problem]:
+    if isinstance(built, s.Norm) and built.when:
+        yield needs_format_2(built.span, "a norm with `when`").problem
+    for rule in built.rules if isinstance(built, s.Block) else ():
+        yield from [needs_format_2(rule.span, "a rule with a `title`").problem] if rule.title else []
 
 
 def _format_of(first: Line, text: str, file: str) -> int:
@@ -101,8 +111,8 @@ def _format_of(first: Line, text: str, file: str) -> int:
 def _statement(group: Passage, problems: list[Problem]) -> Any:
     if group.head.keyword == "bands":
         return _attempt(lambda ladder: _bands(ladder, problems), group, problems)
-    if group.head.keyword in _BUILDERS:
-        return _attempt(_BUILDERS[group.head.keyword], group, problems)
+    if build := _BUILDERS.get(group.head.keyword):
+        return _attempt((lambda one: expanded(build(one), one)) if group.each("repeat") else build, group, problems)
     whole = Passage(group.head, group.body, damaged=group.head.span == s.NOWHERE)
     return _attempt(lambda block: _block(block, problems), whole, problems)
 
@@ -224,6 +234,7 @@ def _input(group: Passage) -> s.Input:
         several="any_of" in options,
         equivalence=tuple(options.get("equivalence", ())) or None,
         optional="optional" in options,
+        margin=options.get("margin", [None])[0],
         plausible=tuple(options.get("plausible", ())) or None,
         error=options.get("error", [None])[0],
         codes=tuple((code, None if to == "missing" else to) for code, to in zip(codes[::2], codes[1::2], strict=True)),
@@ -247,7 +258,7 @@ def _unit(in_unit: Any) -> str | None:
 
 def _define(group: Passage) -> s.Define:
     name, label, unit, formula = group.head.values
-    clauses = [clause for clause in group.body if clause.keyword not in ("cite", "code")]
+    clauses = [clause for clause in group.body if clause.keyword not in ("cite", "code", "repeat")]
     shape = " ".join(clause.keyword for clause in clauses) + " "
     if bool(formula) == bool(clauses) or not re.fullmatch(r"(when gives )*(otherwise gives )? ?", shape):
         remedy = "write `as FORMULA`, or lines of `when CONDITION gives FORMULA` and a last `otherwise gives FORMULA`"
@@ -312,6 +323,8 @@ def _block(group: Passage, problems: list[Problem]) -> s.Block:
             parts.append(Passage(clause, damaged=clause.span == s.NOWHERE))
         elif clause.span == s.NOWHERE:
             (parts[-1] if parts else passage).damaged = True
+        elif clause.keyword == "precedence":
+            passage.body.append(clause)
         elif clause.keyword == "outcome":
             passage.body.append(clause)
             declared.append(Passage(clause))
@@ -325,15 +338,15 @@ def _block(group: Passage, problems: list[Problem]) -> s.Block:
         elif not passage.damaged:
             raise MistakeError(clause.span, f"`{clause.keyword}` needs a rule", "put a line `rule NAME` above it")
     name, label, *unit = group.head.values
-    rules = [_attempt(lambda part: _rule(part, kind), part, problems) for part in parts]
+    rules = [_attempt(lambda part: expanded(_rule(part, kind), part), part, problems) for part in parts]
     if not parts and not passage.damaged:
         raise MistakeError(name.span, f"`{name.name}` has no rules", "add `rule NAME` with its `when` line")
     outcomes = list(map(_outcome, declared))
     if not all(rules) and not outcomes:
         concluded = [clause.values[0] for clause in group.each("then")]
         outcomes = [s.Outcome(outcome) for outcome in dict.fromkeys(map(category_of, concluded))]
-    kept = tuple(filter(None, rules))
-    place = whole.valued_place | passage.place
+    kept = tuple(rule for copies in rules for rule in copies or ())
+    place = whole.valued_place | passage.place | {"first_rule_wins": bool(passage.each("precedence"))}
     return s.Block(kind, name.name, text_of(label), kept, tuple(outcomes), _unit(unit and unit[0]), **place)
 
 
@@ -375,6 +388,7 @@ def _rule(group: Passage, kind: s.Kind) -> s.Rule:
         support=(int(counts[0]), int(counts[1])) if counts else None,
         cites=group.cites,
         recommendations=tuple(map(_recommendation, group.each("recommend"))),
+        title=group.optional("title"),
         **group.worded_place,
     )
 
@@ -454,6 +468,7 @@ _BUILDERS: dict[str, Callable[[Passage], Any]] = {
     "import": _import,
     "list": _list,
     "chart": lambda group: s.Chart(group.head.values[0], **group.place),
+    "never": lambda group: s.Promise(group.head.values[0].name, group.needed("when", "a is above b"), **group.place),
     "source": _source,
     "validation": _validation,
     "input": _input,

@@ -37,6 +37,10 @@ def _curves(passage: Passage) -> s.Norm:
     if len(others) > 1:
         raise MistakeError(others[1].span, "a norm goes by age and one category", "put head size on a `scaled by` line")
     when = passage.optional("when")
+    match when:
+        # The parser does not know the categories of what is imported.
+        case s.Comparison(s.Name() as name, s.Relation.EQUAL, s.Name(category)):
+            when = s.Membership(name, (category,), span=when.span)
     if when and type(when) is not s.Membership:
         raise MistakeError(when.span, "a norm's curves are chosen by a category", "write it like `when tool is a`")
     for keyword, sample in (("median", "4200, 4100, 3300"), ("spread", "400")):

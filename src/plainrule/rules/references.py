@@ -35,11 +35,8 @@ def check_references(file: s.RuleFile, checker: Checker, damaged: frozenset[str]
         for advice in getattr(item, "recommendations", ()):
             with checker.noting():
                 _check_recommendation(advice, level, checker)
-        if isinstance(item, s.Chart):
-            with checker.noting():
-                _check_chart(item.subject, checker)
-        if isinstance(item, s.Example):
-            _check_example(item, blocks, checker)
+        with checker.noting():
+            _check_by_kind(item, blocks, checker)
     for position, reference in enumerate(file.all(s.Reference)):
         with checker.noting():
             if position:
@@ -48,6 +45,18 @@ def check_references(file: s.RuleFile, checker: Checker, damaged: frozenset[str]
     prevalence = file.header.prevalence
     if prevalence and not (unit_named(prevalence.unit) == PERCENT and 0 < prevalence.value < 100):
         checker.problems.append(Problem(prevalence.span, "a prevalence is a percentage", "write it like `30 %`"))
+
+
+def _check_by_kind(item: s.Statement | s.Rule, blocks: dict[str, s.Block], checker: Checker) -> None:
+    match item:
+        case s.Promise():
+            _check_promise(item, checker)
+        case s.Input(margin=s.Name() as margin):
+            _check_margin(margin, checker)
+        case s.Chart():
+            _check_chart(item.subject, checker)
+        case s.Example():
+            _check_example(item, blocks, checker)
 
 
 def _check_recommendation(advice: s.Recommendation, level: str | None, checker: Checker) -> None:
@@ -68,6 +77,19 @@ def _check_recommendation(advice: s.Recommendation, level: str | None, checker: 
         checker.levels.check_reads([after], level)
         if checker.scope.type_of(after) != DATE:
             raise MistakeError(after.span, f"`{after.name}` is not a date", "count from an input that `is a date`")
+
+
+def _check_promise(promise: s.Promise, checker: Checker) -> None:
+    if any(isinstance(term, s.Aggregate) for term in s.walk(promise.when)):
+        raise MistakeError(promise.span, "a promise cannot read a list", "name what it needs with `define`")
+    checker.levels.check_reads([term for term in s.walk(promise.when) if isinstance(term, s.Name)], None)
+    checker.condition(promise.when)
+
+
+def _check_margin(margin: s.Name, checker: Checker) -> None:
+    if checker.scope.type_of(margin) != PERCENT or margin.name not in checker.scope.inputs:
+        raise MistakeError(margin.span, f"`{margin.name}` is not an input in %", "name one that is")
+    checker.levels.check_reads([margin], None)
 
 
 def _check_chart(subject: s.Name, checker: Checker) -> None:
@@ -95,7 +117,8 @@ def _check_declarations(file: s.RuleFile, problems: list[Problem]) -> None:
     written = {item.span for item in file.statements}
     values.sort(key=lambda item: (item.span in written, item.span))
     blocks = file.all(s.Block)
-    for group in (values, file.all(s.Source), file.all(s.Require), *(block.rules for block in blocks)):
+    named = file.all(s.Source), file.all(s.Require), file.all(s.Promise)
+    for group in (values, *named, *(block.rules for block in blocks)):
         problems += _repeats(((item.name, item.name, item.span) for item in group), "is declared twice")
     # Two inputs that differ only in spelling would read one column.
     columns = (

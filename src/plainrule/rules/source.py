@@ -139,7 +139,8 @@ class _Importer:
 
     def _text_of(self, wanted: s.Import) -> str:
         named = wanted.name, wanted.version
-        text = self._carried.get(named) or _in_folder(LIBRARY, *named) or _in_folder(LIBRARY / "superseded", *named)
+        shipped = (_in_folder(LIBRARY / folder, *named) for folder in ("", "parts", "superseded"))
+        text = self._carried.get(named) or next(filter(None, shipped), None)
         if text := text or (self._find and self._find(*named)):
             return text
         remedy = f"install it, or put `{wanted.name}.rules` beside this file"

@@ -206,6 +206,8 @@ class Comment(NamedTuple):
 @dataclass(frozen=True, slots=True)
 class Commented(Node):
     comments: tuple[Comment, ...] = field(default=(), kw_only=True)
+    copy_of: object = field(default=None, compare=False, repr=False, kw_only=True)
+    """What was written with `for each WORD in ...`, if this is one of its copies. `repetition.py` reads it."""
 
 
 class Concept(NamedTuple):
@@ -339,6 +341,8 @@ class Input(Valued):
     """One amount of the substance in two kinds of unit, such as 1 mg/dL and 88.4 umol/L."""
     optional: bool = False
     """Whether the file words this input's absence itself, so that nobody is warned of it. It changes no result."""
+    margin: Name | None = None
+    """An input that gives, as a share, how much further this one may be out in a given case."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -349,6 +353,14 @@ class Require(Worded):
     say: str | None = None
     cites: tuple[Name, ...] = ()
     each: str | None = None
+
+
+@dataclass(frozen=True, slots=True)
+class Promise(Commented):
+    """A `never` statement: a condition that no case meets, for `check` to prove. It changes no result."""
+
+    name: str
+    when: Condition
 
 
 @dataclass(frozen=True, slots=True)
@@ -502,6 +514,8 @@ class Rule(Worded):
     support: tuple[int, int] | None = None
     cites: tuple[Name, ...] = ()
     recommendations: tuple[Recommendation, ...] = ()
+    title: str | None = None
+    """A report's heading, in place of the outcome's wording."""
 
 
 class Tone(StrEnum):
@@ -533,6 +547,8 @@ class Block(Valued):
     unit: str | None = None
     bands: Name | None = None
     """What the rules are a ladder over, if they were written as `bands`."""
+    first_rule_wins: bool = False
+    """Whether the author says that the rules overlap on purpose. It changes no result."""
 
     @property
     def categories(self) -> tuple[str, ...]:
@@ -627,7 +643,7 @@ class Example(Commented):
 
 Computed: TypeAlias = Define | Table | Likelihood | Block
 Statement: TypeAlias = (
-    Import | Source | Validation | Reference | ItemList | Input | Require | Computed | Norm | Chart | Example
+    Import | Source | Validation | Reference | ItemList | Input | Require | Computed | Norm | Chart | Promise | Example
 )
 _S = TypeVar("_S")
 
@@ -658,9 +674,19 @@ class RuleFile:
     @property
     def in_scope(self) -> tuple[Statement, ...]:
         """The statements that imports bring, and then the file's own. Examples and evidence stay with their file."""
-        private = Example | Validation | Reference | Import
+        private = Example | Promise | Validation | Reference | Import
         brought = (item for file in self.imported for item in file.statements if not isinstance(item, private))
         return (*brought, *self.statements)
+
+    def with_imports_inlined(self) -> RuleFile:
+        """The same rules in one file, for a program that has to change what is imported."""
+        headers = [self.header, *(file.header for file in self.imported)]
+        header = replace(
+            self.header,
+            cautions=tuple(dict.fromkeys(text for one in headers for text in one.cautions)),
+            limits=tuple(text for one in headers for text in one.limits),
+        )
+        return replace(self, header=header, statements=tuple(x for x in self.in_scope if not isinstance(x, Import)))
 
     def all(self, kind: type[_S]) -> tuple[_S, ...]:
         """The statements of one kind that are in scope."""

@@ -17,6 +17,7 @@ from plainrule.rules.phrases import (
     quoted,
     unit_text,
 )
+from plainrule.rules.repetition import WordList, folded
 
 _WIDTH = 110
 
@@ -39,7 +40,7 @@ def write_alone(file: s.RuleFile) -> str:
         "\n\n",
         _layout(_header(file.header), file.header.comments),
     ]
-    texts = [(type(statement), statement_text(statement)) for statement in file.statements]
+    texts = [(type(statement), statement_text(statement, lists)) for statement, lists in folded(file.statements)]
     for (kind_before, before), (kind, text) in pairwise([(s.Header, ""), *texts]):
         together = kind is kind_before and "\n" not in before + text
         parts += ["\n" if together else "\n\n", text]
@@ -48,20 +49,28 @@ def write_alone(file: s.RuleFile) -> str:
     return "".join(parts) + "\n"
 
 
-def statement_text(statement: s.Statement) -> str:
-    text = _layout(_clauses(statement), statement.comments)
+def statement_text(statement: s.Statement, lists: Iterable[WordList] = ()) -> str:
+    head, *clauses = _clauses(statement)
+    text = _layout([head, *map(_for_each, lists), *clauses], statement.comments)
     if isinstance(statement, s.Block):
-        rules = (rule_text(rule, statement.kind, bool(statement.bands)) for rule in statement.rules)
+        rules = (
+            rule_text(rule, statement.kind, bool(statement.bands), words) for rule, words in folded(statement.rules)
+        )
         return "\n".join([text, *(_indented(rule) for rule in rules)])
     return text
 
 
-def rule_text(rule: s.Rule, kind: s.Kind, is_band: bool = False) -> str:
+def rule_text(rule: s.Rule, kind: s.Kind, is_band: bool = False, lists: Iterable[WordList] = ()) -> str:
     head, *clauses = _rule(rule, kind)
     if is_band and rule.when:
         (_, then), *rest = clauses[1:]
         head, clauses = ("rule", f"{_band(rule.when)} {then}"), rest
-    return _layout([head, *clauses], rule.comments)
+    return _layout([head, *map(_for_each, lists), *clauses], rule.comments)
+
+
+def _for_each(words: WordList) -> _Clause:
+    written = (f"{name} {quoted(label)}" if label else name for name, label in words.words)
+    return "repeat", _wrapped(f"for each {words.variable} in", _commas(written))
 
 
 def _band(test: s.Condition) -> str:
@@ -168,8 +177,8 @@ def _header(header: s.Header) -> Iterator[_Clause]:
 
 def _clauses(statement: s.Statement) -> list[_Clause]:
     match statement:
-        case s.Import() | s.ItemList() | s.Chart():
-            return _one_line(statement)
+        case s.Import() | s.ItemList() | s.Chart() | s.Promise():
+            return _short(statement)
         case s.Source():
             return _prose("source", statement.citation, statement.name)
         case s.Validation():
@@ -196,14 +205,15 @@ def _clauses(statement: s.Statement) -> list[_Clause]:
             head = _head(keyword, statement.name, statement.label, statement.unit, statement.each)
             head += f" of {statement.bands.name}" if statement.bands else ""
             outcomes = (line for item in statement.outcomes for line in (_outcome(item), *_codes(item.concepts, "  ")))
-            return [(statement.kind, head), *_codes(statement.concepts), *outcomes]
+            order = [("precedence", "first rule wins")] if statement.first_rule_wins else []
+            return [(statement.kind, head), *_codes(statement.concepts), *outcomes, *order]
         case s.Example():
             return list(_example(statement))
         case _:
             assert_never(statement)
 
 
-def _one_line(statement: s.Import | s.ItemList | s.Chart) -> list[_Clause]:
+def _short(statement: s.Import | s.ItemList | s.Chart | s.Promise) -> list[_Clause]:
     match statement:
         case s.Import():
             pin = f" sha256 {quoted(statement.sha256)}" if statement.sha256 else ""
@@ -214,6 +224,8 @@ def _one_line(statement: s.Import | s.ItemList | s.Chart) -> list[_Clause]:
             return [("list", f"{_head('list', statement.name, statement.label)} of {statement.item}{each}{order}")]
         case s.Chart():
             return [("chart", f"chart {statement.subject.name}")]
+        case s.Promise():
+            return [("never", f"never {statement.name}"), *_when(statement.when)]
 
 
 def _figure(figure: s.Figure) -> _Clause:
@@ -233,6 +245,8 @@ def _input(declared: s.Input) -> str:
         options.append("plausible {} to {}".format(*map(leaf_text, declared.plausible)))
     if declared.error:
         options.append(f"error {leaf_text(declared.error)}")
+    if declared.margin:
+        options.append(f"widened by {declared.margin.name}")
     if declared.equivalence:
         options.append("where {} is {}".format(*map(leaf_text, declared.equivalence)))
     if declared.optional:
@@ -332,7 +346,7 @@ def _rule(rule: s.Rule, kind: s.Kind) -> Iterator[_Clause]:
         yield "then", f"then {category_text(rule.outcome)}"
     if rule.adds:
         yield "adds", _wrapped("adds", expression_parts(rule.adds))
-    yield from _prose("say", rule.say)
+    yield from _prose("title", rule.title) + _prose("say", rule.say)
     yield from map(_recommendation, rule.recommendations)
     if rule.probabilities:
         shares = (f"{category_text(outcome)} {number_text(share)}" for outcome, share in rule.probabilities)

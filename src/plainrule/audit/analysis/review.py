@@ -5,6 +5,7 @@ from collections.abc import Container, Iterator, Sequence
 from functools import partial
 
 from plainrule.audit.analysis.ladders import is_higher_rung
+from plainrule.audit.analysis.promises import broken_promises
 from plainrule.audit.analysis.reach import LONGER, Reachability, holds, unreachable
 from plainrule.audit.proof.points import InputValues
 from plainrule.audit.proof.prover import Prover
@@ -32,7 +33,8 @@ MAX_OVERLAPS = 10
 def overlaps(reach: Reachability) -> Iterator[Remark]:
     """Rules that hold for a case which an earlier rule gives another outcome, other than as rungs of a ladder."""
     prover, theory, encoding = reach.prover, reach.prover.theory, reach.encoding
-    for block in (block for block in reach.blocks if block.kind is s.Kind.DECIDE and not block.bands):
+    decisions = (block for block in reach.blocks if block.kind is s.Kind.DECIDE)
+    for block in (block for block in decisions if not (block.bands or block.first_rule_wins)):
         outcomes, shown = encoding.categories[block.name], encoding.shown(block.name)
         other = {
             outcome: theory.any(claim for name, claim in outcomes.items() if name != outcome) for outcome in outcomes
@@ -190,6 +192,7 @@ def doubtful_inputs(rules: RuleSet) -> Iterator[Remark]:
     used |= {match[1] for say in said for match in PLACEHOLDER.finditer(say or "")}
     mentions = [advice.after for rule in every_rule for advice in rule.recommendations]
     mentions += [one.order for one in rules.file.all(s.ItemList)] + [one.subject for one in rules.file.all(s.Chart)]
+    mentions += [declared.margin for declared in rules.file.all(s.Input)]
     used |= {mention.name for mention in mentions if mention}
     for declared in (item for item in rules.file.statements if isinstance(item, s.Input)):
         if (name := declared.name) not in used:
@@ -215,10 +218,12 @@ def unsupported_rules(rules: RuleSet, reach: Reachability) -> Iterator[Remark]:
 
 
 def review(rules: RuleSet, seconds: float = SECONDS) -> CheckResult:
+    doubted = {remark.subject: remark for remark in broken_promises(rules, seconds)}
     levels = Reachability.levels(rules, seconds)
     searches = (unreachable, divisions_by_zero, gaps, overlaps)
     remarks = [
         *(Remark(Concern.FAILING_EXAMPLE, "examples", problem) for problem in failed_examples(rules)),
+        *doubted.values(),
         *cutoffs_out_of_range(rules, levels),
         *(remark for search in searches for reach in levels for remark in search(reach)),
         *doubtful_inputs(rules),
@@ -226,4 +231,5 @@ def review(rules: RuleSet, seconds: float = SECONDS) -> CheckResult:
     ]
     order = list(Concern)
     remarks.sort(key=lambda remark: (order.index(remark.concern), remark.problem.span))
-    return CheckResult(rules, len(rules.file.all(Example)), tuple(remarks))
+    proved = tuple(promise.name for promise in rules.file.all(s.Promise) if promise.name not in doubted)
+    return CheckResult(rules, len(rules.file.all(Example)), tuple(remarks), proved)

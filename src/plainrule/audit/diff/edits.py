@@ -164,7 +164,7 @@ def _list(old: s.ItemList, new: s.ItemList) -> Iterator[str]:
 
 
 def _wording(old: s.Statement | s.Rule, new: s.Statement | s.Rule) -> Iterator[str]:
-    for field, what in (("label", "label"), ("say", "text")):
+    for field, what in (("label", "label"), ("say", "text"), ("title", "heading")):
         yield from reworded(what, getattr(old, field, None), getattr(new, field, None))
     yield from changed("citation", *(", ".join(one.name for one in getattr(item, "cites", ())) for item in (old, new)))
     if old.comments != new.comments:
@@ -184,6 +184,7 @@ def _input(old: s.Input, new: s.Input) -> Iterator[str]:
         yield from changed("plausible range", *ranges)
     if _error(old) != _error(new):
         yield from changed("measurement error", *(leaf_text(one.error) if one.error else None for one in (old, new)))
+    yield from changed("`widened by`", *(one.margin.name if one.margin else None for one in (old, new)))
     yield from reworded("column", old.column, new.column)
     yield from changed("`for each`", old.each, new.each)
     yield from changed("`if available`", *("stated" if one.optional else None for one in (old, new)))
@@ -217,6 +218,8 @@ def _value(subject: str, one: s.Computed, other: s.Computed, old: RuleSet, new: 
     elif isinstance(before, s.Block) and isinstance(after, s.Block):
         yield from _outcomes(subject, before, after)
         yield from _rules(subject, before, after)
+        orders = ("stated" if block.first_rule_wins else None for block in (before, after))
+        yield from _edits(WORDING, subject, changed("`first rule wins`", *orders))
     elif isinstance(before, s.Define) and isinstance(after, s.Define) and len(before.branches) == len(after.branches):
         for a, b in zip(before.branches, after.branches, strict=True):
             what = f"value when `{condition_text(b.when)}`" if b.when else "formula"

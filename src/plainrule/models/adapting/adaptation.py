@@ -93,7 +93,7 @@ def with_controls(rules: RuleSet, healthy: str | None) -> RuleSet:
 
 def corrected(parent: RuleSet, controls: Batch, *, borrow: bool = False) -> Adaptation:
     """The parent with its corrections, still under its own name. `borrow` also fits the norms that the tool lacks."""
-    parent, lacking = narrowed(parent, controls, borrow=borrow)
+    parent, lacking = narrowed(_with_its_norms(parent), controls, borrow=borrow)
     rules, offsets, unmeasured = parent, list[Offset](), list[str]()
     for stick, group in _read_by_cutoffs(parent):
         observed = _observed(rules, controls, offsets)
@@ -120,6 +120,15 @@ def corrected(parent: RuleSet, controls: Batch, *, borrow: bool = False) -> Adap
     file = replace(rules.file, statements=tuple(statements))
     rules = RuleSet.written(reduce(on_local_scale, offsets[len(offsets) - len(norms) :], file))
     return Adaptation(without_norms(rules, lacking & set(unmeasured)), tuple(offsets), tuple(unmeasured))
+
+
+def _with_its_norms(rules: RuleSet) -> RuleSet:
+    """Imported norms can be corrected only in a copy. The imports become parents, so a withdrawal still reaches it."""
+    if not any(file.all(s.Norm) for file in rules.file.imported):
+        return rules
+    file = rules.file.with_imports_inlined()
+    parents = (s.Parent(one.file.header.name, one.file.header.version, one.sha256) for one in rules.checked.imports)
+    return RuleSet.written(replace(file, header=replace(file.header, parents=(*file.header.parents, *parents))))
 
 
 def _is_optional(rules: RuleSet, name: str) -> bool:
@@ -233,7 +242,7 @@ def _observed(rules: RuleSet, controls: Batch, offsets: list[Offset]) -> Observe
 
 
 def _header(parent: RuleSet, done: Adaptation, site: Site) -> s.Header:
-    header = parent.file.header
+    header = done.rules.file.header
     tools = listed(sorted({str(tool) for tool in site.tools.values() if tool})) or "an unstated tool"
     cautions = [caution for caution in header.cautions if not caution.startswith(("Adapted to ", "Not corrected "))]
     cautions.append(

@@ -51,6 +51,7 @@ def review_summary(review: CheckResult, strict: bool) -> str:
     else:
         verdict = "not ready for release" if strict and not review.clean else "no fault found" if unproved else "ok"
         parts = [f"{verdict}, {counted(review.examples, 'example')} passed"]
+    parts += [f"{counted(len(review.promises), 'promise')} proved"] if review.promises else []
     parts += [f"{unproved:,} not proved"] if unproved else []
     parts += [f"{searched:,} searched but not proved"] if searched else []
     parts += [f"{counted(barring, 'point')} to mend first"] if barring else []
@@ -225,7 +226,7 @@ def review_as_dict(review: CheckResult) -> Data:
         for remark in review.remarks
     ]
     verdicts = {"passed": review.passed, "clean": review.clean, "examples": review.examples}
-    return {"ruleset": _identity(review.rules), **verdicts, "remarks": remarks}
+    return {"ruleset": _identity(review.rules), **verdicts, "promises": list(review.promises), "remarks": remarks}
 
 
 def difference_as_dict(difference: Difference) -> Data:

@@ -118,6 +118,7 @@ def _rule(rule: s.Rule) -> Data:
     return {"name": rule.name, "when": _term(rule.when)} | _stated(
         then=rule.outcome,
         adds=rule.adds and _term(rule.adds),
+        title=rule.title,
         say=rule.say,
         probabilities=dict(rule.probabilities) or None,
         support=rule.support,

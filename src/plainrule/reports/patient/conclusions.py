@@ -25,6 +25,7 @@ from plainrule.reports.patient.prose import (
     why_unknown,
 )
 from plainrule.reports.patient.subject import bounds_in, deciding_rules, deciding_value, with_items
+from plainrule.reports.patient.volumes import lacks_a_norm
 from plainrule.reports.render.document import Bullets, Paragraph, Section, Verdict
 from plainrule.rules import syntax as s
 from plainrule.rules.phrases import capitalised
@@ -132,6 +133,8 @@ def _verdict(trace: Trace, block: s.Block, particulars: ReportDetails) -> Verdic
         tone, parts = "neutral", [*parts, "Note the findings below."]
     elif tone == "normal" and particulars.segmentation_note and not particulars.segmentation_checked:
         tone, parts = "neutral", [*parts, "Note the caution on the segmentation."]
+    elif tone == "normal" and lacks_a_norm(trace):
+        tone = "neutral"
     return Verdict(_headline(trace, deciding), " ".join(filter(None, parts)), tone, trace.rules.labels.name(block.name))
 
 
@@ -155,6 +158,8 @@ def _fault_of(item: Item) -> str:
 
 def _headline(trace: Trace, deciding: RuleEntry) -> str:
     """The outcome with the number that decided it. A volumetry has its table of centiles for that."""
+    if deciding.rule.title and deciding.state is RuleState.FIRED:
+        return deciding.rule.title
     outcome = outcome_label(deciding.block, deciding.rule.outcome or "")
     name = deciding_value(trace, deciding)
     if not name or trace.centiles or (deciding.says and trace.rules.plan.tools):

@@ -29,6 +29,13 @@ def is_volumetry(rules: RuleSet) -> bool:
     return rules.file.format > 1 and bool(rules.plan.norms and head and head.unit == "mm3")
 
 
+def lacks_a_norm(trace: Trace) -> bool:
+    """Whether a volume that the rules need was measured, but has no centile with this tool."""
+    subjects = (norm.subject.name for norm in trace.rules.checked.logic.norms)
+    needed = (name for name in subjects if name in trace.readings and not trace.rules.plan.inputs[name].optional)
+    return is_volumetry(trace.rules) and any(name not in trace.centiles for name in needed)
+
+
 def volume_table(trace: Trace, flagged: Collection[str]) -> Table:
     return Table(_COLUMNS, [Row(cells) for cells in _rows(trace, flagged)])
 
