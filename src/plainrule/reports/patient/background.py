@@ -13,7 +13,8 @@ from plainrule.reports.outcomes import standings_in
 from plainrule.reports.patient.particulars import ReportDetails
 from plainrule.reports.patient.prose import amount, citations, why_unknown
 from plainrule.reports.patient.subject import with_items
-from plainrule.reports.render.document import Block, Bullets, Column, Equation, Paragraph, Row, Section, Table
+from plainrule.reports.patient.volumes import is_volumetry
+from plainrule.reports.render.document import Block, Bullets, Cell, Column, Equation, Paragraph, Row, Section, Table
 from plainrule.reports.render.notation import (
     MEANINGS,
     Bracketed,
@@ -35,6 +36,7 @@ from plainrule.words import listed
 _FIT_FOR_A_FORMULA = re.compile(r"[^\W\d][\w ]{0,23}")
 _WIDTHS = {"Value x": 1.2, "Median M": 1.2, "Spread S": 1, "Skew L": 0.8, "z score": 0.8, "Centile": 0.8}
 _COLUMNS = (Column("Norm", width=2.8), *(Column(title, "right", width) for title, width in _WIDTHS.items()))
+_CONDENSED_COLUMNS = [Column("Value", width=2.7), Column("Worked out as", width=4.6), Column("Result", "right", 1.1)]
 _X, _M, _S, _L = (Word(letter, "name") for letter in "xMSL")
 _LMS = Fraction(run(Power(Bracketed(Fraction(_X, _M)), _L), sign("−"), Word("1")), run(_L, sign("×"), _S))
 _LOG = Fraction(run(Word("ln"), Bracketed(Fraction(_X, _M))), _S)
@@ -119,7 +121,8 @@ def _equation(trace: Trace, norm: s.Norm) -> Equation:
 
 def workings(trace: Trace, particulars: ReportDetails) -> Section:
     explanation, is_differential = trace.explanation, bool(standings_in(trace.rules))
-    rows, formulas, results = [], {}, {}
+    rows, formulas, results, unknown = [], {}, {}, list[str]()
+    is_condensed = is_volumetry(trace.rules)
     for name, entry in explanation.formulas.items():
         # Norms have a table of their own, and a score is added up among the rules that fired.
         if name in trace.rules.plan.norms or (isinstance(trace.rules.plan.steps[name], s.Block) and entry.worked):
@@ -129,19 +132,29 @@ def workings(trace: Trace, particulars: ReportDetails) -> Section:
         # A differential looks up dozens of chances, and each is printed again in the product that it enters.
         if is_differential and isinstance(entry.formula, s.Number):
             continue
-        if entry.worked or (entry.value is None and not trace.is_withheld(name)):
+        if is_condensed and entry.value is None:
+            unknown += [] if trace.is_withheld(name) else [trace.rules.labels.mention(name)]
+        elif entry.worked or (entry.value is None and not trace.is_withheld(name)):
             # The error of a ratio or a probability is lopsided, so it is shown only as it bears on a cutoff.
             error = f" ± {amount(entry.error, entry.unit)}" if entry.error and entry.unit not in (None, "%") else ""
-            results[name] = explanation.text(name) + error
-            if entry.formula and needs_typesetting(entry.formula):
-                formulas[name] = entry.formula
+            results[name] = explanation.text(name) + ("" if is_condensed else error)
+            formula = entry.formula if entry.formula and needs_typesetting(entry.formula) else None
+            if formula and not is_condensed:
+                formulas[name] = formula
             else:
-                rows.append(
-                    Row([trace.rules.labels.name(name), entry.worked or why_unknown(trace, name), results[name]])
-                )
+                worked = entry.worked or why_unknown(trace, name)
+                worked = worked.replace(" mm³", "") if is_condensed else worked
+                cell = Cell(worked, expression_text(formula)) if formula else worked
+                rows.append(Row([trace.rules.labels.name(name), cell, results[name]]))
     rows += _over_lists(trace)
     columns = [Column("Value", width=1.9), Column("Worked out as", width=3), Column("Result", "right", 1.5)]
+    columns = _CONDENSED_COLUMNS if is_condensed else columns
     table: list[Block] = [Table(columns, rows)] if rows else []
+    table += (
+        [Paragraph(f"{'; '.join(unknown)}.", True, "Not worked out, for want of a volume or a norm:")]
+        if unknown
+        else []
+    )
     blocks = [*norm_workings(trace), *table, *equations(trace, formulas, results), *_origins(trace, particulars)]
     return Section("Calculations and inputs", blocks)
 

@@ -1,6 +1,6 @@
 """Every rule, with the patient's values beside its cutoffs."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Container, Iterable, Iterator, Sequence
 from itertools import groupby
 
 from plainrule.engine import Trace
@@ -25,6 +25,7 @@ from plainrule.rules.calendar import date_of
 from plainrule.rules.phrases import capitalised, expression_text
 from plainrule.words import listed
 
+NOT_FIRED = "Rules that did not fire or could not be judged"
 _CHECK_COLUMNS = [Column("Condition", width=3.4), *(Column(title, "right") for title in ("Value", "Margin", "Error"))]
 _FINDING_COLUMNS = [
     Column("Wording, rule and condition", width=5.9),
@@ -58,21 +59,27 @@ def _fired(trace: Explained) -> list[RuleEntry]:
 
 
 def fired(trace: Trace) -> Section:
-    cards: list[Block] = []
-    for _, group in groupby(_fired(trace), lambda entry: entry.block.name):
+    blocks = cards(trace, {block.name for block in trace.rules.blocks})
+    return Section("Rules that fired", blocks or [Paragraph("No rule fired.")])
+
+
+def cards(trace: Trace, names: Container[str]) -> list[Block]:
+    """The rules that fired in these blocks, and then every decision that is settled by no one rule."""
+    found: list[Block] = []
+    for _, group in groupby((one for one in _fired(trace) if one.block.name in names), lambda one: one.block.name):
         entries = list(group)
         block = entries[0].block
         match block.kind:
             case s.Kind.DECIDE:
-                cards.append(_card(trace, entries[0]))
+                found.append(_card(trace, entries[0]))
             case s.Kind.FINDINGS:
-                cards.append(_findings(trace, block, entries))
+                found.append(_findings(trace, block, entries))
             case s.Kind.SCORE:
-                cards.append(_score(trace, block, entries))
-    cards += [
+                found.append(_score(trace, block, entries))
+    unsure = (
         Paragraph(_either(trace, block), lead=f"{trace.rules.labels.name(block.name)}.") for block in _unsure(trace)
-    ]
-    return Section("Rules that fired", cards or [Paragraph("No rule fired.")])
+    )
+    return [*found, *unsure]
 
 
 def _unsure(trace: Explained) -> list[s.Block]:
@@ -180,7 +187,7 @@ def _card(trace: Trace, entry: RuleEntry) -> Card:
     rule, block = entry.rule, entry.block
     blocks: list[Block] = []
     if entry.says or rule.outcome:
-        lead = sentence(outcome_label(block, rule.outcome)) if rule.outcome else ""
+        lead = sentence(rule.title or outcome_label(block, rule.outcome)) if rule.outcome else ""
         blocks.append(Paragraph(entry.says or "", lead=lead))
     blocks += _checks(trace, rule.when, entry.checks) if rule.when else [Paragraph(sentence(_unconditional(entry)))]
     if changes := [one for one in trace.explanation.changes.get(block.name, ()) if _is_telling(trace, one)]:
@@ -322,14 +329,13 @@ def _evidence(trace: Trace, entry: RuleEntry) -> str:
 
 
 def not_fired(trace: Trace) -> Section:
-    rows = list(_other_rules(trace))
+    rows = list(other_rules(trace, (one for one in trace.explanation.rules if one.state is not RuleState.FIRED)))
     columns = [Column("Rule", width=2.2), Column("Why", width=5.2)]
-    return Section("Rules that did not fire or could not be judged", [Table(columns, rows)] if rows else [])
+    return Section(NOT_FIRED, [Table(columns, rows)] if rows else [])
 
 
-def _other_rules(trace: Trace) -> Iterator[Row]:
+def other_rules(trace: Trace, others: Iterable[RuleEntry]) -> Iterator[Row]:
     """Rules of one block that were passed over for one reason share a row."""
-    others = (entry for entry in trace.explanation.rules if entry.state is not RuleState.FIRED)
     for (block, state, note), group in groupby(others, lambda entry: (entry.block.name, entry.state, entry.note)):
         entries, unknown = list(group), state is RuleState.UNKNOWN
         if note:

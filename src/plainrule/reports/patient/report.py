@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import replace
+from itertools import chain
 
 from plainrule.engine import RuleSet, Trace
 from plainrule.engine.details import is_detail, sources_of
@@ -12,6 +13,7 @@ from plainrule.reports.outcomes import standings_in
 from plainrule.reports.patient import (
     background,
     conclusions,
+    condensed,
     differential,
     followup,
     items,
@@ -119,11 +121,19 @@ def _bars(trace: Trace, block: s.Block) -> list[Figure]:
 
 
 def patient_report(
-    trace: Trace, particulars: ReportDetails, *, brief: bool = False, images: Sequence[Section] = ()
+    trace: Trace,
+    particulars: ReportDetails,
+    *,
+    brief: bool = False,
+    images: Sequence[Section] = (),
+    gaps: Sequence[Notice] = (),
 ) -> Document:
-    """The whole report or, if `brief`, the part that is pasted into a radiology system."""
+    """The whole report or, if `brief`, the part that is pasted into a radiology system.
+
+    `gaps` say what could not be measured in the images, and why.
+    """
     rules = trace.rules
-    sections = _to_paste(trace, particulars) if brief else _in_full(trace, particulars, images)
+    sections = _to_paste(trace, particulars, gaps) if brief else _in_full(trace, particulars, images, gaps)
     images_too = "the images and " if is_about_images(rules) else ""
     return Document(
         report_title(rules),
@@ -140,14 +150,14 @@ def report_title(rules: RuleSet) -> str:
     return rules.file.header.title or spoken(rules.name.replace("-", " ")).capitalize()
 
 
-def _to_paste(trace: Trace, particulars: ReportDetails) -> list[Section]:
+def _to_paste(trace: Trace, particulars: ReportDetails, gaps: Sequence[Notice]) -> list[Section]:
     """In the order of a radiology report: findings, impression, recommendation."""
     measured = measurement_list(trace)
     parts = [*conclusions.findings(trace), *items.sections(trace, brief=True)]
     parts += [Section("Measurements", [measured] if measured.items else [])]
     parts = [part for part in (*parts, *followup.details(trace, brief=True)) if part.blocks]
     top = _top(trace, particulars)
-    notices = [block for block in top if isinstance(block, Notice)]
+    notices = [block for block in (*top, *gaps) if isinstance(block, Notice)]
     return [
         Section("", [Facts([fact for fact in _patient(trace, particulars) if fact.value]), *notices]),
         Section(_FINDINGS, [block for part in parts for block in _subsection(part, is_alone=len(parts) == 1)]),
@@ -198,7 +208,9 @@ def _small_print(trace: Trace, particulars: ReportDetails) -> list[Block]:
     return [*cautions(trace, particulars), *_sources(trace), *provenance.attestation(trace, particulars)]
 
 
-def _in_full(trace: Trace, particulars: ReportDetails, images: Sequence[Section]) -> list[Section]:
+def _in_full(
+    trace: Trace, particulars: ReportDetails, images: Sequence[Section], gaps: Sequence[Notice]
+) -> list[Section]:
     table = measurement_table(trace)
     curves = list(measurements.charts(trace, flagged_names(trace)))
     measured = [Section("" if curves else "Measurements", [table] if table.rows else [])]
@@ -219,16 +231,17 @@ def _in_full(trace: Trace, particulars: ReportDetails, images: Sequence[Section]
         or any(section.blocks for section in images)
         or any(warnings(trace, particulars))
     )
+    explaining = condensed if volumes.is_volumetry(trace.rules) else reasoning
     return [
-        *_opening(trace, particulars, facts, side_by_side=bool(curves)),
+        *_opening(trace, particulars, facts, gaps, side_by_side=bool(curves)),
         *ranked,
         *tables,
         *items.sections(trace),
         *body,
-        replace(reasoning.fired(trace), starts_page=not is_full),
+        replace(explaining.fired(trace), starts_page=not is_full),
         reasoning.for_each_item(trace),
         reasoning.requirements(trace),
-        reasoning.not_fired(trace),
+        explaining.not_fired(trace),
         background.workings(trace, particulars),
         background.use_and_limits(trace),
         background.references(trace),
@@ -236,15 +249,17 @@ def _in_full(trace: Trace, particulars: ReportDetails, images: Sequence[Section]
     ]
 
 
-def _opening(trace: Trace, particulars: ReportDetails, facts: Facts, *, side_by_side: bool) -> list[Section]:
+def _opening(
+    trace: Trace, particulars: ReportDetails, facts: Facts, gaps: Sequence[Notice], *, side_by_side: bool
+) -> list[Section]:
     """Findings stand beside the cautions where page one must also hold centile curves."""
-    top = [facts, *_top(trace, particulars), *_advised(trace, particulars)]
+    top = [facts, *_top(trace, particulars), *gaps, *_advised(trace, particulars)]
     warned: list[Block] = list(cautions(trace, particulars))
     found = list(conclusions.findings(trace))
     if side_by_side and warned and found:
-        left = [block for section in found for block in (Heading(section.title), *section.blocks)]
-        share = min(max(len(blocks_text(left)) / len(blocks_text(warned)), 0.45), 1.3)
-        warned, found = [Columns([Pane(left, share), Pane(warned)], compact=True)], []
+        left, *below = ([Heading(section.title), *section.blocks] for section in found)
+        share = min(max(len(blocks_text(left)) / len(blocks_text(warned)), 0.8), 1.3)
+        warned, found = [Columns([Pane(left, share), Pane(warned)], compact=True), *chain(*below)], []
     return [Section("", [*top, *warned, *_sources(trace), *provenance.attestation(trace, particulars)]), *found]
 
 

@@ -20,13 +20,13 @@ def image_section(trace: Trace, imaging: ImageSources) -> Section:
     An image that cannot be drawn becomes a notice, and never costs the report.
     """
     if digest := scan_hash(trace.case.records):
-        return Section("Images", [*_head_pictures(imaging.kept, digest), *_not_measured(trace, imaging)])
+        return Section("Images", _head_pictures(imaging.kept, digest))
     drawable = {(path, record.tool): None for record in trace.case.records if (path := _image(record, imaging))}
     blocks = [block for path, tool in drawable for block in _pictures(trace, imaging, path, tool)]
-    return Section("Images", [*blocks, *_not_measured(trace, imaging)])
+    return Section("Images", blocks)
 
 
-def _not_measured(trace: Trace, imaging: ImageSources) -> list[Notice]:
+def not_measured(trace: Trace, imaging: ImageSources) -> list[Notice]:
     gaps = [gap for record in trace.case.records for gap in imaging.absent.get(record.place, ())]
     gaps += [gap for record in trace.case.records for gap in str(record.cells.get(NOT_MEASURED, "")).splitlines()]
     return [Notice("Not measured in the images", [gap.replace("`", "") for gap in gaps])] if gaps else []

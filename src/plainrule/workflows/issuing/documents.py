@@ -22,7 +22,7 @@ from plainrule.reports.render.letterhead import Letterhead, read_letterhead
 from plainrule.words import listed
 from plainrule.workflows.images.finding import ImageSources
 from plainrule.workflows.images.kept import KeptScans, scan_hash
-from plainrule.workflows.images.pictures import image_section, images_left_out
+from plainrule.workflows.images.pictures import image_section, images_left_out, not_measured
 from plainrule.workflows.progress import SILENT, Progress
 from plainrule.workflows.rulesets import in_force
 from plainrule.writer.guards import REPORT_MARK
@@ -122,10 +122,11 @@ def documents(trace: Trace, particulars: ReportDetails, style: Style) -> dict[st
 
     @cache
     def report(brief: bool = False) -> Document:
+        gaps = not_measured(trace, style.imaging or ImageSources())
         if brief:
-            return replace(patient_report(trace, particulars, brief=True), mark=mark)
+            return replace(patient_report(trace, particulars, brief=True, gaps=gaps), mark=mark)
         images = image_section(trace, style.imaging) if style.imaging else images_left_out(trace)
-        return replace(patient_report(trace, particulars, images=[images]), mark=mark)
+        return replace(patient_report(trace, particulars, images=[images], gaps=gaps), mark=mark)
 
     @cache
     def page() -> str:
