@@ -133,6 +133,13 @@ def test_a_correction_names_the_recorded_failure_that_it_lifts():
     assert "Quality was failed and is not given" in corrected(case, rules, {"segmentation_checked": "yes"}, None)[1]
 
 
+@pytest.mark.parametrize(("quality", "look"), [("limited: motion", "yes"), ("failed", "pending")])
+def test_a_look_leaves_what_it_does_not_overrule(quality, look):
+    case = Case("P1", (Record(VOLUMES | {"quality": quality}, "table.csv"),))
+    changes = corrected(case, plainrule.load("dementia-volumetry"), {"segmentation_checked": look}, None)[1]
+    assert changes == [f"Segmentation looked at was not given and is {look}"]
+
+
 @pytest.mark.parametrize(("values", "expected"), [({"patient_id": "2"}, "unknown"), ({"accession": "7"}, "confirmed")])
 def test_a_word_on_the_earlier_scan_does_not_pass_to_another_patient(values, expected):
     earlier = Visit((Record(VOLUMES | {"left_hippocampus": 3000}, "ernie", naming="scan"),), 2, "as stated")

@@ -6,7 +6,16 @@ from collections.abc import Iterator, Mapping
 from plainrule.cases.identity import Sameness, compare, id_key, identity_of, is_made_up
 from plainrule.engine import Case, Record, RuleSet
 from plainrule.engine.cells import cell_text
-from plainrule.engine.details import AMENDMENT, detail_named, details_of, is_detail, stated_in
+from plainrule.engine.details import (
+    AMENDMENT,
+    check_passed,
+    detail_named,
+    detail_text,
+    details_of,
+    is_detail,
+    says_failed,
+    stated_in,
+)
 from plainrule.engine.explained import Explained
 from plainrule.engine.readers import chosen
 from plainrule.engine.screening import as_given
@@ -33,7 +42,7 @@ _DETAIL_LABELS = {
     "checked_by": "Looked at by",
     "surface_holes": "Surface holes",
 }
-_ALSO_REPLACES = {"name": ("first_name", "last_name"), "segmentation_checked": ("quality",)}
+_ALSO_REPLACES = {"name": ("first_name", "last_name")}
 
 
 def corrected(
@@ -77,8 +86,8 @@ def _with_value(case: Case, rules: RuleSet, header: str, value: object, tool: To
     if detail_named(header) == "patient_id" and id_key(_patient_id(case)) == id_key(case.id):
         case = case._replace(id=cell_text(value) or "case")
     gone = {old for record in case.records for old in record.cells if _replaces(rules, header, old)}
-    if detail_named(header) == "segmentation_checked" and not cell_text(value):
-        gone |= {old for record in case.records for old in record.cells if detail_named(old) == "checked_by"}
+    if detail_named(header) == "segmentation_checked":
+        gone |= {old for record in case.records for old in record.cells if _is_lifted(rules, old, record, value)}
     source = next((record for record in case.records if gone & record.cells.keys()), None)
     if source is None and _measures(rules, header):
         tools = {record.tool for record in case.records if any(_measures(rules, old) for old in record.cells)}
@@ -88,6 +97,13 @@ def _with_value(case: Case, rules: RuleSet, header: str, value: object, tool: To
         for record in case.records
     )
     return case._replace(records=(*kept, Record({header: value}, AMENDMENT, tool or (source and source.tool) or None)))
+
+
+def _is_lifted(rules: RuleSet, old: str, record: Record, look: object) -> bool:
+    """A look at the outlines overrules a recorded failure, but not a remark on the scan such as motion."""
+    if detail_named(old) == "quality" and not rules.reads(old):
+        return bool(check_passed(cell_text(look))) and says_failed(detail_text(record.cells[old], old))
+    return detail_named(old) == "checked_by" and not cell_text(look)
 
 
 def _patient_id(case: Case) -> str:
