@@ -15,12 +15,11 @@ from threadpoolctl import threadpool_limits
 
 from plainrule.arrays import Floats
 from plainrule.cases.descriptions import Description
-from plainrule.cohorts.columns import Column, Unusable, read_column
+from plainrule.cohorts.columns import Column, Unusable, has_unnamed_codes, read_column, unnamed_codes_error
 from plainrule.cohorts.naming import named_inputs
 from plainrule.cohorts.roles import is_age, is_sex, is_site, name_and_unit
 from plainrule.engine import RuleSet
 from plainrule.engine.cells import CellReader
-from plainrule.engine.centiles import USUAL
 from plainrule.errors import Option, PlainruleError
 from plainrule.models.base import ShownAsItsRules
 from plainrule.models.drafting.draft import Inputs, with_range, with_tools
@@ -36,11 +35,8 @@ from plainrule.models.norms.statements import (
     requirements,
 )
 from plainrule.models.validation.answers import run
-from plainrule.models.validation.intervals import proportion
-from plainrule.models.validation.results import Estimate
 from plainrule.neuro.anatomy import structure_name
 from plainrule.rules import syntax as s
-from plainrule.rules.operators import OPERATORS
 from plainrule.words import listed
 
 
@@ -103,6 +99,8 @@ def _covariates(read: Mapping[str, Column | Unusable], table: pd.DataFrame) -> d
             f"`{found['sex'].header}` is {listed(categories, 'or')}, and a norm takes two",
             "keep two with " + Option("where"),
         )
+    if "sex" in found and has_unnamed_codes(found["sex"]):
+        raise unnamed_codes_error(found["sex"].header)
     return found
 
 
@@ -173,18 +171,8 @@ def _rule_file(norms: list[s.Norm], inputs: Inputs, by: Covariates, table: pd.Da
     )
     header, declared = with_tools(header, inputs.statements)
     findings = s.Block(s.Kind.FINDINGS, "centiles", "Findings", tuple(rules))
-    return s.RuleFile(header, (*declared, *requirements(by), *norms, findings))
-
-
-@dataclass(frozen=True, slots=True)
-class Tails:
-    """Among the held-out controls that got a centile, how many lie under the 5th and over the 95th."""
-
-    controls: int
-    under: int
-    over: int
-    share_under: Estimate
-    share_over: Estimate
+    header = replace(header, based_on_images=bool(header.tool or any(item.tool for item in declared)))
+    return s.RuleFile(header, (*declared, *requirements(by), *norms, findings), format=s.FORMAT)
 
 
 def held_out_z(
@@ -193,10 +181,3 @@ def held_out_z(
     """For each fold, its z scores under norms that were fitted without it."""
     for kept, held in KFold(min(folds, len(table)), shuffle=True, random_state=seed).split(table):
         yield clone(norms).fit(table.iloc[kept], descriptions=descriptions).transform(table.iloc[held])
-
-
-def tails(z: Floats) -> Tails | None:
-    centiles = 100 * np.vectorize(OPERATORS["normal_cdf"].one, otypes=[float])(z[~np.isnan(z)])
-    under, over, people = centiles < USUAL[0], centiles > USUAL[1], np.arange(len(centiles))
-    low, high = proportion(under, people), proportion(over, people)
-    return Tails(len(centiles), int(under.sum()), int(over.sum()), low, high) if low and high else None
