@@ -14,7 +14,8 @@ from plainrule.engine.case import Visit
 from plainrule.engine.followup import Course
 from plainrule.models.adapting.adaptation import Site, adapt
 from plainrule.models.drift.shifts import recent_shifts, stopping
-from plainrule.models.norms.learner import Norms, held_out_z, tails
+from plainrule.models.norms.checking import tails
+from plainrule.models.norms.learner import Norms, held_out_z
 from plainrule.rules import syntax as s
 from plainrule.workflows.drift.screening import judged
 

@@ -1,6 +1,7 @@
 """The norms of `dementia-volumetry`: NOMIS's curves, calibrated on healthy people for each measuring tool."""
 
 from dataclasses import dataclass, replace
+from functools import cache
 
 import numpy as np
 import pandas as pd
@@ -27,6 +28,10 @@ def both(*names):
     return [f"{side}_{name}" for name in names for side in SIDES]
 
 
+def sideless(name):
+    return name.removeprefix("left_").removeprefix("right_")
+
+
 CORE = both("hippocampus", "amygdala", "lateral_ventricle", "inferior_lateral_ventricle")
 LOBE_PARTS = {
     f"{side}_{lobe}": [f"{side}_{region}" for region in regions.split()]
@@ -46,7 +51,8 @@ BRAIN = [*(part for name, parts in SUMS.items() if name != "ventricles" for part
 PARTS = {name: [name] for name in CORE} | LOBE_PARTS | {"whole_brain": BRAIN} | SUMS
 """What each volume with a norm is the sum of."""
 
-ADULT_AGES, SYNTHSEG_AGES = (18, 30, 46, 62, 79, 96), (50, 65, 80, 96)
+ADULT_AGES, SYNTHSEG_AGES = (18, 30, 46, 62, 79, 96), (18, 34, 50, 65, 80, 96)
+YOUNGEST_BY_SYNTHSEG = 50
 USUAL_HEAD_MM3 = 1_500_000
 _NOMIS_AGE, _NOMIS_HEAD_MM3 = 54.960257, 1523160.59
 _SHARED_BY_A_SITE = 0.05
@@ -74,6 +80,7 @@ class Nomis:
         # One correlation between any two parts, such that the cortical regions add up to the cortex's own spread.
         self._correlation = brentq(lambda correlation: self._rmse(regions, correlation) - whole, 0, 1)
 
+    @cache  # noqa: B019 (there is one instance, for as long as the script runs)
     def norm(self, name, ages=ADULT_AGES):
         ages = np.array(ages, float)
         if name == "asymmetry":
@@ -88,7 +95,7 @@ class Nomis:
         )
 
     def _asymmetry(self, ages):
-        left, right = (self.norm(name, ages) for name in both("hippocampus"))
+        left, right = (self.norm(name, tuple(ages)) for name in both("hippocampus"))
         return Curves("asymmetry", ages, 100 * (left.medians - right.medians), 70 * left.spread, None, 0.0)
 
     def _rmse(self, parts, correlation):
@@ -116,7 +123,7 @@ class Curves:
     spread: np.ndarray
     skew: float | None
     slope: float
-    uncertainty: float = 0.0
+    uncertainty: np.ndarray | None = None
 
     def residuals(self, table):
         weights, male = basis(self.ages, table.age.to_numpy()), (table.sex == "male").to_numpy()
@@ -145,7 +152,7 @@ class Curves:
             (s.Series.of((significant(value * (100 if relative else 1), 3) for value in self.spread), "%"),),
             round(self.skew, 2) + 0.0 if relative else None,
             s.Scaling(s.Name("intracranial"), s.Number(USUAL_HEAD_MM3, "mm3"), round(self.slope, 2) + 0.0),
-            uncertainty=s.Series.of([significant(self.uncertainty, 2)]),
+            uncertainty=s.Series.of(round(value, 2) for value in self.uncertainty),
             cites=tuple(map(s.Name, sources)),
             when=s.Membership(s.Name("norm_set"), (category,)),
         )
@@ -155,13 +162,14 @@ def _size(table):
     return np.log(table.intracranial.to_numpy(float) / USUAL_HEAD_MM3)
 
 
-def calibrated(curves, controls, *, same_tool):
+def calibrated(curves, controls, *, same_tool, youngest=0):
     """The curves, moved and widened to fit these healthy people, by maximum likelihood with weak priors.
 
     For NOMIS's own tool only the level and the spread move, and little with age, since few controls are old. For
-    another tool, ageing, sex and head size may differ too.
+    another tool, ageing, sex and head size may differ too. Under the age `youngest` there are no controls: the
+    curves keep the difference from NOMIS that they have there, and widen by half of what its trend would have added.
     """
-    controls = controls[controls.age.between(curves.ages[0], curves.ages[-1])]
+    controls = controls[controls.age.between(max(youngest, curves.ages[0]), curves.ages[-1])]
     z = curves.residuals(controls) / curves.spread_at(controls.age)
     distance = np.abs(z - np.nanmedian(z))
     controls = controls[distance < _FAILURE_Z * 1.4826 * np.nanmedian(distance)]
@@ -171,7 +179,7 @@ def calibrated(curves, controls, *, same_tool):
     unit, middle = float(np.median(spreads)), controls.age.median()
 
     def terms(ages, male, size):
-        span = (np.asarray(ages) - middle) / 50
+        span = (np.maximum(np.asarray(ages), youngest) - middle) / 50
         return np.column_stack(np.broadcast_arrays(1, span, male - 0.5, size * 10))
 
     design = terms(controls.age, (controls.sex == "male").to_numpy(float), _size(controls))
@@ -188,13 +196,19 @@ def calibrated(curves, controls, *, same_tool):
     x = minimize(loss, np.r_[np.median(residuals) / unit / allowed[0], np.zeros(6)], method="L-BFGS-B").x * allowed
     sources = controls.site.nunique()
     between = pd.Series((residuals - unit * design @ x[:4]) / spreads).groupby(controls.site.to_numpy()).mean()
+    free = allowed[:4] > 0
+    covariance = np.linalg.inv((design[:, free].T * weights) @ design[:, free] + np.diag(allowed[:4][free] ** -2.0))
+    at_ages = terms(curves.ages, 0.5, 0)[:, free]
+    variance = between.var(ddof=0) / sources + ((at_ages @ covariance) * at_ages).sum(axis=1)
+    spread = curves.spread * np.exp(terms(curves.ages, 0, 0)[:, :2] @ x[4:6])
+    drift = unit * np.hypot(x[1], allowed[1]) / 2 * np.maximum(youngest - curves.ages, 0) / 50
     return replace(
         curves,
         medians=curves.medians + unit * np.array([terms(curves.ages, male, 0) @ x[:4] for male in (0, 1)]),
-        spread=curves.spread * np.exp(terms(curves.ages, 0, 0)[:, :2] @ x[4:6]),
+        spread=np.hypot(spread, drift),
         skew=None if curves.skew is None else curves.skew + x[6],
         slope=curves.slope + unit * 10 * x[3],
-        uncertainty=float(np.sqrt(between.var(ddof=0) / sources + 5 / weights.sum())),
+        uncertainty=np.sqrt(variance + drift**2 / (spread**2 + drift**2)),
     )
 
 
@@ -210,8 +224,8 @@ def freesurfer_norms(nomis, controls):
     return {name: found[name] for name in norms}
 
 
-def norms_on(nomis, controls, ages, names=(*PARTS, "asymmetry")):
-    return {name: calibrated(nomis.norm(name, ages), controls, same_tool=False) for name in names}
+def norms_on(nomis, controls, ages, names=(*PARTS, "asymmetry"), youngest=0):
+    return {name: calibrated(nomis.norm(name, ages), controls, same_tool=False, youngest=youngest) for name in names}
 
 
 @dataclass(frozen=True)
@@ -246,5 +260,5 @@ def bridges(norms, ours, theirs, head_ratios):
 
 def bridged(curves, bridge):
     spread = np.hypot(curves.spread, bridge.scatter * np.sqrt(1 + 1 / bridge.scans))
-    uncertainty = np.hypot(curves.uncertainty, bridge.scatter / np.sqrt(bridge.scans) / spread.min())
+    uncertainty = np.hypot(curves.uncertainty, bridge.scatter / np.sqrt(bridge.scans) / spread)
     return replace(curves, medians=curves.medians + bridge.offset, spread=spread, uncertainty=uncertainty)

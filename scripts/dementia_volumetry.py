@@ -2,8 +2,9 @@
 
     python -m scripts.dementia_volumetry SHARED_FOLDER src/plainrule/rules/library/dementia-volumetry.rules
 
-The folder holds `data` and `segmenter`. The patterns and their cutoffs are fixed in the template. The norms and
-the weights are learned anew inside each fold, and no scan of OASIS-2 is in the weights.
+The folder holds `data` and `segmenter`. The two files that it imports are written to `parts`, beside it. The patterns
+and their cutoffs are fixed in the template. The norms and the weights are learned anew inside each fold, and no scan of
+OASIS-2 is in the weights.
 """
 
 import sys
@@ -13,8 +14,7 @@ from string import Template
 
 import numpy as np
 import pandas as pd
-from scipy.optimize import minimize
-from scipy.special import expit
+from scipy.special import expit, logit
 from sklearn.model_selection import StratifiedKFold
 
 from plainrule import RuleSet
@@ -28,7 +28,7 @@ from plainrule.models.validation.intervals import auc, proportion
 from plainrule.neuro.anatomy import structure_name
 from plainrule.rules import syntax as s
 from plainrule.rules.norms import value_at
-from plainrule.rules.writer import statement_text
+from plainrule.rules.writer import statement_text, write_alone
 from scripts import dementia_norms as norms
 from scripts import dementia_statements as statements
 from scripts.dementia_norms import CORE, LOBE_PARTS, both, with_sums
@@ -43,6 +43,8 @@ FEATURES = {
 ABNORMAL = ("atrophy", "asymmetric_atrophy", "lobar_atrophy", "ventriculomegaly")
 NINE = ["age", "sex", "intracranial", *CORE]
 PENALTY = 3
+_NEWTON_STEPS = 8
+BRIDGED = {*both("hippocampus", "lateral_ventricle"), "white_matter"}
 _MEDIAL_TEMPORAL = {"hippocampi_z": -1, "amygdalae_z": -1, "temporal_horns_z": 1}
 # The temporal horns of these sites measure about half the usual size. docs/norms.md has the figures.
 MISMEASURED_SITES = ("Leiden_2200", "Queensland")
@@ -87,13 +89,14 @@ class Data:
         return with_sums(ours), with_sums(counted + by_surface * counted ** (2 / 3)), ratios
 
     def errors(self):
-        """The standard deviation of one person's scans on different scanners, in %, by structure, rounded up."""
+        """The standard deviation of one person's scans on different scanners, in %, by structure, up to a half."""
         scans = self.repeats[self.repeats.measured_with == "FreeSurfer"]
         volumes = scans[[name for name in dict.fromkeys([*norms.BRAIN, *norms.SUMS["ventricles"]]) if name in scans]]
         variances = np.log(volumes).groupby(scans.subject).var().mean()
-        errors = 100 * np.sqrt(variances.groupby(statements.sideless).mean())
+        errors = 100 * np.sqrt(variances.groupby(norms.sideless).mean())
         sums = [self.simon.filter(regex=f"^{side}.*(Cortex|Gyrus)").sum(axis=1) for side in ("Left", "Right")]
-        return np.ceil(errors).astype(int).to_dict() | {"": int(np.ceil(100 * np.log(sums).std(axis=1).mean()))}
+        errors["cortical"] = 100 * np.log(sums).std(axis=1).mean()
+        return (np.ceil(2 * errors) / 2).to_dict()
 
 
 @dataclass(frozen=True)
@@ -109,22 +112,24 @@ def weights_on(curves, table, features=tuple(FEATURES)):
     """The terms of the log likelihood ratio, on the people aged 60 and over."""
     old = table[table.age >= 60]
     means = np.column_stack([np.mean([curves[name].z(old) for name in FEATURES[item]], axis=0) for item in features])
-    known, ill = ~np.isnan(means).any(axis=1), old.dementia.to_numpy(float)
-    base, *slopes = logistic_weights(means[known], ill[known], [_MEDIAL_TEMPORAL.get(item, 0) for item in features])
-    prior = np.log(ill[known].mean() / (1 - ill[known].mean()))
-    return {"": round(base - prior, 2)} | dict(zip(features, np.round(slopes, 2), strict=True))
+    known = ~np.isnan(means).any(axis=1)
+    weights = logistic_weights(means[known], old.dementia.to_numpy(float)[known], features)
+    return dict(zip(("", *features), np.round(weights, 2), strict=True))
 
 
-def logistic_weights(means, ill, signs):
-    """So few patients cannot tell the medial temporal structures apart, so their weights are drawn towards one size."""
-    design, common = np.column_stack([np.ones(len(means)), means]), np.array(signs) / np.linalg.norm(signs)
+def logistic_weights(means, ill, features=tuple(FEATURES), penalty=PENALTY):
+    """So few patients cannot tell the medial temporal structures apart, so their weights are drawn towards one size.
 
-    def objective(weights):
-        odds, apart = design @ weights, np.r_[0, weights[1:] - common * (common @ weights[1:])]
-        loss = (np.logaddexp(0, odds) - ill * odds).sum() + PENALTY * apart @ apart / 2
-        return loss, design.T @ (expit(odds) - ill) + PENALTY * apart
-
-    return minimize(objective, np.zeros(design.shape[1]), jac=True).x
+    The first weight is the intercept, less the cohort's own log odds.
+    """
+    design, signs = np.column_stack([np.ones(len(means)), means]), [_MEDIAL_TEMPORAL.get(name, 0) for name in features]
+    apart = np.pad(penalty * (np.eye(len(signs)) - np.outer(signs, signs) / np.dot(signs, signs)), (1, 0))
+    weights = np.zeros(design.shape[1])
+    for _ in range(_NEWTON_STEPS):
+        chance = expit(design @ weights)
+        curvature = (design.T * (chance * (1 - chance))) @ design + apart
+        weights -= np.linalg.solve(curvature, design.T @ (chance - ill) + apart @ weights)
+    return weights - np.r_[logit(ill.mean()), np.zeros(len(signs))]
 
 
 def on_oasis1(data, table):
@@ -135,7 +140,7 @@ def on_oasis1(data, table):
 
 def on_synthseg(data, table, weights=None):
     """Without `weights`, they are learned on OASIS-2 alone."""
-    curves = norms.norms_on(data.nomis, table[table.healthy], norms.SYNTHSEG_AGES)
+    curves = norms.norms_on(data.nomis, table[table.healthy], norms.SYNTHSEG_AGES, youngest=norms.YOUNGEST_BY_SYNTHSEG)
     return Fitted(curves, weights or weights_on(curves, table[table.site == "OASIS-2"]), ("nomis", "ixi", "oasis"))
 
 
@@ -144,6 +149,8 @@ def fitted(data):
     old, curves = on_oasis1(data, data.oasis1), norms.freesurfer_norms(data.nomis, data.fcon)
     bridges = norms.bridges(curves, *data.paired())
     tight = {name: norms.bridged(curves[name], bridge) for name, bridge in bridges.items() if bridge.is_tight}
+    if set(tight) != BRIDGED:
+        raise SystemExit(f"the template is written for a bridge to {sorted(BRIDGED)}, not {sorted(tight)}")
     usable = [feature for feature, names in FEATURES.items() if names[0] in tight]
     # Widening a norm shrinks its z scores just as the bridge's scatter weakens them, so the weights carry over.
     weights = weights_on(old.curves, data.oasis1, usable)
@@ -154,15 +161,16 @@ def fitted(data):
     }, bridges
 
 
-def written(data, tools, validation="", rates=(0, 0, 0)):
+def written(data, tools, validation="", rates=(0, 0, 0, 0)):
     text = TEMPLATE.substitute(
         statements.parts(tools, data.errors()),
         fcon=len(data.fcon),
+        fcon_old=int((data.fcon.age >= 60).sum()),
         synthseg=int(data.synthseg.healthy.sum()),
         validation=validation,
-        **dict(zip(("rate_nine", "rate_all", "rate_bridged"), rates, strict=True)),
+        **dict(zip(("rate_nine", "rate_all", "rate_bridged", "rate_indeterminate"), rates, strict=True)),
     )
-    return RuleSet.parse(text)
+    return RuleSet.parse(text, "dementia-volumetry.template")
 
 
 def given_to(rules, table):
@@ -225,20 +233,22 @@ def validation_of(data, held):
             share(f"{name} patients with an abnormal impression", old.impression[ill].isin(ABNORMAL)),
             share(f"{name} patients given no atrophy", old.impression[ill] == "no_atrophy"),
         ]
-    figures += [
-        share(f"Healthy people with an abnormal impression, {tool}", results.impression.isin(ABNORMAL))
-        for tool, results in healthy_of(data, held).items()
-    ]
+    for tool, results in healthy_of(data, held).items():
+        given = results.impression[results.impression != "undetermined"]
+        figures += [
+            share(f"Healthy people by {tool} with an abnormal impression", given.isin(ABNORMAL)),
+            share(f"Healthy people by {tool} who are indeterminate", given == "indeterminate"),
+        ]
     method = (
-        "Nested 10-fold cross-validation at age 60 and over on OASIS-1, with norms refitted to its old FreeSurfer. "
-        "OASIS-2, by SynthSeg, takes OASIS-1's weights and norms fitted without each person. The two studies share "
-        "people, so that is no external test. FreeSurfer 6's healthy people were held out by site"
+        "10-fold cross-validation of norms and weights, from age 60. The model's form and cutoffs were settled on "
+        "these cohorts. OASIS-2, by SynthSeg, takes OASIS-1's weights, and the two share people: it is no external test"
     )
     return statement_text(s.Validation(method, tuple(figures), tuple(map(s.Name, ("oasis", "repeats")))))
 
 
 def finding_rates(data, tools, held):
-    """Of 100 held-out healthy people, how many have a finding: of nine measurements, of all, and of those bridged."""
+    """Of 100 held-out healthy people, how many have a finding, of nine measurements, of all, and of those bridged; and
+    from 60, how many are indeterminate."""
     healthy = healthy_of(data, held)
     everyone = pd.concat(healthy.values(), ignore_index=True).query("impression != 'undetermined'")
     whole = healthy["SynthSeg"]
@@ -249,7 +259,8 @@ def finding_rates(data, tools, held):
         for name in tools["bridged"].curves
     ]
     shares = (everyone.among_nine > 0, whole.structures + whole.marked > 0, pd.concat(beyond, axis=1).any(axis=1))
-    return [5 * round(20 * share.mean()) for share in shares]
+    old = everyone.impression[everyone.age >= 60] == "indeterminate"
+    return [5 * round(20 * share.mean()) for share in (*shares, old)]
 
 
 def at_home(data, tools):
@@ -273,7 +284,7 @@ def examples(data, tools):
         for name in [*CORE, *(LOBE_PARTS if z.keys() & norms.LOBES else ())]:
             curves = tools[category].curves.get(name, tools["freesurfer"].curves[name])
             median = np.exp(norms.basis(curves.ages, age) @ curves.medians[0])
-            score = z.get(name, z.get(statements.sideless(name), 0))
+            score = z.get(name, z.get(norms.sideless(name), 0))
             value = value_at(score, median, float(curves.spread_at(age)), curves.skew)
             given[name if name in CORE else f"{name}_lobe"] = s.Number(significant(value, 3))
         given |= {name: s.Number(value) for name, value in extra}
@@ -286,6 +297,11 @@ def examples(data, tools):
     every_lobe = dict.fromkeys(norms.LOBES, -3)
     return [
         person("usual volumes", "no_atrophy"),
+        person("usual volumes and lobes", "no_atrophy", frontal=0),
+        person("usual volumes by plainrule", "no_atrophy", "bridged"),
+        person("usual volumes at 30", "no_atrophy", "synthseg", age=30),
+        person("evidence neither way", "indeterminate", hippocampus=-0.6, inferior_lateral_ventricle=0.6),
+        person("thick slices with no stated bias", "indeterminate", "bridged", extra=[("slice_thickness", 3)]),
         person("narrow horns", "no_atrophy", inferior_lateral_ventricle=-1.5, extra=[("brain_stem", 20_000)]),
         person("one somewhat large ventricle", "no_atrophy", left_lateral_ventricle=1.9),
         person("weak evidence", "indeterminate", hippocampus=-0.8, inferior_lateral_ventricle=1.5),
@@ -307,6 +323,7 @@ def examples(data, tools):
         person("a swollen hippocampus", "indeterminate", left_hippocampus=4),
         person("large ventricles", "ventriculomegaly", lateral_ventricle=3, inferior_lateral_ventricle=3),
         person("small frontal lobes", "lobar_atrophy", frontal=-3),
+        person("small lobes throughout", "lobar_atrophy", **every_lobe),
         person("small parietal lobes", "lobar_atrophy", "synthseg", parietal=-3),
         person("one small amygdala", "indeterminate", left_amygdala=-2.5),
         person("usual volumes on thick slices", "indeterminate", "bridged", extra=thick),
@@ -326,32 +343,16 @@ def shipped(data, tools, held):
     return rules
 
 
-def with_promises(rules):
-    """The rules with one more decision, whose first two rules must never fire."""
-    beyond = " or ".join(
-        f"{name}_centile is {'above 99' if 'ventricle' in name else 'below 1'}" for name in norms.PARTS
-    )
-    return RuleSet.parse(
-        f"""{rules.text}
-decide promises
-  rule reassured
-    when impression is no_atrophy and ({beyond})
-    then broken
-  rule unfounded
-    when impression is one of {", ".join(ABNORMAL)} and structures is at most 0 and marked is at most 0
-    then broken
-  otherwise
-    then kept
-"""
-    )
-
-
 def main(shared, output):
     data = Data(shared)
     tools, _ = fitted(data)
     held = held_out(data, tools)
     print(validation_of(data, held))
-    output.write_text(shipped(data, tools, held).text, encoding="utf-8")
+    file = shipped(data, tools, held).file
+    paths = {output: file} | {output.parent / "parts" / f"{part.header.name}.rules": part for part in file.imported}
+    for path, part in paths.items():
+        path.parent.mkdir(exist_ok=True)
+        path.write_text(write_alone(part), encoding="utf-8")
 
 
 if __name__ == "__main__":

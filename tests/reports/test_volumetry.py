@@ -2,6 +2,7 @@
 
 import json
 import math
+import re
 from pathlib import Path
 from statistics import NormalDist
 
@@ -13,6 +14,7 @@ from plainrule.neuro.pipelines import tool_named
 from plainrule.reports.patient import patient_report
 from plainrule.reports.records.fhir import fhir_bundle
 from plainrule.reports.render.document import Equation, Table
+from plainrule.reports.render.text import blocks_text
 from tests.cli.test_patients import pages, table
 from tests.reports.records.patients import GIVEN, ODD_PDF, dicom
 
@@ -147,9 +149,24 @@ def newest(volumes=USUAL, previous=None, **changes):
 
 def test_page_one_describes_before_it_interprets(tmp_path, system):
     (tmp_path / "r.pdf").write_bytes(render(newest(MARKED | {"left_hippocampus": 2400, "right_hippocampus": 2500})))
-    first = " ".join(pages(tmp_path / "r.pdf", system)[0].split())
+    first, *rest = (" ".join(page.split()) for page in pages(tmp_path / "r.pdf", system))
+    assert (len(rest), "a triangle marks a finding" in first) == (3, True)
     wanted = ["Both hippocampi are small", "not assessed", "Left hippocampus: small", "Differential and next step"]
     assert sorted(wanted, key=first.index) == wanted
+
+
+def test_the_condensed_reasoning_accounts_for_every_rule():
+    trace = newest(MARKED)
+    sections = [one for one in patient_report(trace, GIVEN).sections if one.title.startswith("Rules that")]
+    said = "\n".join(blocks_text(section.blocks) for section in sections)
+    unnamed = [entry for entry in trace.explanation.rules if not re.search(rf"\b{entry.rule.name}\b", said)]
+    assert {entry.state for entry in unnamed} == {"not_fired"}
+    assert len(unnamed) <= sum(map(int, re.findall(r" and (\d+) more:", said)))
+
+
+def test_the_text_says_why_a_volume_was_not_measured():
+    why = "Intracranial volume: the scan misses the top of the head."
+    assert why in text(newest(intracranial=None, not_measured=why))
 
 
 def test_outside_the_norms_volumes_and_asymmetry_still_print():
@@ -168,8 +185,8 @@ def test_the_lobes_are_drawn_only_when_they_have_centiles():
 @pytest.mark.parametrize(("volume", "claimed"), [(3100, False), (2500, True)])
 def test_follow_up_allows_for_the_number_of_volumes(volume, claimed):
     trace = newest(previous=Visit(records(USUAL, age=75), 1, "as stated"), left_hippocampus=volume)
-    # Eight volumes put the limit at 2.73 standard deviations, each 4 % of a measurement.
-    assert trace.follow_up.developments[0].error == pytest.approx(2.734 * 0.04 * math.hypot(3371, volume), rel=0.001)
+    # Eight volumes put the limit at 2.73 standard deviations, each 3.5 % of a measurement.
+    assert trace.follow_up.developments[0].error == pytest.approx(2.734 * 0.035 * math.hypot(3371, volume), rel=0.001)
     assert ("left hippocampus fell" in text(trace)) is claimed
 
 

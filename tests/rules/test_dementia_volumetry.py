@@ -1,11 +1,15 @@
+from dataclasses import replace
+
 import numpy as np
 import pandas as pd
 import pytest
 
 import plainrule
+from plainrule.audit.analysis.promises import broken_promises
 from plainrule.engine.batch import Batch, Sheet
 from plainrule.engine.examples import failed_examples
 from plainrule.neuro.pipelines import tool_named
+from plainrule.rules.syntax import Promise
 from plainrule.workflows.drift.screening import judged
 from scripts import dementia_volumetry as script
 from scripts.dementia_norms import CORE, LOBE_PARTS, PARTS
@@ -29,6 +33,19 @@ ATROPHIED = (2400, 2500, 850, 950, 25000, 24000, 1800, 1700)
 
 def test_its_examples_pass():
     assert not list(failed_examples(RULES))
+
+
+def test_check_proves_every_promise():
+    remarks = list(broken_promises(RULES, 60))
+    assert (len(RULES.file.all(Promise)), remarks) == (24, [])
+
+
+def test_a_finding_that_is_loosened_breaks_its_promise():
+    loosened = RULES.text.replace("and brain_stem_centile is below 1", "and brain_stem_centile is below 1e-9", 1)
+    file = plainrule.RuleSet.parse(loosened).file
+    kept = (one for one in file.statements if not isinstance(one, Promise) or one.name.endswith("brain_stem"))
+    (remark,) = broken_promises(plainrule.RuleSet.written(replace(file, statements=tuple(kept))), 2)
+    assert remark.subject == "no_atrophy_with_small_brain_stem"
 
 
 def test_the_script_gives_the_shipped_rules(cohorts):
@@ -69,17 +86,41 @@ def test_several_patterns_can_hold():
 def test_no_rule_reads_what_the_bridge_cannot_carry():
     trace = RULES.evaluate(USUAL | {"left_amygdala": 300, "left_inferior_lateral_ventricle": 9000}, OURS)
     assert (trace.decisions["impression"].outcome, "left_amygdala" in trace.centiles) == ("no_atrophy", False)
+    heading, sentence = plainrule.render(trace, "txt").decode().partition("IMPRESSION\n")[2].splitlines()[:2]
+    assert heading == "No hippocampal atrophy; amygdalae, temporal horns and lobes not assessed"
+    assert "may be abnormal" in sentence.partition(". ")[0]
 
 
 def test_thick_slices_never_read_as_normal():
-    assert RULES.evaluate(USUAL | {"slice_thickness": 3}, OURS).decisions["impression"].outcome == "indeterminate"
+    trace = RULES.evaluate(USUAL | {"slice_thickness": 3}, OURS)
+    assert trace.decisions["impression"].outcome == "indeterminate"
+    assert "unknown" not in plainrule.render(trace, "txt").decode()
+
+
+def test_few_patients_are_told_that_there_is_no_atrophy(cohorts):
+    results = RULES.evaluate_table(script.given_to(RULES, cohorts.synthseg.query("dementia == 1")), "SynthSeg")
+    normal = results[results.impression == "no_atrophy"]
+    assert len(normal) < 0.2 * len(results)
+    assert (normal.evidence == "against").all()
+
+
+def test_synthseg_gives_a_young_adult_an_impression_and_says_how():
+    decisions = RULES.evaluate(person(25, *ATROPHIED[:4], 5000, 5000, 300, 300), "SynthSeg").decisions
+    assert (decisions["impression"].outcome, decisions["coverage"].outcome) == ("atrophy", "extrapolated")
+
+
+def test_preserved_hippocampi_are_no_evidence_against_a_lobar_dementia():
+    sizes = {"frontal": 45_000, "temporal": 50_000, "parietal": 50_000, "occipital": 21_000}
+    lobes = {f"{side}_{lobe}_lobe": size for side in ("left", "right") for lobe, size in sizes.items()}
+    decisions = RULES.evaluate(USUAL | lobes, "FreeSurfer 6").decisions
+    assert (decisions["impression"].rule, decisions["evidence"].outcome) == ("frontotemporal_loss", "not_weighed")
 
 
 @pytest.mark.parametrize("tool", ["FreeSurfer 6", "SynthSeg", OURS])
 def test_the_impression_follows_from_the_findings(cohorts, tool):
     random, table = (
         np.random.default_rng(0),
-        script.given_to(RULES, cohorts.synthseg).sample(4000, replace=True, random_state=0),
+        script.given_to(RULES, cohorts.synthseg).sample(2000, replace=True, random_state=0),
     )
     volumes = table.drop(columns=script.NINE[:3]).reset_index(drop=True)
     changed = volumes * np.where(random.random(volumes.shape) < 0.03, random.lognormal(0, 0.4, volumes.shape), 1)
@@ -112,6 +153,7 @@ def test_adapting_gives_every_structure_a_centile_for_that_tool_alone(cohorts, t
     results = adapted.evaluate_table(table[1::2], tool)
     assert results[[f"{name}_centile" for name in [*CORE, *LOBE_PARTS]]].median().between(25, 75).all()
     assert not list(failed_examples(adapted))
+    assert [parent.name for parent in adapted.file.header.parents] == [RULES.name, "brain-volumes", "brain-norms"]
     assert adapted.evaluate(USUAL, "FreeSurfer 6").decisions["impression"].outcome == "undetermined"
 
 

@@ -1,5 +1,6 @@
 import hashlib
 import re
+from pathlib import Path
 
 import pytest
 from hypothesis import given, settings
@@ -31,7 +32,9 @@ def test_the_example_of_the_design_passes_as_written(data):
 
 @pytest.mark.parametrize("path", PATHS, ids=lambda path: path.stem)
 def test_the_hash_is_that_of_the_canonical_file(path):
-    assert load(path).sha256 == hashlib.sha256(path.read_bytes()).hexdigest()
+    parts = [one.file.header.name for one in load(path).checked.imports]
+    files = [path, *(path.parent / "parts" / f"{name}.rules" for name in parts)]
+    assert load(path).sha256 == hashlib.sha256(b"\nimported file\n\n".join(map(Path.read_bytes, files))).hexdigest()
 
 
 @pytest.mark.parametrize("encoding", ["utf-8-sig", "utf-16", "cp1252"])
