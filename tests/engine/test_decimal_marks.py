@@ -14,6 +14,7 @@ from plainrule.engine import Case, Record
 from plainrule.engine.batch import Batch
 from plainrule.engine.cells import CellStatus, unmistakable_text
 from plainrule.engine.column_intake import take_batch
+from plainrule.models.drift.scale import observe
 from plainrule.workflows import log
 from plainrule.workflows.clinic import signing
 
@@ -94,3 +95,9 @@ def test_a_case_that_an_earlier_version_logged_is_read_as_it_was_then():
 def test_a_number_that_is_written_for_a_field_is_read_back_as_itself(thousandths):
     (target,) = RULES.intake.targets("wide")
     assert target.reader.read(unmistakable_text(thousandths / 1000)) == (CellStatus.GIVEN, thousandths / 1000)
+
+
+def test_drift_is_judged_on_the_numbers_that_the_rules_read():
+    batch = Batch.of("A", [Record({"small": "3.400", "wide": "5"})])
+    observed = observe(RULES, batch, ["small", "wide"])
+    assert [observed.every[name].tolist() for name in ("small", "wide")] == [[3400], [5]]

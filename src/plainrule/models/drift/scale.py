@@ -10,14 +10,15 @@ from numpy.typing import NDArray
 from plainrule.arrays import Floats
 from plainrule.engine import RuleSet
 from plainrule.engine.batch import Batch
-from plainrule.engine.column_intake import take_batch
+from plainrule.engine.column_intake import GIVEN, MISSING, take_batch
 from plainrule.engine.columns import BatchEvaluation
 from plainrule.engine.details import detail_named
 from plainrule.engine.headers import HeaderMatcher, split_header
 from plainrule.engine.intake import Intake
-from plainrule.engine.plan import Plan
+from plainrule.engine.plan import Plan, reached
 from plainrule.engine.tools import is_measured
 from plainrule.rules import syntax as s
+from plainrule.rules.checker import Step
 from plainrule.rules.formulas import constant_in
 from plainrule.rules.populations import COVARIATES
 from plainrule.rules.units import PERCENT, unit_named
@@ -56,14 +57,25 @@ def _inputs_of(rules: RuleSet, batch: Batch) -> dict[str, s.Input]:
 
 def observe(rules: RuleSet, batch: Batch, names: Iterable[str]) -> Observed:
     declared = _inputs_of(rules, batch)
-    computed = any(name not in declared for name in names)
-    plan = replace(rules.plan, inputs=declared, steps=rules.plan.steps if computed else {})
+    plan = replace(rules.plan, inputs=declared, steps=_steps_behind([*names, *COVARIATES], rules.plan))
+    taken = take_batch(batch, Intake(plan), plan)
+    usable = BatchEvaluation(plan, taken, len(batch)).numbers
+    statuses = (column.statuses for column in taken.inputs.values() if column.statuses is not None)
+    if all(np.isin(found, (GIVEN, MISSING)).all() for found in statuses):
+        return Observed(declared, usable, usable)
     unbounded = {name: item if name in COVARIATES else replace(item, plausible=None) for name, item in declared.items()}
-    return Observed(declared, _numbers(plan, batch), _numbers(replace(plan, inputs=unbounded), batch))
+    plan = replace(plan, inputs=unbounded)
+    every = BatchEvaluation(plan, take_batch(batch, Intake(plan), plan), len(batch)).numbers
+    # With no range to go by, `3.400` would be taken for a thousandth of what the rules read.
+    every = {name: np.where(np.isnan(values), every[name], values) for name, values in usable.items()}
+    return Observed(declared, usable, every)
 
 
-def _numbers(plan: Plan, batch: Batch) -> dict[str, Floats]:
-    return BatchEvaluation(plan, take_batch(batch, Intake(plan), plan), len(batch)).numbers
+def _steps_behind(names: Iterable[str], plan: Plan) -> dict[str, Step]:
+    """A probability reads its decision without naming it, so with one of those all steps are kept."""
+    needed = reached(names, plan.reads)
+    steps = {name: step for name, step in plan.steps.items() if name in needed}
+    return dict(plan.steps) if any(isinstance(plan.unnamed.get(name), s.Probability) for name in steps) else steps
 
 
 def centre(centiles: Floats) -> float:
