@@ -272,6 +272,13 @@ def test_a_backup_named_as_a_file_is_the_log_with_the_rest_beside_it(signed):
     assert log.backup(Path("copy.sqlite3")).problems == ()
     assert key_path(log.keys()[0].key, Path("copy.sqlite3.files")).is_file()
     assert log.verify(store=Path(shutil.copy("copy.sqlite3", "alone.sqlite3"))).signatures == 2
+    # A nightly job that takes its file away uses the name again.
+    Path("copy.sqlite3").unlink()
+    log.change_passphrase(log.unlock(FIRST, PHRASE), OTHER)
+    assert log.backup(Path("copy.sqlite3")).problems == ()
+    Path("other.files").mkdir()
+    with pytest.raises(PlainruleError, match=r"other\.files exists"):
+        log.backup(Path("other"))
 
 
 def test_a_backup_that_fails_leaves_nothing(signed):

@@ -5,14 +5,15 @@ import json
 import os
 import shutil
 import sqlite3
-from collections.abc import Iterable, Iterator, Mapping
-from contextlib import closing
+from collections.abc import Callable, Iterable, Iterator, Mapping
+from contextlib import ExitStack, closing, contextmanager
 from pathlib import Path
-from typing import NamedTuple
+from typing import BinaryIO, NamedTuple
 
+from plainrule.audit.log.chain import START, open_log
 from plainrule.errors import PlainruleError
 from plainrule.home import data_folder, log_path
-from plainrule.writer import replacing, write_whole
+from plainrule.writer import replacing, replacing_folder
 
 LAST_BACKUP = "last-backup.json"
 _CONTENTS = "backup-contents.json"
@@ -31,14 +32,27 @@ class Backup(NamedTuple):
         """A folder that holds the log too, or a copy of the log with NAME.files beside it."""
         return cls(path / log_path().name, path) if path.is_dir() else cls(path, path.with_name(f"{path.name}.files"))
 
-    def fill(self, files: Iterable[Path], last: str) -> None:
-        """Copy these files of the data folder. `last` is the hash at which the copy of the log ends."""
-        digests = {}
-        for source in files:
-            name = source.relative_to(data_folder()).as_posix()
-            copy_file(source, self.folder / name)
-            digests[name] = digest_of(self.folder / name)
-        write_whole(self.folder / _CONTENTS, json.dumps({"last": last, "files": digests}, indent=1))
+    def write(self, counted: Callable[[list[Path]], Iterable[Path]] = iter) -> None:
+        """Whole or not at all. The log goes first, so that every scan that it names is there to copy."""
+        # Whoever has removed a copy of the log to use its name again has no use for the rest of that backup.
+        if self.log.exists() or (self.folder.exists() and not (self.folder / _CONTENTS).exists()):
+            taken = self.log if self.log.exists() else self.folder
+            raise PlainruleError(f"{taken} exists, and an older backup is evidence", "name a new file")
+        with ExitStack() as undo:
+            with replacing_folder(self.folder) as folder:
+                log = folder / self.log.name if self.log.parent == self.folder else self.log
+                _copy_file(log_path(), log)
+                undo.callback(log.unlink, missing_ok=True)
+                with open_log(log) as copy:
+                    last = copy.execute("SELECT hash FROM entries ORDER BY number DESC LIMIT 1").fetchone()
+                digests = {}
+                for source in counted(_files_to_copy()):
+                    name = source.relative_to(data_folder()).as_posix()
+                    _copy_file(source, folder / name)
+                    digests[name] = digest_of(folder / name)
+                with _durable(folder / _CONTENTS) as file:
+                    file.write(json.dumps({"last": last[0] if last else START, "files": digests}).encode())
+            undo.pop_all()
 
     def contents(self) -> tuple[str, Mapping[str, str]]:
         """The log's last hash and each file's SHA-256, as they were when the backup was made."""
@@ -56,15 +70,15 @@ class Backup(NamedTuple):
                 yield f"{name} has changed since the backup was made"
 
 
-def files_to_copy() -> list[Path]:
+def _files_to_copy() -> list[Path]:
     tops = (path for path in data_folder().iterdir() if path.name not in _LEFT_OUT)
     found = (path for top in tops for path in (top, *top.rglob("*")))
     return sorted(path for path in found if path.is_file() and not path.name.endswith(_PASSING))
 
 
-def copy_file(source: Path, destination: Path) -> None:
+def _copy_file(source: Path, destination: Path) -> None:
     """A store is copied by SQLite, as of one moment, while others go on writing."""
-    with replacing(destination) as file:
+    with _durable(destination) as file:
         if source.suffix == ".sqlite3":
             try:
                 with closing(sqlite3.connect(source, timeout=60)) as store, closing(sqlite3.connect(file.name)) as copy:
@@ -74,7 +88,13 @@ def copy_file(source: Path, destination: Path) -> None:
         else:
             with source.open("rb") as original:
                 shutil.copyfileobj(original, file)
-        # The disk is likely to be pulled out next.
+
+
+@contextmanager
+def _durable(path: Path) -> Iterator[BinaryIO]:
+    """A backup's disk is likely to be pulled out next."""
+    with replacing(path) as file:
+        yield file
         file.flush()
         os.fsync(file.fileno())
 

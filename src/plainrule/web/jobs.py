@@ -15,12 +15,13 @@ from plainrule.workflows.progress import Progress
 
 _Result = TypeVar("_Result")
 _Item = TypeVar("_Item")
-_PATIENCE_SECONDS = 2
-"""How long a request waits for its work, so that quick work shows no progress page."""
 
 
 class Job(Progress, Generic[_Result]):
     """It ends with a `result` or a `failure`."""
+
+    patience_seconds = 2
+    """How long a request waits for its work, so that quick work shows no progress page."""
 
     def __init__(self, title: str, work: Callable[[Self], _Result]) -> None:
         self.title, self.done, self.total, self.unit, self.notes = title, 0, 0, "", list[str]()
@@ -28,7 +29,7 @@ class Job(Progress, Generic[_Result]):
         self.failure, self._scratch = "", ""
         self._thread = Thread(target=self._run, args=[work], daemon=True)
         self._thread.start()
-        self._thread.join(_PATIENCE_SECONDS)
+        self._thread.join(self.patience_seconds)
 
     @property
     def is_running(self) -> bool:

@@ -3,19 +3,18 @@
 import getpass
 import json
 import os
-import shutil
 import sqlite3
 from collections.abc import Iterable, Iterator, Sequence
-from contextlib import AbstractContextManager, ExitStack, suppress
+from contextlib import AbstractContextManager, suppress
 from dataclasses import replace
 from datetime import datetime
 from itertools import islice
 from pathlib import Path
 
-from plainrule.audit.backups import LAST_BACKUP, Backup, copy_file, digest_of, files_to_copy
+from plainrule.audit.backups import LAST_BACKUP, Backup, digest_of
 from plainrule.audit.log import replay as replaying
 from plainrule.audit.log import verify as verifying
-from plainrule.audit.log.chain import START, Stamp, open_log
+from plainrule.audit.log.chain import Stamp, open_log
 from plainrule.audit.log.search import EVERYTHING, LoggedReport, LogReader, Query
 from plainrule.audit.provenance import last_act
 from plainrule.audit.releases.lineage import Edition
@@ -130,9 +129,7 @@ def backup(destination: Path, progress: Progress = SILENT) -> verifying.Verified
         copy = Backup(place / log_path().name, place)
     else:
         copy = Backup.at(place)
-    for taken in filter(Path.exists, copy):
-        raise PlainruleError(f"{taken} exists, and an older backup is evidence", "name a new file")
-    _fill(copy, progress)
+    copy.write(lambda files: progress.over(files, len(files), "files copied"))
     verified = verify(store=place, progress=progress)
     with reading(None) as log:
         verified = replace(verified, problems=(*verifying.against_head(log), *verified.problems))
@@ -141,19 +138,6 @@ def backup(destination: Path, progress: Progress = SILENT) -> verifying.Verified
         with suppress(OSError):
             write_whole(data_folder() / LAST_BACKUP, json.dumps([now().isoformat(), str(place)]))
     return verified
-
-
-def _fill(copy: Backup, progress: Progress) -> None:
-    """The log goes first, so that every scan that it names is there to copy. Half a backup is never left."""
-    with ExitStack() as undo:
-        undo.callback(shutil.rmtree, copy.folder, ignore_errors=True)
-        copy_file(log_path(), copy.log)
-        undo.callback(copy.log.unlink)
-        with open_log(copy.log) as log:
-            last = log.execute("SELECT hash FROM entries ORDER BY number DESC LIMIT 1").fetchone()
-        files = files_to_copy()
-        copy.fill(progress.over(files, len(files), "files copied"), last[0] if last else START)
-        undo.pop_all()
 
 
 def last_backup() -> tuple[str, Path] | None:

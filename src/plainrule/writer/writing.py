@@ -233,6 +233,21 @@ def replacing(path: Path) -> Iterator[BinaryIO]:
         stage.commit()
 
 
+@contextmanager
+def replacing_folder(folder: Path) -> Iterator[Path]:
+    """A private folder that takes the place of `folder`, and of all in it, only once it is complete."""
+    hidden = folder.with_name(f".{secrets.token_hex(8)}{_HIDDEN_SUFFIX}")
+    try:
+        with _blaming(folder):
+            make_folder(hidden)
+        yield hidden
+        if folder.exists():
+            shutil.rmtree(folder)
+        _move(hidden, folder)
+    finally:
+        shutil.rmtree(hidden, ignore_errors=True)
+
+
 def make_private(path: Path) -> None:
     """Make an empty file for SQLite to fill, or close an existing one to others. A journal gets its permissions."""
     make_folder(path.parent)

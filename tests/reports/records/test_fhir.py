@@ -144,7 +144,9 @@ def test_observations_that_only_earlier_rules_made_are_taken_back():
 def test_an_override_takes_the_place_of_the_outcome_and_says_what_the_rules_gave():
     impression = observations(bundle(particulars=noted(replace(OVERRIDE, outcome="no_atrophy"))))["Impression"]
     assert impression["valueCodeableConcept"]["text"] == "No atrophy"
-    assert "Overridden by Synthetic Reader: Motion. The rules gave: Atrophy." in impression["note"][0]["text"]
+    assert (
+        "Overridden by Synthetic Reader (typed name): Motion. The rules gave: Atrophy." in impression["note"][0]["text"]
+    )
 
 
 def test_the_same_report_has_the_same_bytes_and_another_patient_has_other_ids():

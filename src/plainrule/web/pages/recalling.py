@@ -1,13 +1,12 @@
 """A recall: who was reported under a rule set, who is done, and reporting again or dismissing the others."""
 
 from collections import Counter
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterable
 from contextlib import suppress
 from dataclasses import dataclass, field
 from functools import partial
 from io import BytesIO
-from threading import Thread
-from typing import Any, TypeVar
+from typing import Any
 
 from flask import Blueprint, Response, abort, current_app, redirect, render_template, request, send_file, url_for
 from flask.typing import ResponseReturnValue
@@ -19,10 +18,11 @@ from plainrule.reports.patient.told import RecallEffect
 from plainrule.web.downloads import logged_report
 from plainrule.web.fields import Field
 from plainrule.web.forms import FieldGroup, Form
+from plainrule.web.jobs import Job
 from plainrule.web.memory import once
 from plainrule.web.pages.reviewing import back_to
 from plainrule.web.signatory import CLINICIAN
-from plainrule.web.state import app_state, installed, log_fault
+from plainrule.web.state import app_state, installed
 from plainrule.web.summary import summaries
 from plainrule.workflows import log
 from plainrule.workflows.clinic.signing import IssuedDocuments
@@ -35,41 +35,29 @@ from plainrule.workflows.withdrawals import WaitingRecall, editions_named, spare
 
 routes = Blueprint("recalling", __name__, url_prefix="/rules/<label>")
 
-_T = TypeVar("_T")
 _ROWS = 50
-_PATIENCE_SECONDS = 5
-"""How long a page waits for its work before it shows the progress."""
 _WHOM = [("unchanged", "Those who are shown to have no change"), ("all", "Everyone who waits")]
 
 
-class RecallRun(Progress):
-    """Work on a whole recall, in the background. Each report is logged whole, so closing the app loses none."""
+class RecallRun(Job[None]):
+    """Work on a whole recall. Each report is logged whole, so closing the app loses none."""
+
+    patience_seconds = 5
 
     def __init__(self, title: str, work: Callable[[Progress], Iterable[object]]) -> None:
-        self.title, self.done, self.total, self.made, self.failures = title, 0, 0, 0, list[str]()
-        self._thread = Thread(target=self._run, args=[work], daemon=True)
-        self._thread.start()
-        self._thread.join(_PATIENCE_SECONDS)
+        self.made, self._work = 0, work
+        super().__init__(title, RecallRun._tally)
 
     @property
-    def is_running(self) -> bool:
-        return self._thread.is_alive()
+    def failures(self) -> list[str]:
+        return [*self.notes, *filter(None, [self.failure])]
 
-    def over(self, items: Iterable[_T], total: int, unit: str) -> Iterator[_T]:
-        self.total = total
-        for item in items:
-            yield item
-            self.done += 1
-
-    def _run(self, work: Callable[[Progress], Iterable[object]]) -> None:
-        try:
-            for result in work(self):
-                if isinstance(result, str):
-                    self.failures.append(result)
-                elif isinstance(result, IssuedDocuments):
-                    self.made += 1
-        except Exception as error:  # No request is there to answer, so the page of the recall has to say it.
-            self.failures.append(str(error) if isinstance(error, PlainruleError) else log_fault(error))
+    def _tally(self) -> None:
+        for result in self._work(self):
+            if isinstance(result, str):
+                self.note(result)
+            elif isinstance(result, IssuedDocuments):
+                self.made += 1
 
 
 @dataclass(frozen=True, slots=True)
