@@ -13,7 +13,7 @@ from measuring import SHARED_DATA, Ratio
 from scipy.stats import binom
 from sklearn.compose import make_column_selector, make_column_transformer
 from sklearn.impute import SimpleImputer
-from sklearn.model_selection import StratifiedKFold
+from sklearn.model_selection import GridSearchCV, StratifiedKFold
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import OneHotEncoder, StandardScaler
 from sksurv.linear_model import CoxPHSurvivalAnalysis
@@ -41,6 +41,20 @@ def timed(job, *arguments):
     return job(*arguments), time.process_time() - start
 
 
+def preparation():
+    numbers = make_pipeline(SimpleImputer(strategy="median"), StandardScaler())
+    return make_column_transformer(
+        (numbers, make_column_selector(dtype_include="number")),
+        remainder=OneHotEncoder(handle_unknown="ignore", sparse_output=False),
+    )
+
+
+def tuning_seconds(X, y):
+    known, _ = next(StratifiedKFold(5, shuffle=True, random_state=0).split(X, y["event"]))
+    search = GridSearchCV(CoxPHSurvivalAnalysis(), {"alpha": RIDGES})
+    return timed(search.fit, preparation().fit_transform(X.iloc[known]), y[known])[1]
+
+
 def one_fold(X, y, known, new, horizon):
     def c_index(risks):
         return concordance_index_censored(y["event"][new], y["time"][new], risks)[0]
@@ -50,11 +64,7 @@ def one_fold(X, y, known, new, horizon):
     # Every row must be ranked, so one that the rules decline counts as a case with no evidence.
     risks = pd.Series(learner.predict(X.iloc[new]))
     found = {"C": c_index(risks.fillna(risks.mean())), "items": len(learner.rule_set_.plan.inputs), "seconds": seconds}
-    numbers = make_pipeline(SimpleImputer(strategy="median"), StandardScaler())
-    columns = make_column_transformer(
-        (numbers, make_column_selector(dtype_include="number")),
-        remainder=OneHotEncoder(handle_unknown="ignore", sparse_output=False),
-    )
+    columns = preparation()
     training, held_out = columns.fit_transform(X.iloc[known]), columns.transform(X.iloc[new])
     for ridge in RIDGES:
         peer, found[f"seconds {ridge}"] = timed(CoxPHSurvivalAnalysis(alpha=ridge).fit, training, y[known])
@@ -77,7 +87,9 @@ def compare(name):
     )
     peer = "scikit-survival, one ridge Cox fit"
     print(Ratio(f"One ridge Cox fit on {name}", peer, found["one fit"], peer_seconds, 2))
-    print(Ratio(f"Survival.fit on {name}, with selection and the file", peer, found["seconds"], peer_seconds, 2))
+    job = f"Survival.fit on {name}, from the data frame to the rule file"
+    print(Ratio(job, "scikit-survival, its ridge chosen by 5 inner folds", found["seconds"], tuning_seconds(X, y), 2))
+    print(Ratio(job, peer, found["seconds"], peer_seconds, 2))
 
 
 def beats_chance(seed):

@@ -14,12 +14,17 @@ from plainrule.models.score.shapes import plain_term
 from plainrule.models.score.terms import Categories, Term, evidence_table
 
 _FOLDS = 5
+# With few events the luck of one deal into folds would choose the size.
+_FEW_EVENTS, _DEALS = 150, 3
 # Keeps the ridge model's cubic cost in bounds on wide tables.
 _MOST_CANDIDATES = 200
 _DENSE_RIDGE_PER_COLUMN = 1
 _WEIGHT_RIDGE = 5
 # In log likelihood.
-_TOLERANCE, _PRICE_OF_AN_ITEM = 0.01, 0.25
+_TOLERANCE = 0.01
+# The held-out likelihood is noisy, and an item too few costs more than one too many: the most within this are kept.
+_NEAR_THE_BEST = 1.5
+_LEAST_CHI_SQUARE = 0.5
 _LARGEST_FACTOR = 1.5
 # Standardising a rare category fully would let its weight escape the ridge.
 _LEAST_SPREAD = 0.2
@@ -34,12 +39,15 @@ class _Candidates:
     values: Floats
     columns: Integers
     directions: Integers
+    declined: Floats
+    """The share of the rows that a gap in each would leave without a risk."""
 
     @classmethod
-    def of(cls, X: Floats, levels: list[int], directions: Integers) -> Self:
+    def of(cls, X: Floats, levels: list[int], directions: Integers, allow_gaps: bool) -> Self:
         terms = [term for at, count in enumerate(levels) for term in _terms_of(at, X[:, at], count)]
         columns = np.array([term.column for term in terms], np.intp)
-        return cls(terms, np.ascontiguousarray(evidence_table(terms, X)), columns, directions[columns])
+        declined = np.zeros(len(columns)) if allow_gaps else np.isnan(X).mean(axis=0)[columns]
+        return cls(terms, np.ascontiguousarray(evidence_table(terms, X)), columns, directions[columns], declined)
 
     def weighted(self, weights: Floats) -> list[Term]:
         """One term for each column that has a weight."""
@@ -61,20 +69,23 @@ def _terms_of(column: int, values: Floats, levels: int) -> list[Term]:
     return [Categories(column, tuple(row)) for row in points[1 if levels == 2 else 0 :].tolist()]
 
 
-def fit_terms(study: Study[TimeTarget], directions: Integers, most: int, seed: int) -> tuple[Term, ...]:
+def fit_terms(
+    study: Study[TimeTarget], directions: Integers, most: int, allow_gaps: bool, seed: int
+) -> tuple[Term, ...]:
     """Rounded terms in log hazard, the strongest first. There are none if nothing helped on held-out people."""
     X, levels = study.arrays()
-    candidates, repeats = _Candidates.of(X, levels, directions), len(study) / study.head_count
+    candidates, repeats = _Candidates.of(X, levels, directions, allow_gaps), len(study) / study.head_count
     if not candidates.terms:
         return ()
     times, events, most = study.target.times, study.target.events, min(most, len(levels))
     profile = np.zeros((3, most + 1))
-    for rows in held_out_rows(study, _FOLDS, seed):
+    deals = _DEALS if events.sum() < _FEW_EVENTS * repeats else 1
+    for rows in (rows for deal in range(deals) for rows in held_out_rows(study, _FOLDS, seed + deal)):
         kept = np.delete(np.arange(len(study)), rows)
         if events[rows].any() and events[kept].any():
             path = _path(candidates, kept, RiskSets.of(times[kept], events[kept]), most, repeats)
             profile += RiskSets.of(times[rows], events[rows]).profiles(candidates.values[rows] @ path)
-    size, factor = _best_size(profile / repeats)
+    size, factor = _best_size(profile / (repeats * deals))
     path = _path(candidates, np.arange(len(study)), RiskSets.of(times, events), size, repeats)
     terms = [term.rounded() for term in candidates.weighted(factor * path[:, size])]
     added = evidence_table(terms, X)
@@ -87,7 +98,7 @@ def _best_size(profile: Floats) -> tuple[int, float]:
     likelihood, gradient, information = profile
     change = np.clip(gradient / np.maximum(information, 1e-9), -1, _LARGEST_FACTOR - 1)
     gains = np.maximum(likelihood + change * gradient - change**2 * information / 2 - likelihood[0], 0) * (change > -1)
-    size = int((gains - _PRICE_OF_AN_ITEM * np.arange(len(gains))).argmax())
+    size = int(np.flatnonzero(gains >= max(gains.max() - _NEAR_THE_BEST, gains.max() / 2))[-1]) if gains.any() else 0
     # The factor is an estimate too, so it shrinks as its chi-square nears chance.
     return size, float((1 + change[size]) * 2 * gains[size] / (2 * gains[size] + 1))
 
@@ -111,7 +122,9 @@ def _path(candidates: _Candidates, rows: Integers, sets: RiskSets, most: int, re
         blend[:, at] /= max(float((dense.X @ blend[:, at]).std()), 1e-12)
     curvature = blend.T @ information @ blend + _WEIGHT_RIDGE * repeats * np.eye(len(columns))
     pull = blend.T @ (information @ dense.coefficients + dense.gradient)
-    prices = 2 * repeats * np.maximum(counts - 2, 0)
+    prices = repeats * (_LEAST_CHI_SQUARE + 2 * np.maximum(counts - 2, 0))
+    # A case that is declined loses all that the model would have said of it.
+    prices = prices + candidates.declined[kept[firsts]] * (dense.coefficients @ information @ dense.coefficients)
     path = np.zeros((values.shape[1], most + 1))
     path[kept] = blend @ _forward(curvature, pull, prices, candidates.directions[kept[firsts]], most)
     return path
@@ -126,19 +139,16 @@ def _screened(values: Floats, sets: RiskSets) -> Integers:
 
 
 def _forward(curvature: Floats, pull: Floats, prices: Floats, directions: Integers, most: int) -> Floats:
-    """Forward selection by chi-square less its price. An item that a later one turns against its direction leaves."""
+    """Forward selection while a chi-square exceeds its price. An item that turns against its direction leaves."""
     weights, left = np.zeros((len(pull), most + 1)), np.diag(curvature)
     available, chosen = np.ones(len(pull), np.bool_), list[int]()
     for size in range(1, most + 1):
         rest = pull - curvature @ weights[:, size - 1]
-        allowed = available & (rest * directions >= 0)
-        if allowed.any():
+        gains = np.where(available & (rest * directions >= 0), rest**2 / np.maximum(left, 1e-9) - prices, 0)
+        if gains.max() > 0:
             # Rounding settles a tie between copies of a column for the first, whatever the order of summation.
-            best = int(
-                np.where(allowed, rest**2 / np.maximum(left, 1e-9) - prices, -np.inf).astype(np.float32).argmax()
-            )
-            available[best] = False
-            chosen.append(best)
+            chosen.append(int(gains.astype(np.float32).argmax()))
+            available[chosen[-1]] = False
         while chosen:
             rows = curvature[chosen]
             inverse = np.linalg.inv(rows[:, chosen])

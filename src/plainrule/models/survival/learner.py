@@ -54,7 +54,8 @@ class Survival(Learner[TimeTarget]):
 
     def draft(self, study: Study[TimeTarget]) -> Draft:
         target, horizons = study.target, self._horizons(study.target)
-        terms = fit_terms(study, directions_of(self.direction, study), self.max_measurements, self.random_state)
+        directions = directions_of(self.direction, study)
+        terms = fit_terms(study, directions, self.max_measurements, self.allow_gaps, self.random_state)
         columns, X = [study.columns[term.column] for term in terms], study.arrays()[0]
         inputs = Inputs.of(columns, study, [*_RESERVED, *(horizon.name for horizon in horizons)])
         declared, added = [inputs[column] for column in columns], evidence_table(terms, X)

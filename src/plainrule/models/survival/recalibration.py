@@ -32,11 +32,8 @@ class CoxFile:
         defines = (item for item in rules.file.statements if isinstance(item, s.Define) and len(item.branches) == 1)
         formulas = {define.name: define.branches[0].value for define in defines}
         risks = {RISK if formulas.get(name) == s.Name(RISK) else name: name for name in horizons_of(rules)}
-        slope = _number_in(formulas.get(HAZARD_RATIO), 0)
-        is_as_learned = formulas.get(HAZARD_RATIO) == hazard_ratio(slope).branches[0].value and all(
-            formulas.get(name) == risk_formula(_number_in(formulas.get(name), -1)) for name in (RISK, *risks)
-        )
-        if not (is_as_learned and RISK in risks):
+        slope = _slope_of(formulas.get(HAZARD_RATIO))
+        if not (slope and RISK in risks and all(_has_baseline(formulas.get(name)) for name in risks)):
             raise PlainruleError(
                 f"{rules.name} does not give each risk as `1 - BASELINE ^ {HAZARD_RATIO}` of a `{LOG_HAZARD}`, so it "
                 "has no baseline to update",
@@ -59,7 +56,13 @@ class CoxFile:
         return replace(self.rules.file, statements=tuple(statements))
 
 
-def _number_in(formula: s.Expression | None, at: int) -> float:
-    """The first or the last number of a formula, and 1 if it has none."""
-    numbers = [part.value for part in s.walk(formula) if isinstance(part, s.Number)] if formula else []
-    return numbers[at] if numbers else 1
+def _slope_of(formula: s.Expression | None) -> float | None:
+    match formula:
+        case s.Call("exp", (s.Chain(s.Number(slope), _),)) if formula == hazard_ratio(slope).branches[0].value:
+            return slope
+    return 1 if formula == hazard_ratio().branches[0].value else None
+
+
+def _has_baseline(formula: s.Expression | None) -> bool:
+    numbers = (part.value for part in s.walk(formula) if isinstance(part, s.Number)) if formula else ()
+    return any(formula == risk_formula(number) for number in numbers)

@@ -39,7 +39,7 @@ def hazard_ratio(slope: float = 1) -> s.Define:
 
 
 def risk_formula(survival: float) -> s.Expression:
-    return s.Chain(s.Number(1), (("-", s.Chain(s.Number(survival), (("^", s.Name(HAZARD_RATIO)),))),))
+    return s.Chain(s.Number(1), (("-", s.Call("^", (s.Number(survival), s.Name(HAZARD_RATIO)))),))
 
 
 def risks(phrase: str, survivals: Mapping[Horizon, float]) -> Iterator[s.Define]:
@@ -63,11 +63,8 @@ def risk_groups(phrase: str, survivals: Mapping[Horizon, float], log_hazards: Fl
     rules = []
     for name, share, low, high in zip(names, shares, [None, *cutoffs], [*cutoffs, None], strict=True):
         ends = [f"{word} {number_text(end)} %" for word, end in (("at least", low), ("below", high)) if end]
-        place = (
-            f" Of the cohort that it was learned from, {100 * share:.0f} % were given {listed(ends)} {first.phrase}."
-            if ends
-            else ""
-        )
+        means = f"{name.capitalize()} means {listed(ends)} {first.phrase}"
+        place = f" {means}, as in {100 * share:.0f} % of the cohort that the score was learned from." if ends else ""
         when = s.Comparison(s.Name(first.name), s.Relation.AT_LEAST, s.Number(low, "%")) if low else None
         rules.append(s.Rule(f"{name}_risk", when, name, say=f"{said}.{place}"))
     outcomes = [
