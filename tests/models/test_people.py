@@ -35,6 +35,25 @@ def test_repeated_people_are_found_from_the_data(table):
     assert people_of(table, [])[0].tolist() == PERSON.tolist()
 
 
+@pytest.mark.parametrize("is_in_order", [True, False])
+def test_visits_years_apart_are_kept_together_though_no_column_says_whose(is_in_order):
+    random = np.random.default_rng(0)
+    rows = np.arange(len(PERSON)) if is_in_order else random.permutation(len(PERSON))
+    person, table = PERSON[rows], visits(2).iloc[rows].reset_index(drop=True)
+    groups = people_of(table, [], random.permutation(40)[person] % 2)[0]
+    pairs = np.triu(person[:, None] == person, 1)
+    assert (groups[:, None] == groups)[pairs].mean() > (0.95 if is_in_order else 0.6)
+    assert len(set(groups)) >= 15
+
+
+def test_neither_gaps_nor_a_strong_effect_nor_sorting_make_twins():
+    random = np.random.default_rng(0)
+    table = pd.DataFrame(random.normal(size=(300, 4)), columns=list("abcd")).sort_values("a", ignore_index=True)
+    labels = (table["a"] * table["b"] + table["c"] > 0).to_numpy(int)
+    table.loc[random.random(300) < 0.3, ["b", "c", "d"]] = np.nan
+    assert len(set(people_of(table, [], labels)[0])) == 300
+
+
 @pytest.mark.parametrize("seed", range(5))
 def test_strangers_of_one_age_with_correlated_measurements_stay_apart(seed):
     random = np.random.default_rng(seed)

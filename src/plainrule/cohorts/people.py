@@ -17,8 +17,13 @@ _MOST_ROWS_EACH = 30
 _ALIKE = "measurements too alike to be different people's"
 
 
-def people_of(table: pd.DataFrame, stated: list[str]) -> tuple[Integers, list[str], list[str]]:
-    """A number for each row's person, the columns that name people, and each ground for the grouping in words."""
+def people_of(
+    table: pd.DataFrame, stated: list[str], labels: Integers | None = None
+) -> tuple[Integers, list[str], list[str]]:
+    """A number for each row's person, the columns that name people, and each ground for the grouping in words.
+
+    Folds must never part a person, so given the `labels` that they are for, a group may hold several people.
+    """
     headed = (header for header in table.columns if names_a_person(header))
     repeating = (name for name in headed if LEAST_PEOPLE_PER_CLASS < table[name].nunique() < table[name].count())
     named = list(dict.fromkeys([*stated, *repeating]))
@@ -31,7 +36,7 @@ def people_of(table: pd.DataFrame, stated: list[str]) -> tuple[Integers, list[st
         if stems.nunique() < cells.nunique() and _may_name_people(stems):
             keys[f"{name} without the session"] = stems
     if not keys:
-        keys, header = _from_likeness(table, ids)
+        keys, header = _from_likeness(table, ids, labels)
         named += [header] if header and table[header].dtype.kind not in "fiu" else []
     return link_rows(len(table), list(keys.values())), named, list(keys)
 
@@ -41,7 +46,7 @@ def _may_name_people(cells: "pd.Series[Any]") -> bool:
     return len(counts) >= LEAST_PEOPLE and 1 < counts.iloc[0] <= _MOST_ROWS_EACH
 
 
-def _from_likeness(table: pd.DataFrame, ids: list[str]) -> tuple[dict[str, Any], str | None]:
+def _from_likeness(table: pd.DataFrame, ids: list[str], labels: Integers | None) -> tuple[dict[str, Any], str | None]:
     """Each row's person by its ground, and the column that gives it, if one does."""
     repeating = [str(name) for name, cells in table.items() if not is_date(str(name)) and _may_name_people(cells)]
     if header := next((name for name in repeating if name in ids), None):
@@ -53,8 +58,8 @@ def _from_likeness(table: pd.DataFrame, ids: list[str]) -> tuple[dict[str, Any],
     alike = {name: likeness(table[name], scores.drop(columns=name, errors="ignore").to_numpy()) for name in tied}
     if header := max(filter(alike.__getitem__, alike), key=alike.__getitem__, default=None):
         return {f"`{header}`": table[header]}, header
-    people = adjacent_twins(scores.to_numpy())
-    people = near_twins(numbers) if people is None else people
+    people = None if labels is None else adjacent_twins(scores.to_numpy(), labels)
+    people = near_twins(numbers, labels) if people is None else people
     return {} if people is None else {_ALIKE: people}, None
 
 

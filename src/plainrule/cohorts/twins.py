@@ -20,8 +20,10 @@ _PROBED_ROWS = 600
 _REWEIGHTINGS, _MOST_ROWS_REWEIGHTED = 6, 2000
 _LEAST_PAIRS = 10
 _STANDARD_ERRORS = 4.5
-_LEAST_LIKENESS = 0.25
+_LEAST_LIKENESS, _LEAST_LIKENESS_IN_ORDER = 0.25, 0.4
+"""Strangers who were entered together are somewhat alike too."""
 _LEAST_EXCESS = 1.15
+_LEAST_AGREEMENT = 0.08
 _FAR_ROWS = (12, 13, 14)
 """Rows this far apart in a table are seldom one person's, but still of one site or class if it is sorted by those."""
 
@@ -60,12 +62,13 @@ def _gain(near: Floats, far: Floats) -> float:
     return float(gain / far.mean()) if gain > max(_STANDARD_ERRORS * error, _LEAST_LIKENESS * far.mean()) else 0
 
 
-def adjacent_twins(scores: Floats) -> Integers | None:
-    """Runs of alike rows, if rows that follow each other are far more alike than others."""
+def adjacent_twins(scores: Floats, labels: Integers) -> Integers | None:
+    """Runs of alike rows, if rows that follow each other are far more alike than others of their class."""
     if len(scores) <= _NEIGHBOURS:
         return None
-    near, far = _squares(scores, 1), np.concatenate([_squares(scores, lag) for lag in _FAR_ROWS])
-    if not _gain(near, far):
+    near = _squares(scores, 1)
+    far = np.concatenate([_squares(scores, lag)[labels[lag:] == labels[:-lag]] for lag in _FAR_ROWS])
+    if _gain(near[labels[1:] == labels[:-1]], far) < _LEAST_LIKENESS_IN_ORDER:
         return None
     # Joining two people costs a little precision, but parting one flatters the model.
     generous = np.quantile(far, 0.3)
@@ -73,20 +76,23 @@ def adjacent_twins(scores: Floats) -> Integers | None:
     return linked_pairs(len(scores), rows, rows + 1)
 
 
-def near_twins(numbers: pd.DataFrame) -> Integers | None:
+def near_twins(numbers: pd.DataFrame, labels: Integers | None) -> Integers | None:
     """Groups of rows that are each other's nearest, if the nearest rows are nearer than strangers would be.
 
     Among strangers in m dimensions, j times the log of the ratio of the next distance to the jth is exponential with
-    mean 1 / m, for every j (Levina and Bickel, 2004). Repeats make it larger for the first few.
+    mean 1 / m, for every j (Levina and Bickel, 2004). Repeats make it larger for the first few. Without `labels`, only
+    clear twins are grouped.
     """
     scores = _graded(numbers)
     size, columns = scores.shape
     if columns < _LEAST_COLUMNS or size <= _NEIGHBOURS:
         return None
-    scores, gaps = _weighted(scores)
+    probed = np.unique(np.linspace(0, size - 1, _PROBED_ROWS).astype(int))
+    scores, near, gaps = _weighted(scores, probed)
     visits, evidence = _visits(gaps, columns)
     has_shells = (_shell_sizes(gaps, columns) > 0).mean() >= _LEAST_SHARE_OF_TWINS
-    if not has_shells and evidence < _STANDARD_ERRORS:
+    is_blurred = labels is not None and (evidence > _STANDARD_ERRORS or _share_labels(labels[probed], labels[near]))
+    if not (has_shells or is_blurred):
         return None
     near, distances = _nearest(scores, np.arange(size))
     sizes = _shell_sizes(_gaps(distances), columns)
@@ -94,19 +100,31 @@ def near_twins(numbers: pd.DataFrame) -> Integers | None:
     pairs = [(row, other) for row, others in enumerate(twins) for other in others if row in twins[other]]
     people = linked_pairs(size, *np.array(pairs, int).reshape(-1, 2).T)
     alone = _gaps(distances[np.bincount(people)[people] == 1])
-    if has_shells and _visits(alone, columns)[1] < _STANDARD_ERRORS / 2:
+    if labels is None or (has_shells and _visits(alone, columns)[1] < _STANDARD_ERRORS / 2):
         return people
     return _clusters(people, near, distances, 2 * max(visits, 3))
 
 
-def _weighted(scores: Floats) -> tuple[Floats, Floats]:
-    """The scores with most weight on the columns that a person keeps, such as head size, and a sample's gaps."""
-    probed = np.unique(np.linspace(0, len(scores) - 1, _PROBED_ROWS).astype(int))
+def _share_labels(labels: Integers, of_nearest: Integers) -> bool:
+    """Whether only the very nearest rows tend to have a row's label. A real effect would fade slowly with distance."""
+    agrees = labels[:, None] == of_nearest
+    farther, by_chance = (
+        agrees[:, 4:16].mean(axis=1),
+        (np.unique(labels, return_counts=True)[1] ** 2).sum() / len(labels) ** 2,
+    )
+    excess = agrees[:, :2] @ (2 / 3, 1 / 3) - farther
+    # Two rows that are each other's nearest count twice.
+    error = excess.std() * np.sqrt(1.5 / len(labels))
+    return bool(excess.mean() > max(3 * error, farther.mean() - by_chance, _LEAST_AGREEMENT))
+
+
+def _weighted(scores: Floats, probed: Integers) -> tuple[Floats, Integers, Floats]:
+    """The scores weighted to what a person keeps, such as head size, and the probed rows' nearest and gaps."""
     tried = []
     for _ in range(_REWEIGHTINGS):
         near, distances = _nearest(scores, probed)
         gaps = _gaps(distances)
-        tried.append((_visits(gaps, scores.shape[1])[1], scores, gaps))
+        tried.append((_visits(gaps, scores.shape[1])[1], scores, near, gaps))
         if len(scores) > _MOST_ROWS_REWEIGHTED:
             break
         scores = scores / np.sqrt(((scores[probed] - scores[near[:, 0]]) ** 2).mean(axis=0).clip(1e-9))
@@ -114,13 +132,16 @@ def _weighted(scores: Floats) -> tuple[Floats, Floats]:
 
 
 def _graded(numbers: pd.DataFrame) -> Floats:
-    """The finely graded columns, each spread over its last digit so that rounding makes no twins."""
-    values = numbers.to_numpy(float, na_value=np.nan)
-    steps = np.diff(np.sort(values, axis=0), axis=0)
-    graded = (steps > 0).sum(axis=0) + 1 >= _LEAST_DISTINCT
-    finest = np.where(steps > 0, steps, np.inf)[:, graded].min(axis=0, initial=np.inf)
-    spread = values[:, graded] + finest * np.random.default_rng(0).uniform(-0.5, 0.5, (len(values), len(finest)))
-    return standardised(pd.DataFrame(spread)).to_numpy()
+    """The finely graded columns. Gaps, heaps at one value and rounding would make twins, so each is spread out."""
+    random, columns = np.random.default_rng(0), []
+    for values in numbers.to_numpy(float, na_value=np.nan).T:
+        distinct, counts = np.unique(values[np.isfinite(values)], return_counts=True)
+        if len(distinct) >= _LEAST_DISTINCT:
+            is_heap = counts > max(len(values) / 50, 5 * np.quantile(counts, 0.75))
+            kept = np.isin(values, distinct[~is_heap])
+            filled = np.where(kept, values, random.choice(values[kept], len(values)))
+            columns.append(filled + np.diff(distinct).min() * random.uniform(-0.5, 0.5, len(values)))
+    return standardised(pd.DataFrame(np.reshape(columns, (-1, len(numbers))).T)).to_numpy()
 
 
 def _nearest(scores: Floats, rows: Integers) -> tuple[Integers, Floats]:

@@ -145,7 +145,7 @@ def labelled(
         [finder.one(question.group, (Option("group")))] if question.group and not finder.is_id(question.group) else []
     )
     people, keys, grounds = people_of(
-        frame.drop(columns=list(target.headers)), [key for key in stated if key not in target.headers]
+        frame.drop(columns=list(target.headers)), [key for key in stated if key not in target.headers], target.strata
     )
     study, kept = Study.of(frame, target, people, descriptions), target.strata != NO_LABEL
     notes = []
