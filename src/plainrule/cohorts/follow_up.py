@@ -5,11 +5,14 @@ from scipy.stats import spearmanr
 
 from plainrule.arrays import Flags, Floats
 from plainrule.cohorts.columns import Column
+from plainrule.cohorts.concordance import concordance
+from plainrule.cohorts.leaks import STRONG_AUC
 from plainrule.cohorts.roles import _words as words_of
 from plainrule.cohorts.study import LEAST_PEOPLE, Study
 from plainrule.cohorts.target import ClassTarget, TargetClass, TimeTarget
 from plainrule.cohorts.times import CENSORING_WORDS, EVENT_WORDS, UNITS
 from plainrule.metrics import binary_auc
+from plainrule.words import some
 
 _SPANS = {word for word in UNITS if len(word) > 1} | {"time", "duration", "length", "period", "t"}
 _FOLLOWING = {
@@ -35,22 +38,27 @@ _ALIKE = 0.9
 
 
 def follow_up_columns(study: Study) -> list[str]:
-    """The predictors that are the time until the class became known, by their header or by their values."""
+    """The predictors that are the time until the class became known, by their header or by their values.
+
+    Two of three signs will do: a bare name such as `days`, a target that names an event, and values that look censored.
+    """
     target = study.target
     if not target.binary:
         return []
     is_event = _names_an_event(target)
+    is_oriented = target.illness_known and not set(words_of(target.header)) & CENSORING_WORDS
     found = []
     for column in filter(_could_be_a_time, study.columns):
         known = ~np.isnan(column.values)
         first, second = (column.values[known & (target.codes == code)] for code in (0, 1))
         shorter, longer = sorted((first, second), key=lambda times: times.mean() if len(times) else 0)
+        censored = _look_censored(shorter, longer) and (shorter is second or not is_oriented)
         words = set(words_of(column.header)) | set(words_of(column.declared.label or ""))
         is_span = bool(words & _SPANS) and words <= _SPANS | _FILLERS - {"disease", "total"}
         if (
             _names_follow_up(column.header, target.header)
-            or (is_span and (is_event or _look_censored(shorter, longer)))
-            or (_look_censored(shorter, longer) and (is_event or _end_together(shorter, longer)))
+            or sum([is_span, is_event, censored]) > 1
+            or (censored and _end_together(shorter, longer))
         ):
             found.append(column.header)
     return found
@@ -71,6 +79,18 @@ def other_times(study: Study[TimeTarget]) -> list[str]:
         if _names_follow_up(column.header, target.header)
         or any(repeats(column.values, rows & ~np.isnan(column.values)) for rows in target.members.values())
     ]
+
+
+def strong_for_times(study: Study[TimeTarget]) -> list[str]:
+    """A sentence, if some numbers alone order the events suspiciously well."""
+    target, strong = study.target, []
+    for column in (column for column in study.columns if not column.declared.categories):
+        known = ~np.isnan(column.values)
+        found = concordance(column.values[known], target.times[known], target.events[known])
+        if found and (strength := max(found[0], 1 - found[0])) >= STRONG_AUC:
+            strong.append(f"`{column.header}` ({strength:.2f})")
+    said = f"Alone, these columns reach a C-index of {STRONG_AUC} or more: {some(strong, 8)}."
+    return [f"{said} If one was measured after the follow-up began, exclude it."] if strong else []
 
 
 def by_ending(study: Study[TimeTarget]) -> Study:
@@ -116,7 +136,8 @@ def _look_censored(events: Floats, others: Floats) -> bool:
     if both.min() < 0 or top <= 1 or events.max() > 1.1 * others.max():
         return False
     sooner = binary_auc(-both, np.arange(len(both)) < len(events)) >= 0.6
-    return bool(sooner and np.quantile(events, 0.05) <= 0.2 * middle and top - high <= 0.3 * (high - low))
+    early = events.min() <= 0.1 * middle and np.quantile(events, 0.05) <= 0.2 * middle
+    return bool(sooner and early and top - high <= 0.3 * (high - low) and others.max() - high <= 0.5 * (high - low))
 
 
 def _end_together(events: Floats, others: Floats) -> bool:

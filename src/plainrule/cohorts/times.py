@@ -204,7 +204,7 @@ def _plain_event(header: str, meanings: dict[str, str]) -> list[str]:
     if len(worded) == 2 == len(sides) and list(sides.values()).count(False) == 1 and not is_inverted:
         return [label for label, side in sides.items() if side is not False]
     if all(side is False for side in sides.values()):
-        raise PlainruleError(f"`{header}` is always {listed(meanings, 'or')}, so there is no event to learn from")
+        raise PlainruleError(f"`{header}` is always {listed(meanings, 'or')}, so it records no event")
     doubt = "which of these is the event" if len(sides) > 2 else "whether that marks the event or censoring"
     raise UsageError(
         f"`{header}` is {listed(meanings, 'or')}, which does not say {doubt}",
