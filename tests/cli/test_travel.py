@@ -124,14 +124,13 @@ def test_younger_controls_are_not_taken_for_a_site_offset(plainrule, cutoff):
 
 
 def test_few_controls_shrink_the_correction_and_widen_its_interval(plainrule, cutoff):
-    def offset(copies):
-        few = scaled(people(12, seed=3), 0.97)
-        table = pd.concat([few] * copies).assign(id=range(12 * copies))
+    def offset(count):
+        table = scaled(people(count, seed=3), 0.97)
         return json.loads(plainrule("adapt", cutoff, saved(table, "c.csv"), "-o", "l.rules", "--json").stdout)[
             "offsets"
         ][0]
 
-    few, many = offset(1), offset(30)
+    few, many = offset(12), offset(360)
     assert few["applied"] / few["found"] < 0.9 < many["applied"] / many["found"]
     assert few["error"] > 4 * many["error"]
 

@@ -7,7 +7,7 @@ from plainrule.arrays import Flags, Floats
 from plainrule.cohorts.columns import Column
 from plainrule.cohorts.concordance import concordance
 from plainrule.cohorts.leaks import STRONG_AUC
-from plainrule.cohorts.roles import _words as words_of
+from plainrule.cohorts.roles import words_of
 from plainrule.cohorts.study import LEAST_PEOPLE, Study
 from plainrule.cohorts.target import ClassTarget, TargetClass, TimeTarget
 from plainrule.cohorts.times import CENSORING_WORDS, EVENT_WORDS, UNITS

@@ -68,21 +68,21 @@ def is_id(header: str) -> bool:
     >>> [is_id(header) for header in ("ScanDir ID", "imageID", "RID", "Unnamed: 0", "thyroid", "lipid")]
     [True, True, True, True, False, False]
     """
-    words = _words(header)
+    words = words_of(header)
     marked = words[-1:] in (["id"], ["uid"], ["uuid"]) or words[:1] in (["id"], ["unnamed"], ["accession"])
     return marked or names_a_person(header) or id_column([header]) is not None
 
 
 def is_date(header: str) -> bool:
-    return any(word in ("date", "dob", "timestamp", "datetime", "examdate", "birthdate") for word in _words(header))
+    return any(word in ("date", "dob", "timestamp", "datetime", "examdate", "birthdate") for word in words_of(header))
 
 
-def _words(header: str) -> list[str]:
+def words_of(header: str) -> list[str]:
     return [word.casefold() for word in _WORDS.findall(header)]
 
 
 def _key(header: str) -> str:
-    return "".join(_words(header))
+    return "".join(words_of(header))
 
 
 def is_covariate(header: str) -> bool:

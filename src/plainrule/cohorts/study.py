@@ -127,6 +127,8 @@ def _check_size(target: Target, people: Integers) -> None:
     def check(rows: Flags | slice, least: int, found: str, wanting: str, remedy: str) -> None:
         if (count := len(np.unique(people[rows]))) < least:
             cases = f"{count} independent case{'' if count == 1 else 's'}"
+            if (size := len(people[rows])) > count:
+                cases += f" (its {size:,} rows repeat people)"
             problem = f"too few cases: `{target.header}` is {found} in {cases}, and {wanting} needs at least {least}"
             raise PlainruleError(problem, remedy)
 

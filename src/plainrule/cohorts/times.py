@@ -13,8 +13,7 @@ from plainrule.arrays import Floats
 from plainrule.cases.descriptions import Description
 from plainrule.cohorts.columns import Column, plain_text, typed_column
 from plainrule.cohorts.labels import in_sentence, label_for
-from plainrule.cohorts.roles import _words as words_of
-from plainrule.cohorts.roles import name_and_unit
+from plainrule.cohorts.roles import name_and_unit, words_of
 from plainrule.cohorts.target import NO_LABEL, TimeTarget, labels_in, named_labels
 from plainrule.errors import Option, PlainruleError, UsageError
 from plainrule.rules.phrases import number_text

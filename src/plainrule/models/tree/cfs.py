@@ -25,12 +25,12 @@ class CfsResult:
     merit: float
 
 
-def select_features(table: CodedTable) -> CfsResult:
+def select_features(table: CodedTable, copies: Floats | None = None) -> CfsResult:
     """Choose columns that tell much about the class and little about each other.
 
-    If no column tells anything, none is chosen. (Weka then gives the first column.)
+    Each row counts `copies` times. If no column tells anything, none is chosen. (Weka then gives the first.)
     """
-    return _select(_Correlations(table, np.ones(len(table.labels))))
+    return _select(_Correlations(table, np.ones(len(table.labels)) if copies is None else copies))
 
 
 def selection_frequencies(table: CodedTable, *, groups: ArrayLike | None = None, seed: int = 0) -> tuple[float, ...]:
@@ -45,7 +45,7 @@ def selection_frequencies(table: CodedTable, *, groups: ArrayLike | None = None,
     for _ in range(BOOTSTRAP_SAMPLES):
         drawn = random.integers(group_count, size=round(BOOTSTRAP_SHARE * group_count))
         copies = np.bincount(drawn, minlength=group_count)[group_of_row].astype(np.float64)
-        times[list(_select(_Correlations(table, copies)).columns)] += 1
+        times[list(select_features(table, copies).columns)] += 1
     return tuple((times / BOOTSTRAP_SAMPLES).tolist())
 
 
