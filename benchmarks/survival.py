@@ -25,7 +25,7 @@ import plainrule
 from plainrule.models.cox import RiskSets, fit_cox
 
 SHUFFLES, RIDGES, NULL_RUNS = 4, (1, 10, 100), 60
-DEFAULTS_CHOSEN_ON = "gbsg2"
+DEFAULTS_CHOSEN_ON = "gbsg2"  # And on simulated cohorts.
 HORIZONS = {"gbsg2": "5y", "heart-failure": "90d", "support2": "1y"}
 
 

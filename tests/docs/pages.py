@@ -40,6 +40,11 @@ def _others(data):
     return table.assign(ID=[f"other-{at}" for at in range(len(table))]).to_csv(index=False)
 
 
+def _follow_up(data):
+    table = pd.read_csv(data / "survival" / "gbsg2.csv", nrows=150)
+    return table[["age", "pnodes"]].assign(months=table["time"] // 30, status=table["event"]).to_csv(index=False)
+
+
 COHORT = {"cohort.csv": _cohort}
 BERT = {"subjects/bert": "freesurfer/bert"}
 OASIS = {"oasis1.csv": "oasis/oasis1.csv"}
@@ -54,7 +59,7 @@ PAGES = {
     "docs/guidelines.md": {},
     "docs/inputs.md": {},
     "docs/language.md": {},
-    "docs/learning.md": COHORT,
+    "docs/learning.md": COHORT | {"follow-up.csv": _follow_up},
     "docs/scores.md": COHORT,
     "docs/norms.md": OASIS,
     "docs/offline.md": {},
