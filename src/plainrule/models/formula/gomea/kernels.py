@@ -27,8 +27,11 @@ def kernel(function: _F) -> _F:
 
 
 def vectorised(function: _F) -> _F:
-    """A loop over rows, which the compiler may reorder. It must leave tests for NaN and infinity to its caller."""
-    return cast(_F, njit(fastmath=True, forceinline=False, **_INNER)(function))
+    """A loop over rows, which the compiler may reorder. It must leave tests for NaN and infinity to its caller.
+
+    It is copied into each caller. Left apart, it would be ordered one way when just compiled and another when cached.
+    """
+    return cast(_F, njit(fastmath=True, forceinline=True, **_INNER)(function))
 
 
 def outlined(function: _F) -> _F:
