@@ -22,6 +22,8 @@ from plainrule.workflows.clinic.receiving.store import received_folder
 from plainrule.workflows.issuing.recording import LogRecorder
 from tests.receiving.clinic import SLICES, certificate, reports, send, sign, small_series, stand_in, until
 
+REAL_SEGMENTER = brain.segment_brain
+
 
 def settled():
     """What failed, once nothing is arriving or being measured."""
@@ -101,11 +103,13 @@ def test_a_series_in_pieces_out_of_order_and_twice_gets_one_report_once_it_is_wh
 
 
 def test_a_series_that_ends_inside_the_head_is_reported_only_on_a_clinicians_word(start, tmp_path):
-    send(start().settings.port, small_series(tmp_path)[:17])
+    counted = small_series(tmp_path / "2", "P-2", ImagesInAcquisition=17)
+    send(start().settings.port, small_series(tmp_path)[:17] + counted[:17])
     (item,) = settled()
-    assert ("end inside the head" in item.reason, item.retry_label, reports()) == (True, "Measure it anyway", [])
+    assert ("end inside the head" in item.reason, item.retry_label) == (True, "Measure it anyway")
+    assert list(hippocampi()) == ["P-2"]
     status.retry(item.key)
-    assert (settled(), len(reports())) == ([], 1)
+    assert (settled(), len(reports())) == ([], 2)
 
 
 def test_a_stated_count_shows_a_missing_end_and_late_images_make_no_second_report(start, tmp_path):
@@ -155,8 +159,10 @@ def test_an_unsuitable_study_is_listed_once_and_a_fault_stops_only_its_own_serie
         ("fault", "there is a fault in plainrule (ZeroDivisionError)"),
         ("", "it has no patient id"),
     ]
-    monkeypatch.setattr(brain, "segment_brain", stand_in)
-    status.retry(status.failed()[2].key)
+    for segmenter, reasons in ((REAL_SEGMENTER, ["is blank"]), (stand_in, [])):
+        monkeypatch.setattr(brain, "segment_brain", segmenter)
+        status.retry(status.failed()[2].key)
+        assert [item.reason.partition(";")[0] for item in settled() if item.patient_id == "fault"] == reasons
     assert (len(settled()), list(hippocampi())) == (3, ["fault"])
 
 

@@ -32,18 +32,18 @@ def doubt(check: str, waived: Collection[str], problem: str, remedy: str = _SEND
         raise error
 
 
-def check_headers(series: Series, files: Sequence[Path], waived: Collection[str]) -> None:
-    """By the slices' positions, the images' numbers, and any count that the scanner states."""
+def check_headers(series: Series, files: Sequence[Path], waived: Collection[str]) -> bool:
+    """By the slices' positions, the images' numbers and any stated count. Returns whether these prove it whole."""
     try:
         require_whole(series)
     except PlainruleError as error:
         raise PlainruleError(error.message.problem, _SEND_AGAIN) from None
-    if series.frames[0].number:  # An enhanced file holds its whole stack, or leaves a gap.
-        return
-    numbers = {number for number in map(instance_number, files) if number is not None}
-    expected = max(_stated_count(files[0]), max(numbers, default=0) + (0 in numbers))
-    if len(files) < expected:
+    if series.frames[0].number:  # Counts and numbers are of files, and an enhanced file holds many slices.
+        return len(files) == 1
+    numbers, stated = {number for number in map(instance_number, files) if number is not None}, _stated_count(files[0])
+    if len(files) < (expected := max(stated, max(numbers, default=0) + (0 in numbers))):
         doubt("count", waived, f"it is incomplete: by its headers it has {expected:,} images, and {len(files):,} came")
+    return len(files) == stated
 
 
 def check_ends(scan: OutlinedScan, waived: Collection[str], *, has_head_size: bool) -> None:

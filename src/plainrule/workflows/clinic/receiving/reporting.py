@@ -2,6 +2,7 @@
 
 import logging
 import math
+import re
 import sqlite3
 import time
 import traceback
@@ -15,7 +16,7 @@ from plainrule.audit.log.search import LoggedReport, State, UnknownReceiptError
 from plainrule.audit.provenance import Act
 from plainrule.audit.store import transaction
 from plainrule.engine import Case, RuleSet
-from plainrule.errors import Message, PlainruleError, edited
+from plainrule.errors import PlainruleError, edited
 from plainrule.imaging.dicom.choice import choose, is_auxiliary, merit, objection
 from plainrule.imaging.dicom.files import DicomFile
 from plainrule.imaging.dicom.series import Series, find_series
@@ -143,8 +144,8 @@ class Reporter:
             return self._unsuitable(row, "is not T1-weighted")._replace(doubt="weighting")
         if not series.texts["PatientID"]:
             raise PlainruleError("it has no patient id, so no report could be filed with it")
-        check_headers(choose([series]), files, row.waived)
-        self._report(row, files)
+        is_whole = check_headers(choose([series]), files, row.waived)
+        self._report(row._replace(waived=[*row.waived, "ends"]) if is_whole else row, files)
         return _Verdict(SeriesState.REPORTED)
 
     def _unsuitable(self, row: SeriesRow, problem: str) -> _Verdict:
@@ -259,7 +260,5 @@ def _in_log(receipt: str) -> LoggedReport | None:
 
 def _unplaced(message: str, row: SeriesRow) -> str:
     """The list says which series it is, and its folder is nobody's concern."""
-    if isinstance(message, Message):
-        message = Message(message.problem, message.remedy)
-    folder = str(received_folder() / row.key)
-    return edited(message, lambda words: words.replace(f"{folder}, ", "").replace(folder, row.label))
+    place = re.compile(re.escape(str(received_folder() / row.key)) + ".*?(: |$)")
+    return edited(message, lambda words: place.sub("", words))
