@@ -25,3 +25,8 @@ def key_path(key: str, folder: Path | None = None) -> Path:
 
 def batches_path() -> Path:
     return data_folder() / "batches.sqlite3"
+
+
+def received_folder() -> Path:
+    """It holds a folder for each series that was received, and one for each delivery that is under way."""
+    return data_folder() / "received"

@@ -21,11 +21,11 @@ from threading import Event, Thread
 import psutil
 from pydicom import dcmread
 
+from plainrule.home import received_folder
 from plainrule.imaging.segmentation import brain
 from plainrule.workflows import log
 from plainrule.workflows.clinic.receiving import status
 from plainrule.workflows.clinic.receiving.service import receive
-from plainrule.workflows.clinic.receiving.store import received_folder
 from tests.receiving.clinic import SENDER, reports, send, sign, small_series, stand_in, until
 
 PORT, PACS = 11112, "ORTHANC@127.0.0.1:4242"

@@ -7,13 +7,13 @@ import pytest
 from pydicom import dcmread
 
 from plainrule import report
+from plainrule.home import received_folder
 from plainrule.workflows import log
 from plainrule.workflows.clinic import signing
 from plainrule.workflows.clinic.peers import Tls
 from plainrule.workflows.clinic.receiving import status, watching
 from plainrule.workflows.clinic.receiving.service import erase_expired
 from plainrule.workflows.clinic.receiving.settings import ReceivingSettings
-from plainrule.workflows.clinic.receiving.store import received_folder
 from plainrule.workflows.issuing.documents import Style
 from tests.receiving.clinic import RESULTS, Archive, certificate, reports, send, sign, small_series, until
 from tests.reports.records import patients

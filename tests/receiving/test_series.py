@@ -11,14 +11,13 @@ import pytest
 from pydicom import dcmread, uid
 
 from plainrule import PlainruleError
-from plainrule.home import data_folder
+from plainrule.home import data_folder, received_folder
 from plainrule.imaging.segmentation import brain
 from plainrule.workflows import log
 from plainrule.workflows.clinic.peers import Tls
 from plainrule.workflows.clinic.receiving import status
 from plainrule.workflows.clinic.receiving.service import erase_expired
 from plainrule.workflows.clinic.receiving.settings import ReceivingSettings
-from plainrule.workflows.clinic.receiving.store import received_folder
 from plainrule.workflows.issuing.recording import LogRecorder
 from tests.receiving.clinic import SLICES, certificate, reports, send, sign, small_series, stand_in, until
 

@@ -12,6 +12,7 @@ from plainrule.writer.guards import (
 from plainrule.writer.writing import (
     Content,
     discard_key,
+    discard_received,
     make_folder,
     make_private,
     overwrite_head,
@@ -29,6 +30,7 @@ __all__ = [
     "FileKind",
     "ProtectedError",
     "discard_key",
+    "discard_received",
     "is_same",
     "kind_in",
     "make_folder",

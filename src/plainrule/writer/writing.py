@@ -9,6 +9,7 @@ from contextlib import ExitStack, closing, contextmanager, suppress
 from pathlib import Path
 from typing import BinaryIO
 
+from plainrule.home import received_folder
 from plainrule.parallel import uninterrupted
 from plainrule.writer.guards import (
     FileKind,
@@ -262,6 +263,16 @@ def make_private(path: Path) -> None:
 def discard_key(path: Path) -> None:
     """Delete a clinician's private key, once the log says that it is no longer in force."""
     path.unlink(missing_ok=True)
+
+
+def discard_received(path: Path) -> None:
+    """Delete a file or a folder of the receiving service's, if it is there. Nothing elsewhere can be deleted so."""
+    if received_folder() not in path.parents:
+        raise ProtectedError(f"{path} is not among what was received")
+    if path.is_dir():
+        shutil.rmtree(path)
+    else:
+        path.unlink(missing_ok=True)
 
 
 def overwrite_head(path: Path, line: bytes) -> None:

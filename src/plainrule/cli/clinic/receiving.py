@@ -69,7 +69,8 @@ def receive(listing: bool, retry: str | None, dismiss: str | None, as_json: bool
     from plainrule.workflows.clinic.receiving.service import receive as start
 
     signal.signal(signal.SIGTERM, signal.default_int_handler)
-    with start(progress=_Journal(), **others | {"senders": others["senders"] or None}) as service:
+    given = {name: value for name, value in others.items() if value not in (None, ())}
+    with start(progress=_Journal(), **given) as service:
         say(f"plainrule is {service.settings}")
         say(f"Received images are deleted after {service.settings.keep_days:g} days. To stop, press Ctrl+C.")
         with suppress(KeyboardInterrupt):

@@ -12,8 +12,10 @@ from flask import Blueprint, current_app, redirect, render_template, request, ur
 from flask.typing import ResponseReturnValue
 
 from plainrule.errors import PlainruleError
+from plainrule.home import received_folder
+from plainrule.web.drafts import EDIT
 from plainrule.web.fields import Field
-from plainrule.web.forms import EDIT, Button, FieldGroup, Form
+from plainrule.web.forms import Button, FieldGroup, Form
 from plainrule.web.pages.rulesets import offered
 from plainrule.web.state import AppState
 from plainrule.web.wording import in_app_words, title_of
@@ -21,7 +23,7 @@ from plainrule.words import listed
 from plainrule.workflows.clinic.peers import Pacs, Sender, address_in, ae_title
 from plainrule.workflows.clinic.receiving import status
 from plainrule.workflows.clinic.receiving.settings import LIMITS, ReceivingSettings, saved, status_line
-from plainrule.workflows.clinic.receiving.store import open_store, received_folder
+from plainrule.workflows.clinic.receiving.store import open_store
 from plainrule.workflows.images.finding import takes_heads
 from plainrule.workflows.issuing.issue import message_of
 
@@ -30,6 +32,7 @@ if TYPE_CHECKING:
 
 routes = Blueprint("receiving", __name__)
 
+_TEST = "test"
 _TLS_USES = [("both", "Both ways"), ("incoming", "From senders only"), ("outgoing", "To the PACS only")]
 
 
@@ -96,7 +99,7 @@ def settings() -> ResponseReturnValue:
     except PlainruleError:
         before = ReceivingSettings()
     form, answer = _form(before), ""
-    if EDIT in request.form:
+    if request.form.get(EDIT) == _TEST:
         with form.blaming("pacs"):
             answer = _tested(form)
     with form.blaming():
@@ -148,7 +151,7 @@ def _form(now: ReceivingSettings) -> Form:
     return Form(
         FieldGroup("Service", service),
         FieldGroup("From scanners", scanners, "Only these may send. With none, no port is opened."),
-        FieldGroup("To the PACS", pacs, "Gets each report once it is signed.", button=Button("Test the PACS", "test")),
+        FieldGroup("To the PACS", pacs, "Gets each report once it is signed.", button=Button("Test the PACS", _TEST)),
         FieldGroup("Without a network", folders),
         FieldGroup("Encryption", tls, "Without TLS, DICOM is fit only for the clinic’s own network."),
         given=given | {"senders": "\n".join(now.senders), "is_on": "yes" if now.is_on else "no"},
@@ -196,8 +199,8 @@ def _texts(form: Form) -> dict[str, Any]:
 
 def _chosen(form: Form, before: ReceivingSettings) -> ReceivingSettings:
     numbers = {key: _number_in(key, form.typed[key]) for key, field in form.fields.items() if field.kind == "number"}
-    others = {"senders": _senders(form.typed["senders"]), "is_on": form.typed["is_on"] == "yes"}
-    return replace(before, **_texts(form) | numbers | others)
+    others: dict[str, Any] = {"senders": _senders(form.typed["senders"]), "is_on": form.typed["is_on"] == "yes"}
+    return replace(before, **{**_texts(form), **numbers, **others})
 
 
 def _tested(form: Form) -> str:

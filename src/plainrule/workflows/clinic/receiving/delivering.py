@@ -4,7 +4,6 @@ A delivery's files are drawn once and kept until then. So whatever is sent again
 which a PACS stores once.
 """
 
-import shutil
 import time
 from dataclasses import dataclass
 from pathlib import Path
@@ -13,6 +12,7 @@ from plainrule.audit.log.search import State
 from plainrule.audit.provenance import last_act
 from plainrule.clock import now
 from plainrule.errors import Message, PlainruleError
+from plainrule.home import received_folder
 from plainrule.workflows import log
 from plainrule.workflows.clinic import pacs, signing
 from plainrule.workflows.clinic.peers import Pacs
@@ -25,14 +25,13 @@ from plainrule.workflows.clinic.receiving.store import (
     DeliveryState,
     ReceivingStore,
     SeriesRow,
-    received_folder,
 )
 from plainrule.workflows.filenames import FileNames
 from plainrule.workflows.issuing.dicom_sources import SourceImages
 from plainrule.workflows.issuing.documents import Style
 from plainrule.workflows.issuing.filing import filing_of
 from plainrule.workflows.issuing.issue import message_of
-from plainrule.writer import write_durably
+from plainrule.writer import discard_received, write_durably
 
 _MOST_SECONDS = {DeliveryState.WAITING: 30, DeliveryState.FAILED: 900}
 """The pause between two attempts doubles, up to this."""
@@ -68,7 +67,7 @@ class Courier:
         """Delete the files of the deliveries that have ended."""
         for folder in list(received_folder().glob("out-*")):
             if not self.store.rows(DeliveryRow, key=folder.name.removeprefix("out-"), state=OWED):
-                shutil.rmtree(folder)
+                discard_received(folder)
 
     def _is_owed(self, row: DeliveryRow) -> bool:
         """A version that was changed before it left never goes, and only what has left is taken back."""
@@ -100,7 +99,8 @@ class Courier:
             issued = signing.issue(row.receipt, style, operator=self.clinic.operator)
             if not self._is_owed(row):
                 raise pacs.UnreachableError("the report changed while it was being drawn")
-            shutil.rmtree(folder, ignore_errors=True)
+            self.store.update(row, is_prepared=False)
+            discard_received(folder)
             stem = f"{FileNames().of(issued.report.case_id)}~{row.key[:12]}"
             write_durably(folder, {f"{stem}.{format}": content for format, content in issued.documents.items()})
             self.store.update(row, is_prepared=True)
@@ -120,7 +120,7 @@ class Courier:
             self.store.update(row, has_left=True)
             for file in files:
                 if (sent := pacs.store(association, file)).stored:
-                    file.unlink()
+                    discard_received(file)
                 elif not association.is_established:
                     raise pacs.UnreachableError(f"the connection to {archive} was lost")
                 else:

@@ -18,6 +18,7 @@ from pydicom.uid import UID
 from plainrule.audit.store import transaction
 from plainrule.clock import now
 from plainrule.errors import PlainruleError
+from plainrule.home import received_folder
 from plainrule.imaging.dicom.files import reading_dicom
 from plainrule.workflows.clinic.receiving.settings import ReceivingSettings
 from plainrule.workflows.clinic.receiving.status import is_listed
@@ -27,9 +28,8 @@ from plainrule.workflows.clinic.receiving.store import (
     SeriesRow,
     SeriesState,
     open_store,
-    received_folder,
 )
-from plainrule.writer import make_folder, write_durably
+from plainrule.writer import discard_received, make_folder, write_durably
 
 _STUDY = ("PatientID", "IssuerOfPatientID", "PatientName", "PatientBirthDate", "PatientSex", "StudyInstanceUID")
 _UNDEFINED_LENGTH = 0xFFFFFFFF
@@ -57,7 +57,7 @@ class Inbox:
         self._started = time.monotonic()
         make_folder(received_folder())
         for cut_short in received_folder().glob("*/.*.partial"):
-            cut_short.unlink()
+            discard_received(cut_short)
         self._used_bytes = sum(file.stat().st_size for file in received_folder().glob("*/*.dcm"))
 
     def keep(self, content: bytes, source: str, connection: Hashable = None) -> None:
@@ -110,7 +110,7 @@ class Inbox:
                 row = store.get(SeriesRow, folder.name)
                 if row and row.state not in IN_PROGRESS and row.touched < before:
                     freed = sum(file.stat().st_size for file in folder.iterdir())
-                    shutil.rmtree(folder)
+                    discard_received(folder)
                     self._used_bytes -= freed
         ended = (SeriesState.PASSED, SeriesState.DISMISSED, SeriesState.UNSUITABLE, SeriesState.FAILED)
         with self.lock:

@@ -17,6 +17,7 @@ from plainrule.audit.provenance import Act
 from plainrule.audit.store import transaction
 from plainrule.engine import Case, RuleSet
 from plainrule.errors import PlainruleError, edited
+from plainrule.home import received_folder
 from plainrule.imaging.dicom.choice import choose, is_auxiliary, merit, objection
 from plainrule.imaging.dicom.files import DicomFile
 from plainrule.imaging.dicom.series import Series, find_series
@@ -34,7 +35,6 @@ from plainrule.workflows.clinic.receiving.store import (
     SeriesRow,
     SeriesState,
     images_in,
-    received_folder,
 )
 from plainrule.workflows.images.kept import KeptScans, scan_hash
 from plainrule.workflows.inputs.admission import admit

@@ -102,7 +102,7 @@ class ReceivingSettings:
         write_whole(_path(), json.dumps(asdict(self), indent=2, default=str) + "\n")
 
     def __str__(self) -> str:
-        secured = {use: " over TLS" if self.tls(use) else "" for use in ("incoming", "outgoing")}  # type: ignore[arg-type]
+        secured = {use: " over TLS" if self.tls(use) else "" for use in ("incoming", "outgoing")}
         parts = [
             self.senders and f"listening as {self.ae_title} on {self.address}, port {self.port}{secured['incoming']}",
             self.watch and f"watching {self.watch}",

@@ -16,7 +16,7 @@ from plainrule.audit.log.chain import storable
 from plainrule.audit.store import Schema, opened
 from plainrule.clock import now
 from plainrule.errors import as_data, from_data
-from plainrule.home import data_folder
+from plainrule.home import data_folder, received_folder
 
 _SCHEMA = Schema(
     "store of received series",
@@ -130,11 +130,6 @@ def store_path() -> Path:
 
 def lock_path() -> Path:
     return data_folder() / "receiving.lock"
-
-
-def received_folder() -> Path:
-    """It holds a folder for each series, and one for each delivery that is under way."""
-    return data_folder() / "received"
 
 
 def images_in(key: str) -> list[Path]:
