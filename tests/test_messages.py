@@ -28,7 +28,11 @@ def test_each_front_names_an_option_in_its_own_way_and_leaves_the_users_text_alo
 
 @pytest.mark.parametrize(
     ("remedy", "said"),
-    [("try " + Option("rename"), ""), ("run " + Command("log verify"), "; ask whoever looks after plainrule here")],
+    [
+        ("try " + Option("rename"), ""),
+        ("run " + Command("log verify"), "; see “Back up and verify” under Settings"),
+        ("run " + Command("measure"), "; ask whoever looks after plainrule here"),
+    ],
 )
 def test_the_app_gives_no_advice_that_needs_a_command_line(remedy, said):
     assert in_app_words(Message("is damaged", remedy, "a.csv")) == f"a.csv: is damaged{said}."

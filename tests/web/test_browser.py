@@ -164,7 +164,8 @@ def test_every_page_fits_a_narrow_window_and_labels_its_fields(visit, served):
         assert page.evaluate("document.documentElement.scrollWidth") == 390, address
         fields = page.locator("input:not([type=hidden]), select, textarea")
         assert fields.evaluate_all("fields => fields.every(field => field.labels.length === 1)"), address
-        assert not COMMAND_LINE.search(page.inner_text("body")), address
+        # A rule file is shown in its author's words.
+        assert not COMMAND_LINE.search(page.inner_text("body").partition("The rules in full")[0]), address
         assert "Synthetic" not in page.title()
 
 

@@ -95,7 +95,7 @@ def test_series_and_deliveries_are_listed_with_their_reasons(nurse):
         received.add(series._replace(key="03", study="3", patient_id="S-3", state="reported"))
         received.add(store.DeliveryRow("04", "03", receipt, time, is_retraction=False))
     page = words(nurse.get("/"))
-    assert "Failed or held up 2 Under way 1" in page
+    assert "Failed or held up 3 Under way 0" in page
     assert "S-1 · Synthetic <One> Series 5 from MR1, no images kept Failed Slices are missing." in page
     assert "S-3 · Synthetic <One> The signed report Waiting" in page
     assert not COMMAND_LINE.search(page)

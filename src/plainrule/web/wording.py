@@ -6,6 +6,7 @@ from plainrule.engine import RuleSet
 from plainrule.errors import Command, Message, MessageWording, Option, parts_of
 from plainrule.reports.patient.prose import sentence
 from plainrule.rules.phrases import capitalised
+from plainrule.words import listed
 
 FIELDS = {
     "measured_with": ("tool", "the field Measuring tool"),
@@ -17,18 +18,30 @@ FIELDS = {
     "values": ("", "the values given"),
 }
 """For each option that the app has: the key of its field, and what it is called."""
+_SETTINGS = {
+    "adapt": "“Local controls”",
+    "drift": "“Drift stops”",
+    "trust": "“Trusted keys”",
+    "clinician": "“Clinicians’ keys”",
+    "receive": "“Scanners and PACS”",
+    **dict.fromkeys(("log verify", "log restored"), "“Back up and verify”"),
+}
+"""The page for each command that has one."""
 
 
 class _App(MessageWording):
-    """A remedy that needs the command line is left to whoever has one."""
+    """A remedy that names a command points to the page that does the same, or is left to whoever has one."""
 
     def option(self, option: Option) -> str:
         return FIELDS[option.name][1] if option.name in FIELDS else option.name.replace("_", " ")
 
     def message(self, message: Message) -> str:
         problem, remedy, place = message.parts
-        if any(isinstance(part, Command) for part in parts_of(remedy)):
-            remedy = "ask whoever looks after plainrule here"
+        if commands := [part.parts[0] for part in parts_of(remedy) if isinstance(part, Command)]:
+            pages = dict.fromkeys(
+                page for words, page in _SETTINGS.items() for one in commands if one.startswith(words)
+            )
+            remedy = f"see {listed(pages)} under Settings" if pages else "ask whoever looks after plainrule here"
         elif any(isinstance(part, Option) and part.name not in FIELDS for part in parts_of(remedy)):
             remedy = ""
         return self.layout(self(problem), self(remedy), self(place))

@@ -100,7 +100,7 @@ def _end_of_log() -> list[str]:
 def _series() -> Iterator[tuple[Task, bool]]:
     """Like the other sources, each task with whether it has failed."""
     yield from ((_task_of(item), True) for item in (*status.troubles(), *status.failed()))
-    yield from ((_task_of(item), False) for item in status.in_progress())
+    yield from ((_task_of(item), not status.is_running()) for item in status.in_progress())
     yield from ((_task_of(item), bool(item.reason)) for item in status.deliveries())
 
 
@@ -142,4 +142,14 @@ def _stops() -> Iterator[tuple[Task, bool]]:
         if not stop.lift:
             reason = "its measurements are unlike those that the rules were made on, so its cases get no result"
             address = url_for("settings.drift")
-            yield Task(f"Drift at {stop.origin}", stop.ruleset, stop.date, "stopped", reason, address), True
+            yield (
+                Task(
+                    f"Drift at {stop.origin}",
+                    stop.ruleset and f"under {stop.ruleset}",
+                    stop.date,
+                    "stopped",
+                    reason,
+                    address,
+                ),
+                True,
+            )
