@@ -30,9 +30,10 @@ _FAR_ROWS = (12, 13, 14)
 
 def standardised(numbers: pd.DataFrame) -> pd.DataFrame:
     """Each column that varies, as its distance from the median, with long tails drawn in and gaps in the middle."""
-    values = np.ma.masked_invalid(numbers.to_numpy(float, na_value=np.nan))
-    centred = values - np.ma.median(values, axis=0)
-    scores = np.arcsinh((centred / abs(centred).mean(axis=0)).filled(0))
+    values = numbers.to_numpy(float, na_value=np.nan)
+    finite = pd.DataFrame(np.where(np.isfinite(values), values, np.nan))
+    centred = finite - finite.median()
+    scores = np.arcsinh((centred / centred.abs().mean()).fillna(0).to_numpy(float))
     spread = scores.std(axis=0)
     return pd.DataFrame(scores[:, spread > 0] / spread[spread > 0], columns=numbers.columns[spread > 0])
 

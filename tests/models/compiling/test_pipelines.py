@@ -230,6 +230,11 @@ def test_the_imputers_own_code_is_filled_in():
     assert_agrees(make_pipeline(SimpleImputer(missing_values=0), TREE).fit(table, TWO), table, new)
 
 
+def test_a_blank_that_an_encoder_took_for_a_category_is_a_gap():
+    table, new = (one[["smoking"]].fillna("") for one in (X, NEW))
+    assert_agrees(make_pipeline(OneHotEncoder(), LogisticRegression()).fit(table, TWO), table, new)
+
+
 def test_a_category_that_the_model_never_saw_gives_no_result():
     rules = compile(fitted(USUAL, LogisticRegression()), X)
     assert rules.evaluate(PATIENT | {"smoking": "nevre"}).decisions["prediction"].outcome == "undetermined"

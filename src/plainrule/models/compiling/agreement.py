@@ -59,7 +59,7 @@ def closed_in(holds: Side, inside: Floats, outside: Floats, halvings: int) -> Fl
 def _boundary_probes(inputs: ModelInputs) -> Floats:
     """Rows on both sides of the boundaries between classes, found between rows that the model tells apart."""
     pool = np.concatenate([inputs.filled, inputs.drawn(_PAIRS)])
-    first, second = pool[np.random.default_rng(0).integers(len(pool), size=(2, 10 * _PAIRS))]
+    first, second = (pool[rows] for rows in np.random.default_rng(0).integers(len(pool), size=(2, 10 * _PAIRS)))
     # There is nothing halfway to another category, or to a gap.
     second = np.where(inputs.is_category | np.isnan(first) | np.isnan(second), first, second)
     labels = inputs.ask("predict", first)

@@ -114,7 +114,11 @@ def _levels(cells: "pd.Series[Any]", features: Sequence[Feature]) -> list[Any]:
     stand_ins = [feature.imputation.value for feature in features if feature.imputation]
     levels = [False, True] if infer_dtype(held) == "boolean" else dict.fromkeys(known or held)
     real = (level for level in levels if not pd.isna(level) and (level in held or level not in stand_ins))
-    return [level for level in real if cell_text(level) and all(math.isfinite(one.of(level)) for one in features)]
+    return [
+        level
+        for level in real
+        if level not in features[0].markers and all(math.isfinite(one.of(level)) for one in features)
+    ]
 
 
 def _categories(

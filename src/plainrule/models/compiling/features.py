@@ -92,10 +92,10 @@ class Feature:
     @property
     def markers(self) -> list[Any]:
         """The cells of the column that its steps take for a gap."""
-        found = []
+        found: list[Any] = []
         for step in self.steps:
             if isinstance(step, Encoding):
-                return found + [category for category in step.categories if pd.isna(category)]
+                return found + [level for level in step.categories if pd.isna(level) or not str(level).strip()]
             if not isinstance(step, Scaling):
                 found.append(step.marker)
             if isinstance(step, Indicator):

@@ -85,7 +85,7 @@ class ModelInputs:
         handled = np.array([column.handles_gaps for column in self.columns])
         if is_answered(handled):
             return handled
-        return np.array([is_answered(alone) for alone in np.diag(handled)]) & handled
+        return np.array([alone.any() and is_answered(alone) for alone in np.diag(handled)])
 
     def new_name(self, text: str) -> str:
         """A name for a computed value that nothing else in the file has."""

@@ -213,7 +213,7 @@ def with_range(column: Column) -> s.Input:
     known = column.values[~np.isnan(column.values)]
     if is_age(column.header) and column.declared.unit == "years" and known.min() >= 0:
         # Among adults, an age of 0 is one that was not entered.
-        low, high = 1 if known.min() >= _ADULT_YEARS else 0, max(120, known.max())
+        low, high = 1.0 if known.min() >= _ADULT_YEARS else 0.0, max(120, known.max())
     else:
         found = [read_number(code)[0].value for code, _ in column.declared.codes]
         zero = [0] if is_never_zero(column.header) else []
