@@ -197,10 +197,18 @@ def test_the_app_takes_a_cd_and_offers_signing_after_the_viewer(dicom):
     looked = nurse.client.post(f"{address}/scan", base_url=ORIGIN, data=signing | {"verdict": "sound"})
     assert "Sign off" in words(nurse.get(looked.location))
 
+    nurse.send(looked.location, {"clinician": "Duty radiologist"})
+    again = measured(nurse, folder=[upload(file.name, file.read_bytes()) for file in dicom.iterdir()])
+    assert "already has the same report, signed by Duty radiologist" in words(again)
+    assert next(log.search()).state == "signed"
+
 
 def test_the_app_says_why_a_scan_is_refused(tmp_path):
     small = nib.Nifti1Image(np.ones((16, 4, 4), np.uint16), np.eye(4))
     files = write_series(tmp_path, small, Modality="CT")
-    assert "is CT, not MR" in words(
-        measured(Visitor().enter(), files=[upload(file.name, file.read_bytes()) for file in files])
-    )
+    nurse = Visitor().enter()
+    form = nurse.get(f"/new/{RULES}/scan").request.full_path
+    page = nurse.finished(nurse.send(form, {"files": [upload(file.name, file.read_bytes()) for file in files]}))
+    assert "is CT, not MR" in words(page)
+    assert f'href="{form}">Back to the form' in page.text
+    assert f"Kept, unless you choose others: {files[0].name}" in words(nurse.get(form))
