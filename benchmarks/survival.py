@@ -25,7 +25,7 @@ import plainrule
 from plainrule.models.cox import RiskSets, fit_cox
 
 SHUFFLES, RIDGES, NULL_RUNS = 4, (1, 10, 100), 60
-DEFAULTS_CHOSEN_ON = "gbsg2"  # And on simulated cohorts.
+DEFAULTS_CHOSEN_ON = ("gbsg2", "heart-failure")  # In other shuffles, and on simulated cohorts.
 HORIZONS = {"gbsg2": "5y", "heart-failure": "90d", "support2": "1y"}
 
 
@@ -81,9 +81,9 @@ def compare(name):
     ridge = max(RIDGES, key=lambda ridge: found[f"C {ridge}"])
     lead, peer_seconds = found["C"] - found[f"C {ridge}"], found[f"seconds {ridge}"]
     print(
-        f"{name}{' (defaults were chosen on it)' if name == DEFAULTS_CHOSEN_ON else ''}: C-index {found['C']:.3f} with "
+        f"{name}{' (defaults were chosen on it)' if name in DEFAULTS_CHOSEN_ON else ''}: C-index {found['C']:.3f} with "
         f"{found['items']:.1f} of {X.shape[1]} columns; ridge Cox on all {found[f'C {ridge}']:.3f}; "
-        f"difference {lead:+.3f} (target at least -0.01, {'met' if lead >= -0.01 else 'MISSED'})"
+        f"difference {lead:+.4f} (target at least -0.01, {'met' if lead >= -0.01 else 'MISSED'})"
     )
     peer = "scikit-survival, one ridge Cox fit"
     print(Ratio(f"One ridge Cox fit on {name}", peer, found["one fit"], peer_seconds, 2))

@@ -61,7 +61,9 @@ def test_the_command_writes_a_file_that_passes_check_and_reports_a_patient(plain
     assert "C-index" in plainrule("learn", "survival", "cohort.csv", *FLAGS, *arguments).output
     assert "3 examples passed" in plainrule("check", "m.rules").output
     page = Path("m.card.html").read_text()
-    assert all(text in page for text in ("Kaplan-Meier curves", "Hazard ratio", "Proportional hazards", "events for each"))
+    assert all(
+        text in page for text in ("Kaplan-Meier curves", "Hazard ratio", "Proportional hazards", "events for each")
+    )
     assert json.loads(Path("m.card.json").read_text())["survival"]["horizons"][0]["phrase"] == "within 3 years"
     plainrule("report", "m.rules", "patient.csv", "--format", "html", "-o", "reports")
     assert re.search(
@@ -109,6 +111,13 @@ def test_a_site_whose_follow_up_is_too_short_or_has_no_unit_is_refused(card):
 def test_what_cannot_give_an_honest_risk_is_refused(change, options, said):
     with pytest.raises(api.PlainruleError, match=said):
         api.learn("survival", change(cohort(200)), **OPTIONS | {"horizon": "2y"} | options)
+
+
+def test_a_column_that_orders_the_events_too_well_is_named():
+    frame = cohort(200)
+    frame["marker"] = np.random.default_rng(1).normal(0, 0.2, 200) - np.log1p(frame["months"])
+    cautions = api.learn("survival", frame, horizon="2y", folds=0, **OPTIONS).findings.review.cautions
+    assert "C-index of 0.85 or more: `marker`" in " ".join(cautions)
 
 
 def test_the_file_says_when_a_competing_event_was_taken_as_censoring():

@@ -133,6 +133,10 @@ def test_follow_up_that_ends_on_one_day_is_found_with_no_help_from_any_header():
     assert suspects(pd.DataFrame({"v3": np.minimum(times, 36).round(1)}), times < 36, "y") == ["v3"]
 
 
+def test_follow_up_is_found_beside_competing_events_too():
+    assert suspects(pd.DataFrame({"time": RANDOM.uniform(1, 60, 300)}), np.arange(300) % 3, "status") == ["time"]
+
+
 def test_other_times_and_other_protective_measurements_are_innocent():
     columns = {
         "prothrombin_time": RANDOM.normal(12 + ILL, 1),

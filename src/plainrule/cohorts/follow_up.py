@@ -43,14 +43,12 @@ def follow_up_columns(study: Study) -> list[str]:
     Two of three signs will do: a bare name such as `days`, a target that names an event, and values that look censored.
     """
     target = study.target
-    if not target.binary:
-        return []
     is_event = _names_an_event(target)
     is_oriented = target.illness_known and not set(words_of(target.header)) & CENSORING_WORDS
     found = []
     for column in filter(_could_be_a_time, study.columns):
         known = ~np.isnan(column.values)
-        first, second = (column.values[known & (target.codes == code)] for code in (0, 1))
+        first, second = (column.values[known & rows] for rows in (target.codes == 0, target.codes > 0))
         shorter, longer = sorted((first, second), key=lambda times: times.mean() if len(times) else 0)
         censored = _look_censored(shorter, longer) and (shorter is second or not is_oriented)
         words = set(words_of(column.header)) | set(words_of(column.declared.label or ""))

@@ -19,13 +19,13 @@ _FEW_EVENTS, _DEALS = 150, 3
 # Keeps the ridge model's cubic cost in bounds on wide tables.
 _MOST_CANDIDATES = 200
 _DENSE_RIDGE_PER_COLUMN = 1
-_WEIGHT_RIDGE = 5
+_WEIGHT_RIDGE = 15
 # In log likelihood.
 _TOLERANCE = 0.01
 # The held-out likelihood is noisy, and an item too few costs more than one too many: the most within this are kept.
 _NEAR_THE_BEST = 1.5
 _LEAST_CHI_SQUARE = 0.5
-_LARGEST_FACTOR = 1.5
+_LARGEST_FACTOR = 2
 # Standardising a rare category fully would let its weight escape the ridge.
 _LEAST_SPREAD = 0.2
 _LEAST_RANGE_OF_POINTS = 0.05

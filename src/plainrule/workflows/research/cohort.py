@@ -15,7 +15,7 @@ from plainrule.cases.descriptions import Description
 from plainrule.cases.source import Source
 from plainrule.cohorts.columns import UNNAMED_CODES, Column, unnamed_codes_error
 from plainrule.cohorts.finder import ColumnFinder
-from plainrule.cohorts.follow_up import by_ending, follow_up_columns, other_times
+from plainrule.cohorts.follow_up import by_ending, follow_up_columns, other_times, strong_for_times
 from plainrule.cohorts.leaks import STRONG_AUC, close_columns, counts_rows, strong_columns, uneven_gaps
 from plainrule.cohorts.people import people_of
 from plainrule.cohorts.roles import is_covariate, is_site
@@ -221,7 +221,11 @@ def _target_cautions(study: Study[Target], named: Sequence[str]) -> list[str]:
     if has_times(study):
         times, endings = _follow_up(other_times(study), named, ""), by_ending(study)
         both = all(rows.any() for rows in study.target.members.values())
-        return [*times, *([*_leaks(endings, named), *uneven_gaps(endings)[:_SHOWN]] if both else [])]
+        return [
+            *times,
+            *strong_for_times(study),
+            *([*_leaks(endings, named), *uneven_gaps(endings)[:_SHOWN]] if both else []),
+        ]
     return list(_quantity_cautions(study, study.target.quantity)) if has_number(study) else []
 
 
@@ -318,7 +322,9 @@ def _target_notes(study: Study[Target]) -> Iterator[str]:
 
 def _time_notes(target: TimeTarget) -> Iterator[str]:
     censored = f", and {listed(target.censoring_labels, 'or')} is censored" if target.censoring_labels else ""
-    naming = " Say what it is with " + Option("codes") + f' "{target.header}: {target.labels[0]}=relapse", say.'
+    naming = (
+        " Name it for the reports with " + Option("codes") + f', as in "{target.header}: {target.labels[0]}=relapse".'
+    )
     said = f"`{target.header}` {listed(target.labels, 'or')} is the event{censored}."
     yield said + naming if target.phrase == UNNAMED_EVENT else said
     if not target.unit:
