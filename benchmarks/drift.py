@@ -1,4 +1,7 @@
-"""Calibration of centiles, drift, adaptation and follow-up at other sites, on the shared cohorts."""
+"""Calibration of centiles, drift, adaptation and follow-up at other sites, on the shared cohorts.
+
+With `--full`, each simulation has eight times as many draws.
+"""
 
 import sys
 from pathlib import Path
@@ -23,6 +26,7 @@ sys.path.append(str(Path(__file__).parents[1]))
 from scripts import dementia_volumetry as script
 
 HIPPOCAMPI = ["left_hippocampus", "right_hippocampus"]
+SCALE = 8 if "--full" in sys.argv else 1
 OTHER_TOOL = s.Tool("OASIS-2 segmentation")
 
 
@@ -77,7 +81,7 @@ def rates(rules, table):
     return (given[table.dementia == 1] == ill).mean(), (given[table.dementia == 0] == well).mean()
 
 
-def second_cohort(oasis, visits, draws=200):
+def second_cohort(oasis, visits, draws=25 * SCALE):
     old = oasis[oasis.age >= 60].astype({"dementia": int})
     rules, first = learned(plainrule.models.LikelihoodRatio(of=HIPPOCAMPI), old, "dementia"), visits[visits.visit == 1]
     print("hippocampal rule, sensitivity and specificity at home: {:.1%}, {:.1%}".format(*rates(rules, old)))
@@ -133,7 +137,7 @@ def is_stopped(rules, table):
     return any(shift.stops for source in judged(rules, batch_of(table)) for shift in source.shifts)
 
 
-def drift(oasis, home, batches=400):
+def drift(oasis, home, batches=50 * SCALE):
     nyu, others = (pd.read_csv(SHARED_DATA / "adhd200" / f"{item}-variances.csv") for item in ("nyu", "other-sites"))
     nyu = nyu.filter(regex="^var_|^age$|^dx$").assign(dx=(nyu.dx > 0).astype(int))
     tree = learned(plainrule.models.DecisionChain(), nyu, "dx")
@@ -167,7 +171,7 @@ def drift(oasis, home, batches=400):
         print(
             f"{name}: of {batches} own batches, {sum(map(any, found))} stopped, {sum(map(bool, found))} with any shift"
         )
-        clinics(name, rules, table, 400)
+        clinics(name, rules, table, 50 * SCALE)
 
 
 def first_stops(rules, table, count, size=50):
@@ -182,7 +186,7 @@ def first_stops(rules, table, count, size=50):
         yield next(looks, 0)
 
 
-def clinics(name, rules, table, count=2000):
+def clinics(name, rules, table, count=250 * SCALE):
     stopped = sum(map(bool, first_stops(rules, table, count)))
     print(f"{name}: {stopped} of {count} clinics of 50 patients, reported one at a time, are ever stopped")
 
@@ -202,9 +206,10 @@ def single_patients(oasis, fcon, home):
     old = fcon[fcon.age >= 60]
     for factor in (0.6, 0.7, 1.2):
         scaled = old.assign(**old.filter(regex="hippocampus|amygdala") * factor)
-        at = np.array(list(first_stops(shipped, scaled, 400)))
+        at = np.array(list(first_stops(shipped, scaled, 50 * SCALE)))
         print(
-            f"hippocampi and amygdalae of fcon1000 from 60 at {factor}: {(at > 0).mean():.1%} of 400 clinics stopped, "
+            f"hippocampi and amygdalae of fcon1000 from 60 at {factor}: "
+            f"{(at > 0).mean():.1%} of {len(at)} clinics stopped, "
             f"{((at > 0) & (at <= 12)).mean():.1%} by the 12th patient"
         )
 

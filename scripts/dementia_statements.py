@@ -3,14 +3,16 @@
 from dataclasses import replace
 
 from plainrule.rules.writer import statement_text
-from scripts.dementia_norms import BRAIN, LOBES, SUMS
+from scripts.dementia_norms import BRAIN, LOBE_PARTS, LOBES, SUMS
 
 LABELS = {"ventricles": "All ventricles"}
 
 
 def parts(tools, errors):
     totals = {name: names for name, names in ({"whole_brain": BRAIN} | SUMS).items() if names != [name]}
+    signs = [*(f"{name}_lobe" for name in LOBE_PARTS), *(regions[-1] for regions in LOBE_PARTS.values())]
     return errors | {
+        "any_lobe": " or ".join(f"{name} is not missing" for name in signs),
         "regions": ", ".join(" ".join(LOBES.values()).split()),
         "sums": "\n".join([*map(_lobe, LOBES), *map(_sum, totals, totals.values())]),
         "bridged_weights": _weights(tools["bridged"].weights),

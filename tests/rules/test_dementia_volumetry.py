@@ -153,6 +153,7 @@ def test_adapting_gives_every_structure_a_centile_for_that_tool_alone(cohorts, t
     results = adapted.evaluate_table(table[1::2], tool)
     assert results[[f"{name}_centile" for name in [*CORE, *LOBE_PARTS]]].median().between(25, 75).all()
     assert not list(failed_examples(adapted))
+    assert "hippocampi_only" not in adapted.text
     assert [parent.name for parent in adapted.file.header.parents] == [RULES.name, "brain-volumes", "brain-norms"]
     assert adapted.evaluate(USUAL, "FreeSurfer 6").decisions["impression"].outcome == "undetermined"
 

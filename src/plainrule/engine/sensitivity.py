@@ -15,6 +15,7 @@ from plainrule.engine.plan import name_of
 from plainrule.engine.program import Program
 from plainrule.engine.rounding import rounded
 from plainrule.engine.single import Values
+from plainrule.engine.tools import choice_in
 from plainrule.rules import syntax as s
 
 _MAX_CUTOFFS_TRIED = 64
@@ -75,8 +76,10 @@ class Sensitivity:
             for direction in (-1, 1):
                 if change := self._nearest_change(block, name, direction):
                     yield change
+        # Another tool would have given other measurements, so it is no change to this case.
+        choice = choice_in(self._plan.tools)
         for name in dict.fromkeys(test.subject.name for test in tests if type(test) is s.Membership):
-            if not math.isnan(self._values[name]):
+            if not (math.isnan(self._values[name]) or (choice and name == choice.input)):
                 for at, category in enumerate(self._plan.categories[name][:_MAX_CUTOFFS_TRIED]):
                     if outcome := self._other_outcome(block, name, at):
                         yield Change(name, s.Relation.EQUAL, category, outcome)

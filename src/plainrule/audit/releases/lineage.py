@@ -110,6 +110,15 @@ def _substance(file: s.RuleFile) -> list[s.Header | s.Statement]:
     return parts
 
 
-@lru_cache(maxsize=32)
 def parsed(text: str, name: str) -> RuleSet:
-    return RuleSet.parse(text, name)
+    """Kept under its canonical text too, which differs from a file's own where that has imports."""
+    kept = _kept(text, name)
+    if not kept:
+        kept.append(RuleSet.parse(text, name))
+        _kept(kept[0].text, name)[:] = kept
+    return kept[0]
+
+
+@lru_cache(maxsize=32)
+def _kept(text: str, name: str) -> list[RuleSet]:
+    return []

@@ -212,6 +212,9 @@ def _renamed(node: _Node, old: str, new: str) -> _Node:
 
 def on_local_scale(file: s.RuleFile, offset: Offset) -> s.RuleFile:
     """Moves an input's values in the examples and, where the scale is quite another, its plausible range."""
+    # A value that may be given whole, as a lobe may, has an input under another name.
+    ways = (way.value for item in file.all(s.Define) if item.name == offset.name for way in item.branches)
+    names = {offset.name, *(value.name for value in ways if isinstance(value, s.Name))}
 
     def moved(number: s.Number, digits: int) -> s.Number:
         value = number.value / offset.correction if offset.relative else number.value - offset.correction
@@ -224,7 +227,7 @@ def on_local_scale(file: s.RuleFile, offset: Offset) -> s.RuleFile:
         if isinstance(item, s.Example):
             given = (
                 replace(given, value=moved(given.value, 4))
-                if given.name == offset.name and isinstance(given.value, s.Number)
+                if given.name in names and isinstance(given.value, s.Number)
                 else given
                 for given in item.given
             )

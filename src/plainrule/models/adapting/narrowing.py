@@ -32,6 +32,9 @@ def narrowed(rules: RuleSet, controls: Batch, *, borrow: bool) -> tuple[RuleSet,
             return replace(section, when=replace(item.when, categories=(target,)), comments=item.comments)
         if isinstance(item, s.Input) and item.name == choice.input:
             return replace(item, codes=((str(tool), target),))
+        if isinstance(item, s.Block) and borrow:
+            kept = (rule for rule in item.rules if not _needs_another(rule, choice.input, target))
+            return replace(item, rules=tuple(kept) or item.rules)
         if isinstance(item, s.Example):
             given = (replace(one, value=target) if one.name == choice.input else one for one in item.given)
             return replace(item, given=tuple(given))
@@ -51,6 +54,19 @@ def without_norms(rules: RuleSet, subjects: Collection[str]) -> RuleSet:
 
     statements = tuple(map(statement, rules.file.statements))
     return RuleSet.written(replace(rules.file, statements=statements)) if subjects else rules
+
+
+def _needs_another(rule: s.Rule, name: str, category: str) -> bool:
+    """Whether a rule is only for other tools. `check` would refuse a file in which it can never fire."""
+    for test in rule.when.terms if isinstance(rule.when, s.And) else [rule.when]:
+        match test:
+            case s.Membership(s.Name(subject), categories) if subject == name and category not in categories:
+                return True
+            case s.Comparison(s.Name(subject), s.Relation.EQUAL, s.Name(other)) if (
+                subject == name and other != category
+            ):
+                return True
+    return False
 
 
 def _section(norm: s.Norm, category: str | None) -> s.Norm | None:
