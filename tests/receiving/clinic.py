@@ -5,7 +5,9 @@ Run as a module, this is the command line with that stand-in.
 
 import datetime
 import ipaddress
+import socket
 import time
+from contextlib import suppress
 from dataclasses import replace
 from functools import cache
 
@@ -68,18 +70,19 @@ def stand_in(path, step, **_):
     return brain.BrainSegmentation(measured, grid, labels * 3, labels, labels * 0, Grid(scan.shape, scan.affine))
 
 
-def send(port, files, title="MR1", called="PLAINRULE", tls=None):
+def send(port, files, title="MR1", called="PLAINRULE", tls=None, patience=30):
     """The status of each, as far as any came. None if there was no association."""
     images, entity, statuses = [dcmread(file) for file in files], AE(title), []
+    entity.acse_timeout = entity.dimse_timeout = patience
     for kind, syntax in {(image.SOPClassUID, image.file_meta.TransferSyntaxUID) for image in images}:
         entity.add_requested_context(kind, syntax)
     association = entity.associate("127.0.0.1", port, ae_title=called, tls_args=tls and (tls, "127.0.0.1"))
     if not association.is_established:
         return None
-    association.dul.socket.socket.setsockopt(6, 1, 1)  # TCP_NODELAY, which spares 40 ms an image
-    for image in images:
-        if association.is_established and "Status" in (answer := association.send_c_store(image)):
-            statuses.append(answer.Status)
+    with suppress(AttributeError, OSError, RuntimeError):  # The service may be killed at any point.
+        association.dul.socket.socket.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
+        for image in images:
+            statuses.append(association.send_c_store(image).Status)
     association.release()
     return statuses
 

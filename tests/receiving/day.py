@@ -26,7 +26,7 @@ from plainrule.imaging.segmentation import brain
 from plainrule.workflows import log
 from plainrule.workflows.clinic.receiving import status
 from plainrule.workflows.clinic.receiving.service import receive
-from tests.receiving.clinic import SENDER, reports, send, sign, small_series, stand_in, until
+from tests.receiving.clinic import SENDER, SLICES, reports, send, sign, small_series, stand_in, until
 
 PORT, PACS = 11112, "ORTHANC@127.0.0.1:4242"
 CLINICIAN = "Duty radiologist", "a passphrase for this test"
@@ -184,19 +184,20 @@ class _Killer(Thread):
 def kills(folder, count, longest_seconds, seed=0):
     """An image is sent again only if it was not acknowledged. The PACS is down until half have been signed."""
     volumes = {f"P-{number:02}": 3800 + number for number in range(count)}
-    series = [small_series(folder / patient, patient, volume) for patient, volume in volumes.items()]
+    series = [small_series(folder / who, who, volume, ImagesInAcquisition=SLICES) for who, volume in volumes.items()]
     (killer := _Killer(seed, longest_seconds)).start()
 
     def send_all():
         for unsent in map(list, series):
             while unsent and killer.is_alive():
-                del unsent[: len(acknowledged := send(PORT, unsent) or [])]
+                del unsent[: len(acknowledged := send(PORT, unsent, patience=3) or [])]
                 assert not any(acknowledged)
                 time.sleep(0.1)
             time.sleep(longest_seconds / 4)
 
     def signed():
         assert killer.is_alive()
+        time.sleep(0.4)
         return len([sign(report) if not report.signed_by else report for report in reports()])
 
     Thread(target=send_all, daemon=True).start()

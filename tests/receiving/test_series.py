@@ -16,8 +16,10 @@ from plainrule.imaging.segmentation import brain
 from plainrule.workflows import log
 from plainrule.workflows.clinic.peers import Tls
 from plainrule.workflows.clinic.receiving import status
+from plainrule.workflows.clinic.receiving.inbox import Inbox
 from plainrule.workflows.clinic.receiving.service import erase_expired
 from plainrule.workflows.clinic.receiving.settings import ReceivingSettings
+from plainrule.workflows.clinic.receiving.store import SeriesRow, open_store
 from plainrule.workflows.issuing.recording import LogRecorder
 from tests.receiving.clinic import SLICES, certificate, reports, send, sign, small_series, stand_in, until
 
@@ -45,6 +47,8 @@ def test_two_patients_sent_at_once_never_mix_though_all_their_uids_collide(start
         assert list(pool.map(lambda files: send(port, files), series)) == [[0] * SLICES] * 2
     assert settled() == []
     assert hippocampi() == {"A": 3100, "B": 4200}
+    with open_store() as store:
+        assert store.sql.execute("SELECT * FROM unreleased").fetchall() == []
     assert reports()[0].case.records[0].place == "series 5 “t1_mprage_sag” from MR1"
     assert {stat.S_IMODE(path.stat().st_mode) for path in received_folder().rglob("*")} == {0o600, 0o700}
 
@@ -99,6 +103,17 @@ def test_a_series_in_pieces_out_of_order_and_twice_gets_one_report_once_it_is_wh
     for _ in range(2):
         assert send(port, files) == [0] * SLICES
         assert (settled(), len(list(log.search()))) == ([], 1)
+
+
+def test_a_transfer_that_broke_off_is_waited_for_longer_also_after_a_restart(tmp_path):
+    inbox = Inbox(settings := ReceivingSettings(quiet_seconds=1000))
+    for who, end in (("whole", inbox.released), ("broken", inbox.disconnected)):
+        inbox.keep(small_series(tmp_path / who, who)[0].read_bytes(), "MR1", who)
+        end(who)
+    with open_store() as store:
+        studies = [row.study for row in store.rows(SeriesRow)]
+    for one in (inbox, Inbox(settings)):
+        assert [round(one.quiet_seconds(study), -3) for study in studies] == [0, -8000]
 
 
 def test_a_series_that_ends_inside_the_head_is_reported_only_on_a_clinicians_word(start, tmp_path):

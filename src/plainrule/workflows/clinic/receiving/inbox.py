@@ -35,8 +35,8 @@ _STUDY = ("PatientID", "IssuerOfPatientID", "PatientName", "PatientBirthDate", "
 _UNDEFINED_LENGTH = 0xFFFFFFFF
 _SPARE_BYTES = 200 * 10**6
 """Left free on the disk, so that the log can still be written."""
-_CONNECTED_SECONDS = 20
-"""How much longer a study is waited for while its sender stays connected."""
+_UNRELEASED = 8
+"""How many more quiet times a study is waited for until its sender has taken leave. It may be pausing, or may retry."""
 _SECONDS_A_DAY = 86_400
 
 
@@ -54,6 +54,8 @@ class Inbox:
         self._last: dict[str, float] = {}
         """By study, when its last image came."""
         self._connected: dict[Hashable, str] = {}
+        with open_store() as store:
+            self._unreleased = {study for (study,) in store.sql.execute("SELECT * FROM unreleased")}
         self._started = time.monotonic()
         make_folder(received_folder())
         for cut_short in received_folder().glob("*/.*.partial"):
@@ -77,7 +79,9 @@ class Inbox:
         path = received_folder() / row.key / name
         with self.lock:
             self._last[row.study] = time.monotonic()
-            if connection is not None:
+            if connection is not None and self._connected.get(connection) != row.study:
+                self.released(connection)
+                self._set_released(row.study, is_released=False)
                 self._connected[connection] = row.study
             before = path.read_bytes() if path.exists() else b""
             if content != before and self._is_news(row.key, name, image, before):
@@ -86,15 +90,29 @@ class Inbox:
                 write_durably(path.parent, {name: content})
                 self._used_bytes += len(content) - len(before)
 
+    def released(self, connection: Hashable) -> None:
+        """The sender has ended in order, or has gone on to another study. A crash of either side is not that."""
+        with self.lock:
+            if (study := self._connected.pop(connection, None)) and study not in self._connected.values():
+                self._set_released(study, is_released=True)
+
     def disconnected(self, connection: Hashable) -> None:
         with self.lock:
             self._connected.pop(connection, None)
 
     def quiet_seconds(self, study: str) -> float:
-        """How long nothing of it has come. A sender that is still connected may only be pausing."""
+        """How long nothing of it has come, less the allowance for a sender that has not finished."""
         with self.lock:
-            pause = _CONNECTED_SECONDS if study in self._connected.values() else 0
+            pause = _UNRELEASED * self._settings.quiet_seconds if study in self._unreleased else 0
             return time.monotonic() - self._last.get(study, self._started) - pause
+
+    def _set_released(self, study: str, *, is_released: bool) -> None:
+        query = (
+            "DELETE FROM unreleased WHERE study = ?" if is_released else "INSERT OR IGNORE INTO unreleased VALUES (?)"
+        )
+        with open_store(write=True) as store:
+            store.sql.execute(query, [study])
+        (self._unreleased.discard if is_released else self._unreleased.add)(study)
 
     def begin(self, store: ReceivingStore, row: SeriesRow, **changes: object) -> SeriesRow:
         """Mark a series as being measured. The next image of it marks it as arriving again."""

@@ -9,6 +9,7 @@ from typing import Any
 from pydicom import Dataset, uid
 from pynetdicom import AE, AllStoragePresentationContexts, build_context, evt
 from pynetdicom.events import Event
+from pynetdicom.pdu_primitives import A_RELEASE
 from pynetdicom.sop_class import Verification  # type: ignore[attr-defined]
 from pynetdicom.transport import ThreadedAssociationServer
 
@@ -47,6 +48,7 @@ class Listener(ThreadedAssociationServer):
         handlers: Any = [
             (evt.EVT_REQUESTED, self._check_titles),
             (evt.EVT_C_STORE, self._store),
+            (evt.EVT_ACSE_RECV, self._note_release),
             (evt.EVT_CONN_CLOSE, lambda event: inbox.disconnected(event.assoc)),
         ]
         address = str(address_in(settings.address)), settings.port
@@ -105,6 +107,11 @@ class Listener(ThreadedAssociationServer):
         event.assoc.acse.send_reject(_PERMANENT, _BY_USER, code)
         self._complain("sender", f"{sender} was refused, since {why}")
         event.assoc.kill()
+
+    def _note_release(self, event: Event) -> None:
+        """pynetdicom's own event for it can come after the connection has closed."""
+        if isinstance(event.primitive, A_RELEASE):
+            self._inbox.released(event.assoc)
 
     def _store(self, event: Event) -> int | Dataset:
         sender = event.assoc.requestor.ae_title

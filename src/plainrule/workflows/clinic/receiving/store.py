@@ -29,6 +29,7 @@ _SCHEMA = Schema(
             attempts, due, is_prepared, has_left)""",
         "CREATE TABLE troubles (key TEXT PRIMARY KEY, topic UNIQUE, time, reason)",
         "CREATE TABLE watched (file TEXT PRIMARY KEY, signature)",
+        "CREATE TABLE unreleased (study TEXT PRIMARY KEY)",
         "CREATE TABLE log_read (last TEXT NOT NULL)",
         "INSERT INTO log_read VALUES ('')",
         "CREATE INDEX by_state ON series (state)",
