@@ -346,7 +346,8 @@ def _block(group: Passage, problems: list[Problem]) -> s.Block:
         concluded = [clause.values[0] for clause in group.each("then")]
         outcomes = [s.Outcome(outcome) for outcome in dict.fromkeys(map(category_of, concluded))]
     kept = tuple(rule for copies in rules for rule in copies or ())
-    place = whole.valued_place | passage.place | {"first_rule_wins": bool(passage.each("precedence"))}
+    place = whole.valued_place | passage.place
+    place["first_rule_wins"] = bool(passage.each("precedence"))
     return s.Block(kind, name.name, text_of(label), kept, tuple(outcomes), _unit(unit and unit[0]), **place)
 
 
