@@ -55,6 +55,13 @@ def test_neither_gaps_nor_a_strong_effect_nor_sorting_make_twins():
 
 
 @pytest.mark.parametrize("seed", range(5))
+def test_a_small_class_is_not_taken_for_one_person(seed):
+    labels = np.arange(30) % 3
+    table = pd.DataFrame(np.random.default_rng(seed).normal(3 * np.eye(3)[labels]), columns=list("abc"))
+    assert len(set(people_of(table, [], labels)[0])) == 30
+
+
+@pytest.mark.parametrize("seed", range(5))
 def test_strangers_of_one_age_with_correlated_measurements_stay_apart(seed):
     random = np.random.default_rng(seed)
     age = random.integers(50, 90, 300)

@@ -8,7 +8,7 @@ import pandas as pd
 from scipy.cluster.hierarchy import DisjointSet
 
 from plainrule.arrays import Floats, Integers
-from plainrule.cohorts.study import linked_pairs
+from plainrule.cohorts.study import LEAST_PEOPLE, linked_pairs
 
 _LEAST_DISTINCT = 20
 """A column with fewer different values is too coarse to tell one person from another."""
@@ -92,7 +92,11 @@ def near_twins(numbers: pd.DataFrame, labels: Integers | None) -> Integers | Non
     scores, near, gaps = _weighted(scores, probed)
     visits, evidence = _visits(gaps, columns)
     has_shells = (_shell_sizes(gaps, columns) > 0).mean() >= _LEAST_SHARE_OF_TWINS
-    is_blurred = labels is not None and (evidence > _STANDARD_ERRORS or _share_labels(labels[probed], labels[near]))
+    is_blurred = (
+        labels is not None
+        and _has_large_classes(labels)
+        and (evidence > _STANDARD_ERRORS or _share_labels(labels[probed], labels[near]))
+    )
     if not (has_shells or is_blurred):
         return None
     near, distances = _nearest(scores, np.arange(size))
@@ -104,6 +108,11 @@ def near_twins(numbers: pd.DataFrame, labels: Integers | None) -> Integers | Non
     if labels is None or (has_shells and _visits(alone, columns)[1] < _STANDARD_ERRORS / 2):
         return people
     return _clusters(people, near, distances, 2 * max(visits, 3))
+
+
+def _has_large_classes(labels: Integers) -> bool:
+    """Whether most rows could have all their neighbours in their own class. A smaller class would pass for a person."""
+    return bool(np.median(pd.Series(labels).groupby(labels).transform("size")) > _NEIGHBOURS)
 
 
 def _share_labels(labels: Integers, of_nearest: Integers) -> bool:
@@ -171,8 +180,9 @@ def _among_strangers(gaps: Floats, columns: int) -> float:
 
 def _shell_sizes(gaps: Floats, columns: int) -> Integers:
     """For each row, how many rows lie inside an empty shell that is too wide for chance."""
-    found = gaps[:, :_MOST_TWINS].max(axis=1) > -np.log(_CHANCE) * _among_strangers(gaps, columns)
-    return np.where(found, gaps[:, :_MOST_TWINS].argmax(axis=1) + 1, 0)
+    inner = gaps[:, : min(_MOST_TWINS, len(gaps) // LEAST_PEOPLE)]
+    found = inner.max(axis=1) > -np.log(_CHANCE) * _among_strangers(gaps, columns)
+    return np.where(found, inner.argmax(axis=1) + 1, 0)
 
 
 def _visits(gaps: Floats, columns: int) -> tuple[int, float]:

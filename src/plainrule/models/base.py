@@ -89,7 +89,8 @@ class Learner(ShownAsItsRules, BaseEstimator, ABC, Generic[Kind]):  # type: igno
         descriptions: Mapping[str, Description],
     ) -> Study[Kind]:
         table = _as_table(X)
-        keys = [people_of(table, [], target.strata)[0], *([] if groups is None else [groups])]
+        # Groups that were guessed generously would chain the stated ones together.
+        keys = [people_of(table, [], target.strata)[0]] if groups is None else [people_of(table, [])[0], groups]
         study = Study.of(table, target, link_rows(len(table), keys), descriptions)
         for header in study.coded:
             warnings.warn(f"`{header}` is {UNNAMED_CODES}, so it is no predictor; write it in words", stacklevel=3)
