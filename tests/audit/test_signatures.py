@@ -159,6 +159,36 @@ def test_a_forged_sign_off_gives_no_document_until_it_is_truly_signed(signed):
     assert len(log.verify().problems) == 1
 
 
+CHANGES = {
+    "remark": lambda receipt, by: log.amend(receipt, by, "Refer"),
+    "correction": lambda receipt, by: log.amend(receipt, by, "Mistyped", values={"volume": 7000}),
+    "withdrawal": lambda receipt, by: log.withdraw(receipt, by, "The wrong person"),
+}
+
+
+@pytest.mark.parametrize("change", CHANGES.values(), ids=CHANGES)
+def test_a_signed_report_is_changed_only_with_a_key_which_signs_the_change(signed, change):
+    with pytest.raises(PlainruleError, match="typed name is not enough"):
+        change(signed["a"], FIRST)
+    assert log.find(signed["a"]).state == "signed"
+    changed = change(signed["a"], log.unlock(FIRST, PHRASE))
+    assert (changed.notes[-1].signed_with, log.verify().problems) == (f"key {log.keys()[0].fingerprint}", ())
+    of(rows := read_rows(), changed.notes[-1].act)["content"]["text"] = "Other words"
+    rewrite(rows)
+    assert CHANGED in log.verify().problems[0]
+
+
+def test_a_typed_withdrawal_is_a_forgery_and_an_altered_remark_cannot_be_signed_for(signed):
+    log.amend(signed["b"], key := log.unlock(FIRST, PHRASE), "Refer")
+    log.withdraw(signed["a"], key, "The wrong person")
+    stripped((rows := read_rows())[-1])
+    of(rows, "amendment")["content"]["text"] = "Do not refer"
+    rewrite(rows)
+    assert TYPED in log.verify().problems[1]
+    with pytest.raises(PlainruleError, match=CHANGED):
+        log.sign_off(signed["b"], key)
+
+
 def test_typed_names_work_until_the_first_key_and_stay_typed(plainrule, monkeypatch):
     receipts = reported(rules(), {"a": 5900, "b": 7000})
     plainrule("log", "sign", receipts["a"], "--by", FIRST, "--format", "txt")

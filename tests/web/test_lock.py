@@ -39,6 +39,18 @@ def test_a_key_made_in_the_app_signs_and_overrides(nurse):
     assert "(typed name)" in words(nurse.get(typed))
 
 
+def test_nobody_at_an_unlocked_screen_amends_or_withdraws_in_a_colleagues_name(nurse):
+    report = nurse.report()
+    log.enrol(NAME, PHRASE)
+    nurse.send(report, KEY)
+    for act, said in (("amend", {"remark": "Refer"}), ("withdraw", {"reason": "The wrong person"})):
+        before = log.verify().entries
+        assert beside(nurse.send(f"{report}/{act}", said | {"clinician": NAME}), "passphrase") == "This is needed."
+        assert log.verify().entries == before
+        page = words(nurse.send(f"{report}/{act}", said | KEY))
+        assert f"(key {log.keys()[0].fingerprint}): {next(iter(said.values()))}" in page
+
+
 def test_it_locks_when_idle_and_only_a_person_keeps_it_open(nurse):
     report = nurse.report()
     log.enrol(NAME, PHRASE)

@@ -62,7 +62,9 @@ class Act(StrEnum):
 
 
 SIGNED_ACTS = (Act.SIGN_OFF, Act.OVERRIDE)
-"""Those that a clinician signs with their key."""
+"""Those by which a clinician answers for a result."""
+PERSONAL_ACTS = (*SIGNED_ACTS, Act.AMENDMENT, Act.WITHDRAWAL)
+"""All that a clinician signs with their key."""
 
 
 def fingerprint(key: str, digits: int = 16) -> str:
@@ -102,8 +104,8 @@ class Note:
 
     @property
     def signed_with(self) -> str:
-        """For a sign-off or an override, what shows whose it is."""
-        if self.act not in SIGNED_ACTS:
+        """For a clinician's own act, what shows whose it is."""
+        if self.act not in PERSONAL_ACTS:
             return ""
         return f"key {fingerprint(self.key)}" if self.key else "typed name"
 

@@ -43,12 +43,18 @@ def signatory(form: Form) -> str | Signer | None:
     return form.typed[CLINICIAN.key] if form.is_ready else None
 
 
+def proven_name(form: Form) -> str | None:
+    """As `signatory`, for what is logged by name alone."""
+    by = signatory(form)
+    return by if by is None or isinstance(by, str) else by.name
+
+
 def unlocked(form: Form) -> Signer | None:
     """The key that a form with `key_fields` opens. None unless it is ready."""
     name, passphrase = form.typed[CLINICIAN.key], form.typed[PASSPHRASE.key]
     if form.is_ready:
         with form.blaming(PASSPHRASE.key), _ONE_AT_A_TIME:
             signer = clinicians.recover(passphrase) if name == RECOVERY_CODE else clinicians.unlock(name, passphrase)
-            app_state().clinician = signer.name
+            app_state().clinician = "" if name == RECOVERY_CODE else signer.name
             return signer
     return None

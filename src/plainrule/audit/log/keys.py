@@ -1,7 +1,8 @@
 """Clinicians' keys as the log records them, and the entries that they sign.
 
 The first key signs itself into the log. Each later change is signed by a key that is in force, or by the recovery
-code. From the first key on, a sign-off or an override without a signature is a fault, so none can be stripped.
+code. From the first key on, a sign-off, override or withdrawal without a signature is a fault, so none can be stripped.
+An amendment may lack one, as a look at a scan's outlines does: it is shown as typed, and leaves its report unsigned.
 """
 
 from __future__ import annotations
@@ -15,7 +16,7 @@ from typing import TYPE_CHECKING, Any
 
 from plainrule.audit.log.chain import AlteredError, Entry, NewEntry, Stamp, append, next_entry, with_receipt
 from plainrule.audit.log.words import folded
-from plainrule.audit.provenance import SIGNED_ACTS, Note, fingerprint
+from plainrule.audit.provenance import PERSONAL_ACTS, Act, Note, fingerprint
 from plainrule.errors import Command, Message
 from plainrule.home import key_path
 
@@ -26,7 +27,7 @@ KEY, RETIREMENT, ADOPTION = "key", "key retirement", "adoption"
 """Kinds of entry. An adoption puts a rule set that was adapted here into use."""
 RECOVERY_CODE = "the recovery code"
 
-_SIGNED = (*SIGNED_ACTS, ADOPTION)
+_SIGNED = (*PERSONAL_ACTS, ADOPTION)
 _MALFORMED = (ValueError, KeyError, TypeError, AttributeError)
 
 
@@ -101,7 +102,7 @@ class Keyring:
             said = entry.read()
             what = f"the {entry.kind} by {said['by']} in entry {entry.number}"
             if not said.keys() & {"key", "signature"}:
-                is_due = self.since is not None and entry.number > self.since
+                is_due = entry.kind != Act.AMENDMENT and self.since is not None and entry.number > self.since
                 return f"{what} is a typed name, though keys were in use: it was forged or stripped" if is_due else ""
             if not _is_genuine(self._log, entry, said):
                 return f"{what} does not match its signature: it, its report or an earlier entry was changed"

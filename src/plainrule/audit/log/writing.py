@@ -107,10 +107,17 @@ def record_note(
         append_signed(log, draft, stamp, signer)
 
 
-def record_link(log: sqlite3.Connection, old: LoggedReport, new: LoggedReport, note: Note, stamp: Stamp) -> None:
+def record_link(
+    log: sqlite3.Connection,
+    old: LoggedReport,
+    new: LoggedReport,
+    note: Note,
+    stamp: Stamp,
+    signer: Signer | None = None,
+) -> None:
     """Give `new` the history of `old`, with a correction or a repeat as the reason."""
     lapses = {name: why for name in old.trace["decisions"] if (why := _why_an_override_lapses(name, old, new))}
-    record_note(log, new.number, replace(note, other=old.receipt), stamp, lapses)
+    record_note(log, new.number, replace(note, other=old.receipt), stamp, lapses, signer)
 
 
 def record_replacement(log: sqlite3.Connection, old: LoggedReport, new: LoggedReport, note: Note, stamp: Stamp) -> None:

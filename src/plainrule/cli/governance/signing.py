@@ -107,19 +107,19 @@ def override(clinician: str, **given: Any) -> str:
 @click.option("--measured-with", metavar="TOOL", help="The tool behind those values or, alone, behind all.")
 @options.clinician
 @_reissuing
-def amend(**given: Any) -> str:
+def amend(clinician: str, **given: Any) -> str:
     """Add a remark to a report, or correct its inputs and decide it anew."""
     from plainrule.workflows.clinic import signing
 
-    return signing.amend(**given).receipt
+    return signing.amend(clinician=signing_as(clinician), **given).receipt
 
 
 @click.command(epilog='Example: plainrule log withdraw 3fa9c1d27b40 --reason "Made on the wrong person" --by NAME')
 @click.option("--reason", required=True, metavar="TEXT", help="Printed at the top of the report.")
 @options.clinician
 @_reissuing
-def withdraw(**given: Any) -> str:
+def withdraw(clinician: str, **given: Any) -> str:
     """Take back one report that should not have been made. It cannot be undone."""
     from plainrule.workflows.clinic import signing
 
-    return signing.withdraw(**given).receipt
+    return signing.withdraw(clinician=signing_as(clinician), **given).receipt

@@ -28,7 +28,7 @@ from plainrule.web.forms import FieldGroup, Form
 from plainrule.web.items import list_fields, list_values
 from plainrule.web.memory import once
 from plainrule.web.pages.reviewing import act_page, back_to, refuse_unseen_change
-from plainrule.web.signatory import CLINICIAN
+from plainrule.web.signatory import signatory, signing_fields
 from plainrule.web.state import app_state
 from plainrule.workflows.clinic import signing
 
@@ -55,16 +55,16 @@ def amend(receipt: str) -> ResponseReturnValue:
         FieldGroup("Further measurements", [field for field in fields if field.optional], folded=True),
     ]
     form = Form(
-        FieldGroup("", [remark, CLINICIAN]),
+        FieldGroup("", [remark, *signing_fields()]),
         *(_holding(group, given) for group in groups),
         given=given,
     )
     values, tool = _corrections(trace, form, given) if form.is_ready else ({}, None)
     changed_lists = list_values([fields for fields in lists if fields.is_changed(form)], form) if form.sent else {}
     with form.blaming():
-        if form.is_ready:
+        if by := signatory(form):
             refuse_unseen_change(logged)
-            by, text, operator = form.typed["clinician"], form.typed["remark"], app_state().operator
+            text, operator = form.typed["remark"], app_state().operator
             corrected = {**values, **changed_lists}
             return back_to(signing.amend(receipt, by, text, values=corrected, measured_with=tool, operator=operator))
     return act_page("amend.html", logged, form)

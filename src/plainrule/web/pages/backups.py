@@ -12,7 +12,7 @@ from plainrule.web.fields import Field
 from plainrule.web.forms import FieldGroup, Form
 from plainrule.web.jobs import Job, folder_named
 from plainrule.web.memory import RecentItems, once
-from plainrule.web.signatory import signatory, signing_fields
+from plainrule.web.signatory import proven_name, signing_fields
 from plainrule.workflows import log
 
 routes = Blueprint("backups", __name__, url_prefix="/settings")
@@ -74,8 +74,8 @@ def restored() -> ResponseReturnValue:
     reason = Field("reason", "What happened", "lines", hint="It stays in the log", required=True)
     form = Form(FieldGroup("", [reason, *signing_fields()]))
     with form.blaming():
-        if by := signatory(form):
-            log.restored(form.typed["reason"], by if isinstance(by, str) else by.name)
+        if by := proven_name(form):
+            log.restored(form.typed["reason"], by)
             return _started(Job("Verification", lambda _: log.verify()))
     return render_template("restored.html", form=form, losses=_losses()), form.status
 

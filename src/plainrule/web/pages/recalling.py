@@ -21,7 +21,7 @@ from plainrule.web.forms import FieldGroup, Form
 from plainrule.web.jobs import Job
 from plainrule.web.memory import once
 from plainrule.web.pages.reviewing import back_to
-from plainrule.web.signatory import CLINICIAN
+from plainrule.web.signatory import proven_name, signing_fields
 from plainrule.web.state import app_state, installed
 from plainrule.web.summary import summaries
 from plainrule.workflows import log
@@ -118,11 +118,11 @@ def table(label: str) -> Response:
 @routes.route("/again", methods=["GET", "POST"])
 @once
 def again(label: str) -> ResponseReturnValue:
-    (edition, recall), report, form = _recall(label), _named_report(), Form(FieldGroup("", [CLINICIAN]))
+    (edition, recall), report, form = _recall(label), _named_report(), Form(FieldGroup("", signing_fields()))
     with form.blaming():
-        if form.is_ready:
+        if by := proven_name(form):
             style, receipts = Style(("html",), app_state().letterhead), [report.receipt] if report else None
-            work = partial(recall.report_again, receipts, form.typed["clinician"], style, app_state().operator)
+            work = partial(recall.report_again, receipts, by, style, app_state().operator)
             if report:
                 if isinstance(result := next(work(), "this patient has just been reported again"), str):
                     raise PlainruleError(result)
@@ -140,11 +140,11 @@ def dismiss(label: str) -> ResponseReturnValue:
     (edition, recall), report = _recall(label), _named_report()
     whom = [] if report else [Field("whom", "Patients", "choice", choices=_WHOM, required=True)]
     reason = Field("reason", "Reason", "lines", hint="Logged, and printed in the report’s history", required=True)
-    form = Form(FieldGroup("", [*whom, reason, CLINICIAN]))
+    form = Form(FieldGroup("", [*whom, reason, *signing_fields()]))
     with form.blaming():
-        if form.is_ready:
+        if by := proven_name(form):
             receipts = [report.receipt] if report else None if form.typed["whom"] == "all" else recall.unchanged()
-            if not recall.dismiss(receipts, form.typed["clinician"], form.typed["reason"], app_state().operator):
+            if not recall.dismiss(receipts, by, form.typed["reason"], app_state().operator):
                 raise PlainruleError("there is no such patient among those who wait")
             return redirect(_address(".patients"), 303)
     return _act_page("dismiss", edition, recall, report, form)

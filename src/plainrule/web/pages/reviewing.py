@@ -14,7 +14,7 @@ from plainrule.web.fields import Field
 from plainrule.web.forms import FieldGroup, Form
 from plainrule.web.memory import once
 from plainrule.web.sheet import EmbeddedPage
-from plainrule.web.signatory import CLINICIAN, signatory, signing_fields
+from plainrule.web.signatory import signatory, signing_fields
 from plainrule.web.state import app_state
 from plainrule.web.summary import shared_texts, summaries
 from plainrule.web.worklist import next_unsigned, onward_from
@@ -84,12 +84,11 @@ def override(receipt: str) -> ResponseReturnValue:
 @routes.route("/withdraw", methods=["GET", "POST"])
 @once
 def withdraw(receipt: str) -> ResponseReturnValue:
-    logged, form = logged_report(receipt), Form(FieldGroup("", [_REASON, CLINICIAN]))
+    logged, form = logged_report(receipt), Form(FieldGroup("", [_REASON, *signing_fields()]))
     with form.blaming():
-        if form.is_ready:
+        if by := signatory(form):
             refuse_unseen_change(logged)
-            by, why = form.typed["clinician"], form.typed["reason"]
-            return back_to(signing.withdraw(receipt, by, why, operator=app_state().operator))
+            return back_to(signing.withdraw(receipt, by, form.typed["reason"], operator=app_state().operator))
     return act_page("withdraw.html", logged, form)
 
 

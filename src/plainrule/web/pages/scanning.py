@@ -24,7 +24,7 @@ from plainrule.web.forms import FieldGroup, Form
 from plainrule.web.gate import MOST_SCAN_MEGABYTES
 from plainrule.web.memory import RecentItems, once
 from plainrule.web.pages.reviewing import back_to, refuse_unseen_change
-from plainrule.web.signatory import CLINICIAN
+from plainrule.web.signatory import CLINICIAN, signatory, signing_fields
 from plainrule.web.state import app_state, log_fault
 from plainrule.web.wording import in_app_words
 from plainrule.workflows.clinic import signing
@@ -186,13 +186,12 @@ def viewer(receipt: str) -> ResponseReturnValue:
     logged = logged_report(receipt)
     digest = scan_hash(logged.case.records) or abort(404, "This report was not made from a scan.")
     scan = _scan(digest)
-    form = Form(
-        FieldGroup("", [Field("verdict", "The outlines", "choice", choices=_VERDICTS, required=True), CLINICIAN])
-    )
+    who = signing_fields() if logged.signed_by else [replace(CLINICIAN, default=app_state().clinician)]
+    form = Form(FieldGroup("", [Field("verdict", "The outlines", "choice", choices=_VERDICTS, required=True), *who]))
     with form.blaming():
-        if form.is_ready:
+        if by := signatory(form):
             refuse_unseen_change(logged)
-            by, is_sound = form.typed["clinician"], form.typed["verdict"] == "sound"
+            is_sound = form.typed["verdict"] == "sound"
             return back_to(signing.record_look(receipt, by, is_sound=is_sound, operator=app_state().operator))
     planes = {
         view: (scan.level(view, HIPPOCAMPUS.labels[:1]), scan.grid.shape[axis] - 1) for view, axis in AXES.items()

@@ -16,7 +16,7 @@ from plainrule.web.fields import Field
 from plainrule.web.forms import Button, FieldGroup, Form
 from plainrule.web.memory import once
 from plainrule.web.sheet import EmbeddedPage
-from plainrule.web.signatory import signatory, signing_fields
+from plainrule.web.signatory import proven_name, signing_fields
 from plainrule.web.state import app_state
 from plainrule.web.summary import summaries
 from plainrule.web.wording import in_app_words
@@ -144,8 +144,8 @@ def stop(name: str) -> ResponseReturnValue:
     found, hint = stops.stop_named(name), "Why its measurements can be trusted again. It stays in the log"
     form = Form(FieldGroup("", [Field("reason", "Reason", "lines", hint=hint, required=True), *signing_fields()]))
     with form.blaming():
-        if by := signatory(form):
-            stops.lift(found.id, form.typed["reason"], by if isinstance(by, str) else by.name)
+        if by := proven_name(form):
+            stops.lift(found.id, form.typed["reason"], by)
             return redirect(url_for(".drift"), 303)
     return render_template("stop.html", stop=found, rows=summaries(stops.reports_before(found)), form=form), form.status
 

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import sqlite3
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, replace
 from pathlib import Path
@@ -67,7 +67,7 @@ def sign_off(
     """
     with _changing(receipt) as (log, logged):
         by, signer = signatory(log, clinician)
-        Keyring(log).insist_on(overrides(logged.notes).values())
+        Keyring(log).insist_on(_standing(logged.notes))
         if logged.signed_by == by and _is_by(log, last_act(logged.notes), signer):
             return logged
         if not has_documents(log, logged.number):
@@ -80,7 +80,7 @@ def sign_off(
                     "nobody has recorded that they looked at this scan's outlines",
                     "compare them with the scan and, if they are sound, sign with " + Option("looked"),
                 )
-            seen, logged = logged, _looked_at(log, logged, by, operator, is_sound=True)
+            seen, logged = logged, _looked_at(log, logged, by, operator, signer, is_sound=True)
             if logged.outcomes != seen.outcomes:
                 raise PlainruleError("the result has changed since this report was made", "report on the scan again")
         if not logged.is_wholly_overridden:
@@ -91,6 +91,11 @@ def sign_off(
                     "correct, override or withdraw the report, or have the stop lifted",
                 )
         return _add(log, logged, Note(Act.SIGN_OFF, by), operator, signer)
+
+
+def _standing(notes: Sequence[Note]) -> list[Note]:
+    """The overrides and remarks that hold for the report."""
+    return [*overrides(notes).values(), *(note for note in notes if note.is_remark and not note.lapsed)]
 
 
 def _is_by(log: sqlite3.Connection, note: Note | None, signer: Signer | None) -> bool:
@@ -107,22 +112,34 @@ def awaits_a_look(logged: LoggedReport) -> bool:
     return not (details.is_checked or says_failed(details.segmentation_note))
 
 
-def record_look(receipt: str, clinician: str, *, is_sound: bool, operator: str | None = None) -> LoggedReport:
-    """Record that the outlines were compared with the scan. Wrong ones withhold every conclusion."""
-    by = stated(clinician, "the clinician's name")
+def record_look(receipt: str, clinician: str | Signer, *, is_sound: bool, operator: str | None = None) -> LoggedReport:
+    """Record that the outlines were compared with the scan. Wrong ones withhold every conclusion.
+
+    Until the report is signed, a typed name will do: whoever signs it answers for the look too.
+    """
     with _changing(receipt) as (log, logged):
-        return _looked_at(log, logged, by, operator, is_sound=is_sound)
+        if isinstance(clinician, str) and not logged.signed_by:
+            by, signer = stated(clinician, "the clinician's name"), None
+        else:
+            by, signer = signatory(log, clinician)
+        return _looked_at(log, logged, by, operator, signer, is_sound=is_sound)
 
 
 def _looked_at(
-    log: sqlite3.Connection, logged: LoggedReport, by: str, operator: str | None, *, is_sound: bool
+    log: sqlite3.Connection,
+    logged: LoggedReport,
+    by: str,
+    operator: str | None,
+    signer: Signer | None,
+    *,
+    is_sound: bool,
 ) -> LoggedReport:
     """The verdict becomes part of the case, so the report is decided anew."""
     rules, verdict = logged.edition.rules, {"segmentation_checked": "yes" if is_sound else "failed", "checked_by": by}
     trace = rules.evaluate(corrected(logged.case, rules, verdict, None, replaces=logged.receipt)[0])
     is_unchanged = is_sound and trace_data(trace)["decisions"] == logged.trace["decisions"]
     text = f"The outlines were compared with the scan, and are {'sound' if is_sound else 'wrong'}."
-    return _replace(log, logged, trace, Note(Act.AMENDMENT, by, text, is_look=is_unchanged), operator)
+    return _replace(log, logged, trace, Note(Act.AMENDMENT, by, text, is_look=is_unchanged), operator, signer)
 
 
 def override(
@@ -156,7 +173,7 @@ def override(
 
 def amend(
     receipt: str,
-    clinician: str,
+    clinician: str | Signer,
     text: str,
     *,
     values: Mapping[str, object] | None = None,
@@ -167,21 +184,22 @@ def amend(
 
     An empty `measured_with` says that no tool is known.
     """
-    note = Note(Act.AMENDMENT, stated(clinician, "the clinician's name"), stated(text, "the amendment"))
     with _changing(receipt) as (log, logged):
+        by, signer = signatory(log, clinician)
+        note = Note(Act.AMENDMENT, by, stated(text, "the amendment"))
         if not values and measured_with is None:
-            return _add(log, logged, note, operator)
+            return _add(log, logged, note, operator, signer)
         rules = logged.edition.rules
         case, changes = corrected(logged.case, rules, values or {}, measured_with, replaces=logged.receipt)
         note = replace(note, text=f"{note.text.rstrip('.')}. Corrected: {'; '.join(changes)}.")
-        return _replace(log, logged, rules.evaluate(case), note, operator)
+        return _replace(log, logged, rules.evaluate(case), note, operator, signer)
 
 
-def withdraw(receipt: str, clinician: str, reason: str, *, operator: str | None = None) -> LoggedReport:
+def withdraw(receipt: str, clinician: str | Signer, reason: str, *, operator: str | None = None) -> LoggedReport:
     """Take back a report that should never have been made, such as one on the wrong person. It cannot be undone."""
-    note = Note(Act.WITHDRAWAL, stated(clinician, "the clinician's name"), stated(reason, "the reason"))
     with _changing(receipt, exactly=True) as (log, logged):
-        return _add(log, logged, note, operator)
+        by, signer = signatory(log, clinician)
+        return _add(log, logged, Note(Act.WITHDRAWAL, by, stated(reason, "the reason")), operator, signer)
 
 
 def report_again(
@@ -201,17 +219,22 @@ def issue(receipt: str, style: Style, *, operator: str | None = None) -> IssuedD
 
 def _issue(log: sqlite3.Connection, receipt: str, style: Style, operator: str | None) -> IssuedDocuments:
     trace, given = as_logged(log, receipt, operator)
-    Keyring(log).insist_on(filter(None, [last_act(given.notes), *overrides(given.notes).values()]))
+    Keyring(log).insist_on(filter(None, [last_act(given.notes), *_standing(given.notes)]))
     made = documents(trace, given, style)
     LogRecorder(log, operator).documents([(given.receipt, made)])
     return IssuedDocuments(reader_of(log).find(given.receipt), made)
 
 
 def _replace(
-    log: sqlite3.Connection, old: LoggedReport, trace: Trace, note: Note, operator: str | None
+    log: sqlite3.Connection,
+    old: LoggedReport,
+    trace: Trace,
+    note: Note,
+    operator: str | None,
+    signer: Signer | None = None,
 ) -> LoggedReport:
     given = report_details_of(trace.case, now(), in_force(trace.rules))
-    return reader_of(log).find(LogRecorder(log, operator).replacement(old, trace, given, note))
+    return reader_of(log).find(LogRecorder(log, operator).replacement(old, trace, given, note, signer))
 
 
 @contextmanager
@@ -233,7 +256,7 @@ def _changing(receipt: str, *, exactly: bool = False) -> Iterator[tuple[sqlite3.
 
 
 def _add(
-    log: sqlite3.Connection, logged: LoggedReport, note: Note, operator: str | None, signer: Signer | None = None
+    log: sqlite3.Connection, logged: LoggedReport, note: Note, operator: str | None, signer: Signer | None
 ) -> LoggedReport:
     record_note(log, logged.number, note, stamp(operator), signer=signer)
     return reader_of(log).find(logged.receipt)

@@ -5,6 +5,7 @@ from collections import defaultdict
 from collections.abc import Iterable, Iterator, Mapping
 from contextlib import contextmanager, suppress
 from dataclasses import replace
+from typing import TYPE_CHECKING
 
 from plainrule.audit.log import writing
 from plainrule.audit.log.chain import AlteredError
@@ -37,6 +38,9 @@ from plainrule.workflows.issuing.visits import (
     shares_an_id,
 )
 from plainrule.workflows.log import local_log, stamp
+
+if TYPE_CHECKING:
+    from plainrule.audit.releases.signed import Signer
 
 _IDENTIFYING = ("name", "patient_id", "birth_date", "scan_date", "accession")
 
@@ -114,11 +118,13 @@ class LogRecorder(Recorder):
                     self._put_in_force(new)
                 record_documents(self._log, new.number, documents, stamped, filed(self._log, receipt, documents))
 
-    def replacement(self, old: LoggedReport, trace: Trace, given: ReportDetails, note: Note) -> str:
+    def replacement(
+        self, old: LoggedReport, trace: Trace, given: ReportDetails, note: Note, signer: "Signer | None"
+    ) -> str:
         """Log a decision that a clinician puts in the place of a report, and return its receipt."""
         with self._writing():
             (new,) = self._record([(trace, given)])
-            record_link(self._log, old, new, note, stamp(self._operator))
+            record_link(self._log, old, new, note, stamp(self._operator), signer)
             self._put_in_force(self._reader.find(new.receipt))
         return new.receipt
 
