@@ -13,15 +13,15 @@ from pathlib import Path
 
 from measuring import PRINTED_RATIO
 
-ALONE = ["engine", "guidelines", "commands", "pdf", "web", "log", "scans"]
+ALONE = ["engine", "guidelines", "commands", "pdf", "web", "log", "scans", "receiving"]
 """These read the clock, use several cores, or lie near a target that a neighbour's use of the cache would decide."""
 IN_PAIRS = [
     *("pinet", "formula_search", "paths", "brain", "score_accuracy", "stack", "learning", "selection", "images"),
-    *("drift", "volumetry", "leaf_size", "score_speed", "proofs", "lists"),
+    *("drift", "volumetry", "leaf_size", "shuffled", "survival", "proofs", "lists"),
 ]
 """These measure CPU time or accuracy, on one thread. The longest come first."""
 SPEED = ["engine", "guidelines", "commands", "pdf", "formula_search", "brain", "selection", "images", "leaf_size"]
-SPEED += ["score_speed"]
+SPEED += ["score_accuracy", "survival", "receiving"]
 
 
 def run(name: str) -> subprocess.CompletedProcess[str]:

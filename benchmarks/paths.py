@@ -1,7 +1,7 @@
 """The CPU time of each command and Python call, on a usual input and on one ten times as large, all synthetic.
 
 paths.py [WORD...] runs the paths whose name has one of the words. A path should take at most about ten times as long.
-`images.py`, `pinet.py`, `log.py` and `web.py` time what reads images, the large log and the app's pages.
+`images.py`, `pinet.py`, `log.py`, `web.py` and `receiving.py` time images, the large log, the app and the DICOM service.
 """
 
 import os
@@ -21,6 +21,7 @@ import plainrule
 USUAL = {"patients": 50, "people": 300, "rules": 30}
 PATIENTS = "dementia-volumetry patients.csv --measured-with 'FreeSurfer 6'"
 COHORT = "cohort.csv --target dementia"
+LEARNERS = ("likelihood", "tree", "score", "points", "formula", "auto")
 # Each with what grows. A command may read what an earlier one wrote.
 COMMANDS = [
     ("--help", None),
@@ -32,13 +33,14 @@ COMMANDS = [
     ("log list", "patients"),
     ("log verify", "patients"),
     ("log replay", "patients"),
-    ("log recall dementia-volumetry@1.0.0", "patients"),
-    ("log backup backup.sqlite3", "patients"),
+    ("log recall dementia-volumetry@2.0.0", "patients"),
+    ("log backup backup", "patients"),
     ("doctor", "patients"),
     (f"adapt {PATIENTS} --site Example -o local.rules", "patients"),
     (f"review {COHORT}", "people"),
-    *((f"learn {item} {COHORT} -o {item}.rules --jobs 1", "people") for item in ("likelihood", "tree", "score")),
-    *((f"learn {item} {COHORT} -o {item}.rules --jobs 1", "people") for item in ("formula", "auto")),
+    *((f"learn {item} {COHORT} -o {item}.rules --jobs 1", "people") for item in LEARNERS),
+    ("learn survival times.csv --time years --event dementia --horizon 5y -o survival.rules --jobs 1", "people"),
+    ("recalibrate score.rules site.csv --target dementia -o recalibrated.rules", "people"),
     ("learn stack three.csv --target diagnosis -o stack.rules --jobs 1", "people"),
     ("learn norms cohort.csv --where 'dementia is 0' --use '*hippocampus' -o norms.rules", "people"),
     (f"validate dementia-volumetry {COHORT} --measured-with 'FreeSurfer 6' -o card.html", "people"),
@@ -68,6 +70,12 @@ def write_inputs(scale: int) -> None:
     people(scale * USUAL["patients"]).to_csv("patients.csv", index=False)
     rows = np.arange(scale * USUAL["people"])
     people(len(rows), rows % 2).assign(dementia=rows % 2).to_csv("cohort.csv", index=False)
+    people(len(rows) + 1, np.append(rows, 0) % 2).assign(dementia=np.append(rows, 0) % 2).to_csv(
+        "site.csv", index=False
+    )
+    years = np.random.default_rng(0).exponential(8 - 2 * (rows % 2)).round(2) + 0.01
+    followed = people(len(rows), rows % 2).assign(years=years.clip(max=10), dementia=(years < 10).astype(int))
+    followed.to_csv("times.csv", index=False)
     stages = np.array(["control", "mild", "severe"])[rows % 3]
     people(len(rows), rows % 3).assign(diagnosis=stages).to_csv("three.csv", index=False)
     rules = (f"rule r{at}\n when a is below {at + 1}\n then o{at % 3}" for at in range(scale * USUAL["rules"]))
@@ -86,7 +94,7 @@ def calls() -> list[tuple[str, str, object]]:
         ("render", "patients", lambda: [plainrule.render(rules.evaluate(row, **tool), "html") for row in rows]),
         *(
             (f"{name}.fit", "people", partial(getattr(plainrule.models, name)().fit, predictors, cohort.dementia))
-            for name in ("LikelihoodRatio", "DecisionChain", "Score")
+            for name in ("LikelihoodRatio", "DecisionChain", "Score", "Points")
         ),
     ]
 

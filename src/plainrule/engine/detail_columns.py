@@ -18,7 +18,7 @@ class CodedDetail(NamedTuple):
     """The different texts that a case's records give, in their order."""
 
     def of(self, position: int) -> tuple[str, ...]:
-        return self.texts[self.codes[position]]
+        return self.texts[int(self.codes[position])]
 
 
 def coded_detail(batch: Batch, field: str) -> CodedDetail:

@@ -27,7 +27,7 @@ class PackedText:
     def of(cls, codes: Integers, texts: Sequence[str]) -> PackedText:
         import polars as pl
 
-        return cls(pl.Series(texts, dtype=str).gather(codes))
+        return cls(pl.Series(texts, dtype=pl.String).gather(codes))
 
     def __len__(self) -> int:
         return len(self.series)

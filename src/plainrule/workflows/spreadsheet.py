@@ -77,7 +77,7 @@ def _lines_by_polars(columns: Sequence[Column], separator: str) -> bytes:
             # Python takes to exponents sooner, and pads them.
             odd = np.flatnonzero((np.abs(column) < 1.1e-4) & (column != 0))
         else:
-            cells = pl.Series(column.tolist(), dtype=str)
+            cells = pl.Series(column.tolist(), dtype=pl.String)
             odd = cells.str.contains(r"^\W|[\",;\t\r\n]").arg_true().to_numpy()
         return cells.cast(str).scatter(odd, _cells(column[odd])) if len(odd) else cells
 

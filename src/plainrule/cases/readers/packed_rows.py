@@ -68,5 +68,7 @@ def joined(parts: Sequence[Any]) -> Cells:
         return np.concatenate(parts)
     import polars as pl
 
-    series = [part.series if isinstance(part, PackedText) else pl.Series(part.tolist(), dtype=str) for part in parts]
+    series = [
+        part.series if isinstance(part, PackedText) else pl.Series(part.tolist(), dtype=pl.String) for part in parts
+    ]
     return cast(Cells, PackedText(pl.concat(series)))

@@ -72,8 +72,8 @@ class Decisions:
             return {"case": self.batch.ids[results.cases], **results.columns}
         counted = {OUTSIDE_RANGE: EXTRAPOLATED} if can_extrapolate(self.rules) else {}
         for name, meaning in (counted | {FILLED_IN: "A missing value was filled in for them."}).items():
-            if name in self.rules.computed and (count := np.count_nonzero(np.asarray(results.columns[name]) > 0)):
-                self.progress.note(f"{count:,} of {len(self.batch):,} cases have `{name}` above 0. {meaning}")
+            if name in self.rules.computed and (marked := np.count_nonzero(np.asarray(results.columns[name]) > 0)):
+                self.progress.note(f"{marked:,} of {len(self.batch):,} cases have `{name}` above 0. {meaning}")
         columns: Columns = {"case": self.batch.ids, **results.columns}
         if not results.clashes:
             return columns
