@@ -46,6 +46,12 @@ def test_many_zeros_in_a_body_mass_index_are_still_gaps():
     assert DecisionChain().fit(table, ILL).rule_set_.file.all(s.Input)[0].codes == (("0", None),)
 
 
+def test_what_is_recorded_only_for_the_ill_is_no_predictor():
+    table = pd.DataFrame({"onset": np.where(ILL, COLUMNS["age"], np.nan), "pulse": COLUMNS["pulse"], "dx": ILL})
+    card = plainrule.learn("tree", table, target="dx", allow_gaps=True, folds=0)
+    assert "recorded for one outcome only (name it in `use` to keep it): `onset`" in repr(card)
+
+
 @pytest.mark.parametrize("header", ["sex", "PTGENDER", "M/F", "race"])
 def test_codes_are_learned_only_once_they_are_named(header):
     table = pd.DataFrame({header: MALE + 1, "pulse": RANDOM.normal(70 + 3 * ILL, 9), "dx": ILL})

@@ -12,10 +12,11 @@ _WORDS = re.compile(r"[A-Z]+(?![a-z])|[A-Z]?[^\W\d_A-Z]+|\d+")
 _CLINICAL_UNIT = re.compile(r"hz|khz|db|mmhg|kpa|bpm|hu|suvr?|points|°[cf]|\w{1,6}/\w{1,4}", re.I)
 _PERSON = re.compile(r"(sub|subj|subject|participant|patient|person)(id|no|number|code)?|ptid|pid|rid|mrn|eid")
 _SITE = re.compile(r"(site|cent(re|er)|hospital|scanner)(id|name|code)?")
-_NOMINAL = re.compile(r"(pt)?(race|raccat|ethnicity|ethnicgroup|ethcat)")
+_NOMINAL = re.compile(r"(pt)?(race|raceth|raccat|ethnicity|ethnicgroup|ethcat)")
 _NEVER_ZERO = re.compile(
-    r"bmi|bodymassindex|(body)?(weight|height)|[sd]bp|(sys|dia|systolic|diastolic|mean|resting)?(bp|bloodpressure)"
-    r"|(fasting|plasma|serum|total)?(glucose|cholesterol|chol|creatinine|insulin|albumin)|skinthickness"
+    r"bmi|bodymassindex|(body)?(weight|height)|heartrate|pulse(rate)?|map|meanarterialpressure|skinthickness"
+    r"|(s|d|syst?|dia(st?)?|systolic|diastolic|mean|t?rest(ing)?)?(bps?|bloodpressure)(sys|dia)?|syst|diast"
+    r"|(fasting|plasma|serum|total)?(glucose|cholesterol|chol|creatinine|insulin|albumin|sodium|ha?emoglobin|hg?b)"
 )
 _COVARIATES = HeaderMatcher(COVARIATES.values())
 

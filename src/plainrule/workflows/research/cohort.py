@@ -197,7 +197,9 @@ def with_predictors(
     reasons = {column.header: column.reason for column in offered.unusable}
     reasons |= dict.fromkeys(offered.coded, f"{UNNAMED_CODES} (name them with " + Option("codes") + " to keep it)")
     doubts = {
-        column.header: _doubt(column, allow_gaps) for column in offered.columns if column.header not in (*named, *also)
+        column.header: _doubt(column, allow_gaps) or _one_sided(column, offered)
+        for column in offered.columns
+        if column.header not in (*named, *also)
     }
     reasons |= {
         header: doubt + " (name it in " + Option("use") + " to keep it)" for header, doubt in doubts.items() if doubt
@@ -246,6 +248,12 @@ def _doubt(column: Column, allow_gaps: bool) -> str | None:
         return "a serial number"
     # Each of its gaps would leave a case undetermined.
     return "missing in over a quarter of the rows" if not allow_gaps and np.isnan(column.values).mean() > 0.25 else None
+
+
+def _one_sided(column: Column, study: Study[Target]) -> str | None:
+    """A column such as the cause of death follows from the outcome."""
+    known = [not np.isnan(column.values[rows]).all() for rows in study.target.members.values() if rows.any()]
+    return "recorded for one outcome only" if len(known) > 1 and sum(known) == 1 else None
 
 
 def review_of(study: Study[Target], notes: Sequence[str], cautions: Sequence[str]) -> CohortSummary:
