@@ -1,7 +1,7 @@
 """The CPU time of each command and Python call, on a usual input and on one ten times as large, all synthetic.
 
 paths.py [WORD...] runs the paths whose name has one of the words. A path should take at most about ten times as long.
-`images.py`, `pinet.py`, `log.py`, `web.py` and `receiving.py` time images, the large log, the app and the DICOM service.
+Other scripts time images, the large log, the app and the DICOM service.
 """
 
 import os
