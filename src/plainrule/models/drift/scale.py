@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from plainrule.arrays import Floats
+from plainrule.arrays import Flags, Floats
 from plainrule.engine import RuleSet
 from plainrule.engine.batch import Batch
 from plainrule.engine.column_intake import GIVEN, MISSING, take_batch
@@ -83,6 +83,11 @@ def centre(centiles: Floats) -> float:
     return float(centiles @ (0.3, 0.4, 0.3))
 
 
+def centile_precision(low: float, high: float) -> float:
+    """How coarsely the centiles of a summary may be rounded, given its 10th and 90th."""
+    return min((high - low) / 50, low / 10 if low > 0 else np.inf)
+
+
 @dataclass(frozen=True, slots=True)
 class ReferenceScale:
     """A measurement that is above zero in every group is taken as a logarithm, so that a change of scale is a shift."""
@@ -101,6 +106,11 @@ class ReferenceScale:
 
     def centiles(self, group: s.Group) -> Floats:
         return self.scaled(np.array(self.summaries[group].centiles, np.float64))
+
+    def ties(self, values: Floats, group: s.Group) -> Flags:
+        """Whether each value (down) equals each of the group's centiles (across), but for their rounding."""
+        centiles = self.summaries[group].centiles
+        return np.isclose(values[:, None], centiles, rtol=1e-9, atol=centile_precision(centiles[0], centiles[2]) / 2)
 
     @property
     def width(self) -> float:

@@ -139,15 +139,21 @@ def _shifts(measured: ScaledSample, rows: Integers, tried: int) -> Iterator[Shif
 
 
 def _beyond(stick: ReferenceScale, observed: Observed) -> Flags:
-    """A case is beyond a bound if it is so for every group, however far the trends are carried."""
+    """A case is beyond a bound if it is so for every group, however far the trends are carried.
+
+    A value that ties with a centile is not beyond it. Most of a count or rating can lie there, and a trend or the
+    centile's rounding would push them all to one side.
+    """
     values, width = observed.every[stick.name], stick.width
     illness = {direction: _illness(stick, direction) for direction in (-1, 1)}
     beyond = np.ones((len(values), len(_BOUNDS)), np.bool_)
     for group, within_range in product(stick.summaries, (False, True)):
         adjusted, centiles = stick.adjusted(values, observed, group, within_range), stick.centiles(group)
+        ties = stick.ties(values, group)
         for at, (test, direction) in enumerate(_BOUNDS):
             further = test.widths * width + (illness[direction] if test.stops else 0.0)
-            beyond[:, at] &= direction * (adjusted - centiles[1 if test.tail == 0.5 else 1 + direction]) > further
+            centile = 1 if test.tail == 0.5 else 1 + direction
+            beyond[:, at] &= (direction * (adjusted - centiles[centile]) > further) & ~ties[:, centile]
     # A batch may well be of small heads, so only a wholly other scale of head size stops it.
     if stick.name == "intracranial":
         beyond &= [test in (_FAR, _TAILS) for test, _ in _BOUNDS]

@@ -14,7 +14,7 @@ from plainrule.cohorts.target import ClassTarget, Target, healthy_label
 from plainrule.engine import RuleSet
 from plainrule.engine.batch import Batch, Sheet
 from plainrule.engine.tools import is_measured
-from plainrule.models.drift.scale import Observed, observe
+from plainrule.models.drift.scale import Observed, centile_precision, observe
 from plainrule.models.rounding import significant, to_precision
 from plainrule.rules import syntax as s
 from plainrule.rules.populations import COVARIATES
@@ -33,10 +33,19 @@ Groups = Mapping[s.Group, NDArray[Any]]
 def summarise(description: str, observed: Observed, names: Sequence[str], groups: Groups) -> s.Reference:
     """The reference for these names. Each input's trends with age, sex and head size are kept where they are clear."""
     measured = [name for name in names if name in observed.declared and is_measured(observed.declared[name])]
-    trends = [trend for name in measured for trend in _trends(name, observed, groups)]
-    shown = dict.fromkeys([*names, *(trend.covariate for trend in trends)])
+    found = (trend for name in measured for trend in _trends(name, observed, groups))
+    trends = [trend for trend in found if not _has_small_count(trend.covariate, observed, groups)]
+    safe = (name for name in names if not _has_small_count(name, observed, groups))
+    shown = dict.fromkeys([*safe, *(trend.covariate for trend in trends)])
     summaries = (_summary(name, group, observed, rows) for name in shown for group, rows in groups.items())
     return s.Reference(description, tuple(groups), tuple(filter(None, summaries)), tuple(trends))
+
+
+def _has_small_count(name: str, observed: Observed, groups: Groups) -> bool:
+    """Whether so few in a group have one of its categories that the counts would give their labels away."""
+    declared, values = observed.declared.get(name), observed.usable[name]
+    codes = range(len(declared.categories) if declared else 0)
+    return any(0 < (values[rows] == code).sum() < FEWEST_SUMMARISED for rows in groups.values() for code in codes)
 
 
 def _summary(name: str, group: s.Group, observed: Observed, rows: NDArray[Any]) -> s.Summary | None:
@@ -49,7 +58,7 @@ def _summary(name: str, group: s.Group, observed: Observed, rows: NDArray[Any]) 
         return s.Summary(name, group.name, counts=tuple(zip(declared.categories, counts, strict=True)))
     low, median, high = np.quantile(values, CENTILES).tolist()
     # Rounding to a small share of the range also keeps any one person's value out of the file.
-    precision = min((high - low) / 50, low / 10 if low > 0 else np.inf)
+    precision = centile_precision(low, high)
     rounded = (to_precision(value, precision) if precision else value for value in (low, median, high))
     return s.Summary(name, group.name, tuple(rounded))
 
@@ -64,7 +73,7 @@ def _trends(name: str, observed: Observed, groups: Groups) -> Iterator[s.Trend]:
     relative = bool((values[~np.isnan(values)] > 0).all()) and unit_named(observed.declared[name].unit) != PERCENT
     design = np.column_stack([*covariates.values(), *groups.values()]).astype(np.float64)
     rows = ~np.isnan(values) & ~np.isnan(design).any(axis=1) & design[:, len(covariates) :].any(axis=1)
-    if rows.sum() < _FEWEST_FOR_A_TREND or not covariates:
+    if rows.sum() < _FEWEST_FOR_A_TREND or not covariates or (not relative and _is_skewed(values[rows])):
         return
     design, outcome = design[rows], 100 * np.log(values[rows]) if relative else values[rows]
     # A failed segmentation must not make a trend.
@@ -77,6 +86,12 @@ def _trends(name: str, observed: Observed, groups: Groups) -> Iterator[s.Trend]:
             yield s.Trend(
                 name, covariate, s.Number(significant(slope, 2), "%" if relative else None), _STEPS[covariate]
             )
+
+
+def _is_skewed(values: Floats) -> bool:
+    """By Kelly's measure. A long tail then sets the slope, which would push the crowd at its foot past the median."""
+    low, median, high = np.quantile(values, CENTILES)
+    return bool(abs(high + low - 2 * median) > (high - low) / 2)
 
 
 def _steps(covariate: str, observed: Observed) -> Floats | None:
