@@ -1,6 +1,7 @@
 """Recalibration at a site whose true risks are known."""
 
 import json
+import re
 import stat
 from functools import cache
 from pathlib import Path
@@ -87,10 +88,26 @@ def test_every_kind_of_file_gets_the_line_that_statsmodels_fits(kind):
 
 
 @pytest.mark.parametrize("kind", ["score", "points", "formula", "logistic", "bayes"])
-def test_a_cutoff_on_risk_stays_and_the_answers_follow_the_new_probability(kind):
-    old, new = decided(parent(kind)), decided(child(kind).rules)
-    assert ((new.prediction.astype(str) == "1") == (new.probability >= 0.5)).all()
-    assert child(kind).findings.recalibration.changed_answers == (old.prediction != new.prediction).sum() > 100
+def test_the_default_cutoff_moves_so_that_a_site_with_few_patients_still_finds_them(kind):
+    twice = recalibrate(child(kind).rules, site(300, -3, seed=2), target="ill").rules
+    for rules in (child(kind).rules, twice):
+        assert (decided(rules).prediction != decided(parent(kind)).prediction).mean() < 0.005
+
+
+def test_a_risk_that_someone_chose_stays_and_the_answers_follow_the_new_probability():
+    edited = plainrule.RuleSet.parse(re.sub(r"(at least|below) 0\.5\n", r"\1 0.25\n", parent("score").text))
+    asked = recalibrate(parent("logistic"), site(300, seed=2), target="ill", miss_cost=1).rules
+    for old, cutoff in ((parent("score", miss_cost=3), 0.25), (edited, 0.25), (asked, 0.5)):
+        card = recalibrate(old, NORTH, target="ill")
+        new = decided(card.rules)
+        assert ((new.prediction.astype(str) == "1") == (new.probability >= cutoff)).all()
+        assert card.findings.recalibration.changed_answers == (decided(old).prediction != new.prediction).sum() > 100
+        assert "lowered its sensitivity" in card.rules.file.header.cautions[0]
+
+
+def test_a_condition_that_was_added_to_a_learned_decision_is_kept():
+    text = parent("score").text.replace("at least 0.5\n", "at least 0.5 or marker is above 70\n")
+    assert "marker is above 70" in recalibrate(plainrule.RuleSet.parse(text), NORTH, target="ill").rules.text
 
 
 @pytest.mark.parametrize("kind", ["likelihood", "tree", "cart"])
@@ -113,10 +130,6 @@ def test_a_new_cutoff_can_be_asked_for_unless_the_decision_is_not_one():
     for kind in ("tree", "by hand"):
         with pytest.raises(PlainruleError, match="cannot be moved"):
             recalibrate(parent(kind), NORTH, target="ill", miss_cost=4)
-
-
-def test_a_fall_in_sensitivity_is_named():
-    assert "lowered its sensitivity" in child("score").rules.file.header.cautions[0]
 
 
 def test_a_file_that_decides_nothing_is_recalibrated_and_still_decides_nothing():

@@ -27,6 +27,7 @@ EVENTS_FOR_INTERCEPT, EVENTS_FOR_SLOPE = 10, 50
 _SUREST = 0.9999
 """A stated probability counts as no surer than this, since 0 and 1 have no log odds."""
 _FLATTEST = 0.01
+_MISS_COST, _SAME_ANSWERS = "miss cost", "same answers"
 
 
 @dataclass(frozen=True, slots=True)
@@ -99,7 +100,7 @@ class Recalibrator:
     def cutoff_sentence(self, cutoff: float | None) -> str:
         """What became of the decision's cutoff."""
         if cutoff is None:
-            if PROBABILITY in reached([self.decision.name], self.parent.plan.reads):
+            if self._reads_probability:
                 return "The cutoff on the probability is unchanged, and now means that risk at this site."
             return "The decision is unchanged: it does not read the probability, and may favour the less likely class."
         stated = number_text(cutoff)
@@ -107,18 +108,37 @@ class Recalibrator:
             return f"The cutoff, {stated}, was set for a {self.setting} at this site."
         if self.point.miss_cost:
             return f"The cutoff, {stated}, takes a miss to cost {self.point.miss_cost:g} false alarms."
-        if self.setting:
+        if self.setting == _SAME_ANSWERS:
+            return f"The cutoff moves with the probability, to {stated}, so that the answers stay the same."
+        if self._keeps_answers:
             return f"The cutoff had been set for a {self.setting}, so it moves with the probability, to {stated}."
         return f"The cutoff stays at {stated}, and now means that risk at this site."
 
     @property
     def setting(self) -> str:
-        """The sensitivity or specificity that the cutoff aims at, if it does."""
-        if self.point.is_stated:
-            aims = {"sensitivity": self.point.sensitivity, "specificity": self.point.specificity}
-            return next((f"{name} {share:g}" for name, share in aims.items() if share), "")
-        settings = self._origin.get("settings", "").split(", ")
-        return next((text for text in settings if text.split(" ")[0] in ("sensitivity", "specificity")), "")
+        """What the cutoff aims at, as the file's settings record it. Empty for a risk that the author wrote."""
+        point = self.point
+        aims = {"sensitivity": point.sensitivity, "specificity": point.specificity, _MISS_COST: point.miss_cost}
+        asked = [f"{name} {value:g}" for name, value in aims.items() if value]
+        settings = (*asked, *self._origin.get("settings", "").split(", "))
+        # Nobody chose the default of one half as a risk to act on. Where the outcome is rare, it would find no one.
+        default = _SAME_ANSWERS if self._parent_cutoff == OperatingPoint().probability else ""
+        return next((text for text in settings if text.startswith((*aims, _SAME_ANSWERS))), default)
+
+    @property
+    def _keeps_answers(self) -> bool:
+        return bool(self.setting) and not self.setting.startswith(_MISS_COST)
+
+    @cached_property
+    def _parent_cutoff(self) -> float | None:
+        """None where the decision is not one cutoff on the probability."""
+        if not self.can_move:
+            return None
+        if self._reads_probability:
+            cutoffs = {_cutoff_in(rule.when) for rule in self.decision.rules if rule.when}
+            return cutoffs.pop() if len(cutoffs) == 1 else None
+        # A compiled model decides on its own log odds, which would no longer agree with the probability.
+        return float(self._origin["cutoff"]) if "cutoff" in self._origin else None
 
     @cached_property
     def _origin(self) -> dict[str, str]:
@@ -127,6 +147,10 @@ class Recalibrator:
     @cached_property
     def _probability(self) -> s.Define:
         return probability_of(self.parent)
+
+    @property
+    def _reads_probability(self) -> bool:
+        return PROBABILITY in reached([self.decision.name], self.parent.plan.reads)
 
     @property
     def _is_table(self) -> bool:
@@ -152,14 +176,9 @@ class Recalibrator:
                 # A table of risks is rounded, and the cutoff must fall between its rounded rows.
                 chances = np.array([_short(chance) for chance in chances.tolist()])
             return self.point.probability_cutoff(chances, ill)
-        if not self.can_move:
-            return None
-        for term in s.walk(*s.terms_of(self.decision)):
-            match term:
-                case s.Comparison(s.Name(name), _, s.Number(cutoff)) if name == PROBABILITY:
-                    return line.of_number(cutoff, 2 if self._is_table else 4) if self.setting else None
-        # A compiled model decides on its own log odds, which would no longer agree with the probability.
-        return float(self._origin["cutoff"]) if "cutoff" in self._origin else None
+        if self._parent_cutoff is not None and self._keeps_answers:
+            return line.of_number(self._parent_cutoff, 2 if self._is_table else 4)
+        return None if self._reads_probability else self._parent_cutoff
 
     def _definitions(self, line: Line) -> Iterator[s.Define]:
         define = self._probability
@@ -215,6 +234,13 @@ def probability_of(rules: RuleSet) -> s.Define:
         f"{rules.name} does not itself define a `{PROBABILITY}` from 0 to 1, so there is nothing to recalibrate",
         "measure it here with " + Command("validate") + ", or fit it to your controls with " + Command("adapt"),
     )
+
+
+def _cutoff_in(condition: s.Node) -> float | None:
+    match condition:
+        case s.Comparison(s.Name(name), _, s.Number(cutoff, None)) if name == PROBABILITY:
+            return cutoff
+    return None
 
 
 def _is_logistic(value: s.Expression) -> bool:
