@@ -93,7 +93,10 @@ def test_sample_sizes_are_those_of_pmsampsize():
     assert binary.r2 == pytest.approx(0.2902, abs=0.002)
     assert [criterion.people for criterion in binary.criteria] == pytest.approx([617, 661, 221], abs=4)
     assert sample_size.for_events(24, 0.288, most=1 - (0.174**0.174 * 0.826**0.826) ** 2) == (623, 662)
-    assert [criterion.people for criterion in sample_size.for_numbers(500, 25, 0.2).criteria] == [918, 401, 259]
+    changes = np.array([-1.0, 0, 1])
+    assert [item.people for item in sample_size.for_numbers(500, 25, 0.2, changes).criteria] == [918, 401, 259]
+    # An SD of twice the mean: (1.962 * 2 / 0.1) ** 2 * (1 - 0.2) is 1,231.8.
+    assert sample_size.for_numbers(500, 25, 0.2, np.array([0, 0, 0, 4.0])).needed == 1232
     assert sample_size.for_events(30, 0.051, most=0.555) == pytest.approx((5143, 1039), abs=1)
 
 

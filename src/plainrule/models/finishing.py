@@ -91,7 +91,9 @@ def _sample_size(study: Study[Target], findings: ModelFindings, draft: Draft) ->
         return sample_size.for_classes(study.head_count, events, parameters, area.value if area else None)
     if has_number(study):
         r2 = findings.regression and findings.regression.figures.r2
-        return sample_size.for_numbers(study.head_count, parameters, r2.value if r2 else None)
+        return sample_size.for_numbers(
+            study.head_count, parameters, r2.value if r2 else None, study.target.quantity.values
+        )
     assert has_times(study)
     target, found = study.target, findings.survival and findings.survival.figures.c_index
     events, horizon = len(np.unique(study.people[target.events])), next(iter(horizons_in(draft.logic).values()))

@@ -3,10 +3,12 @@
 import math
 from bisect import bisect_left
 from collections.abc import Callable, Iterator
+from dataclasses import replace
 
 import numpy as np
-from scipy.stats import norm
+from scipy.stats import norm, t
 
+from plainrule.arrays import Floats
 from plainrule.models.validation.reporting import Criterion, Estimate, SampleSize
 from plainrule.models.validation.results import Calibration, Figures
 from plainrule.models.validation.survival_results import RiskAssessment, RiskFigures
@@ -43,10 +45,15 @@ def for_times(
     return _developing(people, events, parameters, r2, most, lambda r2: for_events(parameters, r2, most), precise)
 
 
-def for_numbers(people: int, parameters: int, r2: float | None) -> SampleSize:
-    """The fourth criterion, the mean to within 10% of itself, is left out: it depends on where the scale starts."""
+def for_numbers(people: int, parameters: int, r2: float | None, values: Floats) -> SampleSize:
+    """A tenth of the mean says nothing of a change or a z score, so that criterion needs `values` of one sign."""
     precise = Criterion("The residual SD is known to ±10%", _PEOPLE_FOR_RESIDUAL_SD + parameters)
-    return _developing(people, None, parameters, r2, 1, lambda r2: for_estimates(parameters, r2), precise)
+    found = _developing(people, None, parameters, r2, 1, lambda r2: for_estimates(parameters, r2), precise)
+    if values.min() < 0 < values.max():
+        return found
+    variation = float(values.std(ddof=1) / abs(values.mean()))
+    needed = (for_mean(parameters, share, variation) for share in (found.r2 or _WEAK, _WEAK))
+    return replace(found, criteria=(*found.criteria, Criterion("The mean is known to ±10%", *needed)))
 
 
 def _developing(
@@ -88,6 +95,16 @@ def for_estimates(parameters: int, r2: float) -> tuple[int, int]:
     # Just above the number of parameters, the apparent R² is so near 1 that the formula runs backwards.
     sizes = range(2 * parameters + 2, 10**9)
     return sizes[bisect_left(sizes, _SHRINKAGE, key=shrinkage)], math.ceil(1 + parameters * (1 - r2) / _OPTIMISM - 1e-9)
+
+
+def for_mean(parameters: int, r2: float, variation: float) -> int:
+    """The people needed for the intercept's interval to lie within a tenth of it. `variation` is SD over mean."""
+
+    def is_enough(people: int) -> bool:
+        return bool(t.ppf(0.975, people - parameters - 1) * variation * math.sqrt((1 - r2) / people) <= 0.1)
+
+    sizes = range(parameters + 2, 10**9)
+    return sizes[bisect_left(sizes, True, key=is_enough)]
 
 
 def r2_from_auc(auc: float, share: float) -> float:
