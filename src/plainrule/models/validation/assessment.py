@@ -21,6 +21,7 @@ from plainrule.metrics import auc_with_errors
 from plainrule.models.rounding import to_precision
 from plainrule.models.validation import calibration, intervals
 from plainrule.models.validation.answers import NO_ANSWER, Answers
+from plainrule.models.validation.cohort_table import subgroups_of
 from plainrule.models.validation.intervals import auc, proportion, ratio
 from plainrule.models.validation.reporting import FEWEST_PEOPLE
 from plainrule.models.validation.results import (
@@ -167,10 +168,12 @@ def assess(method: str, study: Study, answers: Answers, held_out: Sequence[Integ
     """`held_out` holds the folds on which the baselines are learned and tested."""
     truth, people, binary = study.target.codes, study.people, study.target.binary
     positive = 1 if binary else None
+    # With more than two classes, a subgroup's figures are not parted by class.
+    members, answered = [truth == 0, truth == 1] if binary else [], answers.classes != NO_ANSWER
+    counted = [*members, *(rows & known for rows in members for known in (answered, ~np.isnan(answers.scores[:, -1])))]
     subgroups = (
         Subgroup(factor, name, figures(answers.rows(rows), truth[rows], people[rows], positive))
-        for factor, levels in strata.items()
-        for name, rows in levels.items()
+        for factor, name, rows in subgroups_of(strata, counted, people)
     )
     found = Assessment(
         method,

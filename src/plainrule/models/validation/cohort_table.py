@@ -1,6 +1,6 @@
 """Describes a cohort by outcome, in such a way that no one person can be read from the table."""
 
-from collections.abc import Collection, Mapping, Sequence
+from collections.abc import Collection, Iterator, Mapping, Sequence
 
 import numpy as np
 import pandas as pd
@@ -67,10 +67,30 @@ def _described(column: Column, groups: Sequence[Flags], people: Integers) -> Cha
         if rows.any()
     ]
     for shown in (groups, groups[:1]):
-        if len(merged := _merged(named, shown, people)) > 1:
-            counts = ((listed(dict.fromkeys(names), "or"), _cases(rows, shown, groups)) for names, rows in merged)
+        if len(merged := _merged(named, shown, people, _MOST_CATEGORIES)) > 1:
+            counts = ((_title(names), _cases(rows, shown, groups)) for names, rows in merged)
             return Characteristic(label, None, (), tuple(counts))
     return Characteristic(label, None, (), ())
+
+
+def subgroups_of(
+    strata: Mapping[str, Mapping[str, Flags]], outcomes: Sequence[Flags], people: Integers
+) -> Iterator[tuple[str, str, Flags]]:
+    """Each factor, level and its rows. Levels are merged until none has only a few people with one of `outcomes`.
+
+    Leaving such a level out would not do: its counts are those of the cohort less those of the other levels.
+    """
+    everyone = np.ones(len(people), bool)
+    for factor, levels in strata.items():
+        named = [([name], rows) for name, rows in levels.items()]
+        if (rest := ~np.any([~everyone, *levels.values()], axis=0)).any():
+            named.append(([_OTHER], rest))
+        if len(merged := _merged(named, [everyone, *outcomes], people, len(named))) > 1:
+            yield from ((factor, _title(names), rows) for names, rows in merged)
+
+
+def _title(names: Sequence[str]) -> str:
+    return listed(dict.fromkeys(names), "or")
 
 
 def _quartiles(values: Floats, people: int, everyone: Floats) -> tuple[float, float, float] | None:
@@ -94,13 +114,13 @@ def _gap_counts(
     return ((_MISSING, _cases(gaps, next(safe, ()), groups)),)
 
 
-def _merged(levels: Sequence[Level], groups: Sequence[Flags], people: Integers) -> list[Level]:
+def _merged(levels: Sequence[Level], groups: Sequence[Flags], people: Integers, most: int) -> list[Level]:
     """The rare levels as one, with as many of the next smallest as it takes for that one not to be rare."""
     order = sorted(
         range(len(levels)), key=lambda at: (not _is_rare(levels[at][1], groups, people), levels[at][1].sum())
     )
     rare = sum(_is_rare(rows, groups, people) for _, rows in levels)
-    pooled = max(rare, len(levels) - _MOST_CATEGORIES + 1 if len(levels) > _MOST_CATEGORIES else 0)
+    pooled = max(rare, len(levels) - most + 1 if len(levels) > most else 0)
     if not pooled:
         return list(levels)
     while _is_rare(rows := np.any([levels[at][1] for at in order[:pooled]], axis=0), groups, people):

@@ -22,6 +22,7 @@ from plainrule.cohorts.study import Study
 from plainrule.cohorts.target import NumberTarget
 from plainrule.models.validation.answers import Estimates
 from plainrule.models.validation.assessment import Strata
+from plainrule.models.validation.cohort_table import subgroups_of
 from plainrule.models.validation.intervals import difference, magnitude, proportion
 from plainrule.models.validation.reporting import FEWEST_PEOPLE
 from plainrule.models.validation.results import (
@@ -46,8 +47,7 @@ def assess_estimates(
     observed, answered = quantity.values, ~np.isnan(estimates.values)
     subgroups = (
         RegressionSubgroup(factor, name, _figures(estimates.rows(rows), observed[rows], people[rows]))
-        for factor, levels in strata.items()
-        for name, rows in levels.items()
+        for factor, name, rows in subgroups_of(strata, [answered], people)
     )
     shown = np.random.default_rng(0).permutation(np.flatnonzero(answered))[:_MOST_POINTS]
     return Regression(

@@ -23,6 +23,7 @@ from plainrule.errors import Option, UsageError
 from plainrule.models.cox import RiskSets
 from plainrule.models.validation.answers import Estimates, run_batch
 from plainrule.models.validation.assessment import Strata
+from plainrule.models.validation.cohort_table import subgroups_of
 from plainrule.models.validation.intervals import difference, proportion
 from plainrule.models.validation.reporting import FEWEST_PEOPLE, Estimate, Rival
 from plainrule.models.validation.survival_results import (
@@ -127,11 +128,10 @@ def assess_risks(
         _at_horizon(horizon, horizon.time_in(target), scale, values, follow_up)
         for horizon, values in zip(risks.horizons.values(), risks.values.T, strict=True)
     )
+    early = follow_up.until(time).events
     subgroups = (
         RiskSubgroup(factor, name, _figures(main[rows], follow_up.rows(rows), time))
-        for factor, levels in strata.items()
-        for name, rows in levels.items()
-        if len(np.unique(study.people[rows])) >= FEWEST_PEOPLE
+        for factor, name, rows in subgroups_of(strata, [early & answered, ~early & answered], study.people)
     )
     return RiskAssessment(
         method,

@@ -28,8 +28,9 @@ from plainrule.reports.render import document as d
 
 _BY_PERSON = "Intervals allow for repeated rows of one person."
 ON_THE_ANSWERED = f"Figures are for the cases that got an answer. {_BY_PERSON}"
-_SMALL_GROUPS = (
-    f"A group of fewer than {FEWEST_PEOPLE} people is left out. With many small groups, some will stand out by chance."
+SMALL_GROUPS = (
+    f"Groups are merged where a count would be of fewer than {FEWEST_PEOPLE} people. With many small groups, some will "
+    "stand out by chance."
 )
 _SHOWN_REASONS = 6
 _SHOWN_SIZES = 8
@@ -68,7 +69,7 @@ def performance(assessment: Assessment) -> Iterator[d.Section]:
             _by_group("Subgroup", groups, assessment.figures, len(assessment.classes) == 2),
             *calibration_by_group("Subgroup", groups),
         ]
-        yield d.Section("By subgroup", [*tables, d.Paragraph(_SMALL_GROUPS, small=True)])
+        yield d.Section("By subgroup", [*tables, d.Paragraph(SMALL_GROUPS, small=True)])
 
 
 def repeats_section(spreads: Sequence[Spread]) -> d.Section:

@@ -2,9 +2,8 @@
 
 from collections.abc import Iterator, Sequence
 
-from plainrule.models.validation.reporting import FEWEST_PEOPLE
 from plainrule.models.validation.survival_results import HorizonResult, RiskAssessment, RiskFigures
-from plainrule.reports.cards.performance import ON_THE_ANSWERED, reasons
+from plainrule.reports.cards.performance import ON_THE_ANSWERED, SMALL_GROUPS, reasons
 from plainrule.reports.cards.summary import NOT_DEFINED, decimal, percent, risk_figures, side_by_side, with_interval
 from plainrule.reports.render import document as d
 from plainrule.rules.phrases import capitalised
@@ -110,11 +109,7 @@ def _subgroups(assessment: RiskAssessment) -> Iterator[d.Block]:
         rows.append(d.Row([f"{subgroup.factor}: {subgroup.name}", *counts, *cells]))
     widths = {"Cases": 0.6, "No answer": 0.7, "Events": 0.7, "C-index": 1} | dict.fromkeys(risk_figures(found), 1.1)
     yield d.Table([d.Column("Subgroup", width=1.8), *(d.Column(t, "right", w) for t, w in widths.items())], rows)
-    note = (
-        f"Events and calibration are {assessment.horizons[0].phrase}. A group of fewer than {FEWEST_PEOPLE} people is "
-        "left out. With many small groups, some will stand out by chance."
-    )
-    yield d.Paragraph(note, small=True)
+    yield d.Paragraph(f"Events and calibration are {assessment.horizons[0].phrase}. {SMALL_GROUPS}", small=True)
 
 
 def _recalibration(before: RiskAssessment, after: RiskAssessment) -> d.Section:
