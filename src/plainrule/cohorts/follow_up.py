@@ -15,6 +15,7 @@ from plainrule.metrics import binary_auc
 from plainrule.words import some
 
 _SPANS = {word for word in UNITS if len(word) > 1} | {"time", "duration", "length", "period", "t"}
+_HEART_RATE = {"hr"}
 _FOLLOWING = {
     "followup",
     "follow",
@@ -52,7 +53,9 @@ def follow_up_columns(study: Study) -> list[str]:
         shorter, longer = sorted((first, second), key=lambda times: times.mean() if len(times) else 0)
         censored = _look_censored(shorter, longer) and (shorter is second or not is_oriented)
         words = set(words_of(column.header)) | set(words_of(column.declared.label or ""))
-        is_span = bool(words & _SPANS) and words <= _SPANS | _FILLERS - {"disease", "total"}
+        is_span = bool(words & _SPANS - _HEART_RATE) and words <= _SPANS | _FILLERS - {"disease", "total"}
+        # A calendar year or a tumour's T stage has such a name too, but no values near zero.
+        is_span = is_span and bool(np.nanmin(column.values) <= np.nanmedian(column.values) / 3)
         if (
             _names_follow_up(column.header, target.header)
             or sum([is_span, is_event, censored]) > 1
