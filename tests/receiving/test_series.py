@@ -11,7 +11,7 @@ import pytest
 from pydicom import dcmread, uid
 
 from plainrule import PlainruleError
-from plainrule.home import data_folder, received_folder
+from plainrule.home import data_folder, log_path, received_folder
 from plainrule.imaging.segmentation import brain
 from plainrule.workflows import log
 from plainrule.workflows.clinic.peers import Tls
@@ -180,14 +180,20 @@ def test_an_unsuitable_study_is_listed_once_and_a_fault_stops_only_its_own_serie
     assert (len(settled()), list(hippocampi())) == (3, ["fault"])
 
 
-def test_a_decision_that_was_logged_but_never_issued_is_finished_and_not_made_again(start, tmp_path, monkeypatch):
+def test_a_decision_that_was_never_issued_is_finished_and_one_that_the_log_lost_is_listed(start, tmp_path, monkeypatch):
     with monkeypatch.context() as patch, start() as service:
         patch.setattr(LogRecorder, "documents", lambda *_: 1 / 0)
         send(service.settings.port, small_series(tmp_path))
         (item,) = settled()
     status.retry(item.key)
+    with start():
+        assert (settled(), [one.state for one in log.search()]) == ([], ["unsigned"])
+
+    log_path().unlink()
     start()
-    assert (settled(), [one.state for one in log.search()]) == ([], ["unsigned"])
+    assert "no longer in the log" in status.failed()[0].reason
+    status.retry(item.key)
+    assert (settled(), len(reports())) == ([], 1)
 
 
 def test_compressed_series_are_taken_as_they_come(start, system, tmp_path):

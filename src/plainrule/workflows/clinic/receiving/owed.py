@@ -1,10 +1,11 @@
 """What is owed to the PACS is read from the log, so no crash between signing and queueing can lose a report."""
 
-from plainrule.audit.log.chain import AlteredError, Entry
+from plainrule.audit.log.chain import AlteredError, Entry, with_receipt
 from plainrule.audit.log.search import LoggedReport, LogReader
 from plainrule.audit.provenance import Act
 from plainrule.audit.store import transaction
-from plainrule.workflows.clinic.receiving.store import DeliveryRow, ReceivingStore, SeriesRow
+from plainrule.errors import Message
+from plainrule.workflows.clinic.receiving.store import DeliveryRow, ReceivingStore, SeriesRow, SeriesState
 from plainrule.workflows.log import reading
 
 # A log that was restored from a backup lacks the last entry that was read, and is read again from its start.
@@ -43,3 +44,16 @@ def queue_owed(store: ReceivingStore) -> None:
             for delivery in found:
                 store.add(delivery)
             store.sql.execute("UPDATE log_read SET last = ?", [last])
+
+
+def list_lost_reports(store: ReceivingStore) -> None:
+    """A log that was restored from a backup lacks the latest reports, and their series would be on no list."""
+    reason = Message(
+        "its report is no longer in the log, as after a restore", "the PACS may have it; if not, try again"
+    )
+    with reading(None) as log:
+        reported = store.rows(SeriesRow, state=SeriesState.REPORTED)
+        lost = [row for row in reported if not with_receipt(log, row.receipt)]
+    with transaction(store.sql):
+        for row in lost:
+            store.update(row, state=SeriesState.FAILED, reason=reason, receipt="", reported_from=())

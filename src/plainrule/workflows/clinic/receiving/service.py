@@ -16,6 +16,7 @@ from plainrule.workflows.clinic.letterhead import site_letterhead
 from plainrule.workflows.clinic.receiving.delivering import Courier
 from plainrule.workflows.clinic.receiving.inbox import Inbox
 from plainrule.workflows.clinic.receiving.listener import Listener
+from plainrule.workflows.clinic.receiving.owed import list_lost_reports
 from plainrule.workflows.clinic.receiving.reporting import Clinic, Interrupted, Reporter, fault_in
 from plainrule.workflows.clinic.receiving.settings import ReceivingOptions, ReceivingSettings, saved
 from plainrule.workflows.clinic.receiving.store import TroubleRow, lock_path, open_store
@@ -78,6 +79,8 @@ class ReceivingService:
             with open_store(write=True) as store:
                 store.remove(TroubleRow)
                 store.sql.execute("UPDATE deliveries SET due = 0 WHERE due")
+                with suppress(PlainruleError):  # A damaged log must not keep images from being received.
+                    list_lost_reports(store)
             self._inbox = Inbox(settings)
             self._start(running)
             self._running = running.pop_all()
