@@ -110,7 +110,7 @@ class Listener(ThreadedAssociationServer):
 
     def _note_release(self, event: Event) -> None:
         """pynetdicom's own event for it can come after the connection has closed."""
-        if isinstance(event.primitive, A_RELEASE):
+        if isinstance(event.primitive, A_RELEASE):  # type: ignore[attr-defined]
             self._inbox.released(event.assoc)
 
     def _store(self, event: Event) -> int | Dataset:
