@@ -7,6 +7,8 @@ import openpyxl
 import pytest
 
 from plainrule import RuleSet, report
+from plainrule.cases.readers.workbook import read_workbook
+from plainrule.cases.source import ReadRequest
 from plainrule.workflows import log
 
 RULES = RuleSet.parse("""format 2
@@ -62,6 +64,12 @@ def clinic_list(locale, day):
     sheet.append(["Mean", None, None, None, "=AVERAGE(E4:E6)"])
     for cells in ("A1:H1", "E2:F2", *(f"{column}2:{column}3" for column in "ABCDGH")):
         sheet.merge_cells(cells)
+    sheet = book.create_sheet("Merged")
+    for row in [["MRN", "Age", "Loss"], [7, 70, 0.25], [None, 71], [], [8, None, 0.05], [9]]:
+        sheet.append(row)
+    sheet["A2"].number_format, sheet["C2"].number_format, sheet["C5"].number_format = "0000", "0%", "0%"
+    for cells in ("A2:A3", "C2:C4", "B3:B5"):
+        sheet.merge_cells(cells)
     return book
 
 
@@ -93,3 +101,10 @@ def test_every_format_gives_the_cases_that_the_sheet_shows(saved, tmp_path, name
         for one in log.search()
     }
     assert found == EXPECTED
+
+
+@pytest.mark.parametrize("suffix", ["xlsx", "xls", "ods"])
+def test_a_cell_that_is_merged_down_holds_for_each_of_its_rows_and_no_other(saved, suffix):
+    (block,) = read_workbook((saved / f"british.{suffix}").read_bytes(), "", "Merged", ReadRequest()).blocks
+    rows = [[cell if cell == "0007" else cell and float(cell) for cell in row] for row in block.rows]
+    assert rows == [["0007", 70, 0.25], ["0007", 71, 0.25], [8, 71, 0.05], [9, "", ""]]

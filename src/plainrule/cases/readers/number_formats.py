@@ -22,7 +22,7 @@ _OF_AN_ID = re.compile(rf"(?=.*00)(?:{_PART.pattern})+")
 _ODS_OF_AN_ID = re.compile(
     rb'<number:number-style (?:(?!</number:number-style>).)*?min-integer-digits="(?:[2-9]|\d\d)"'
 )
-_TABLE, _OFFICE = (f"{{urn:oasis:names:tc:opendocument:xmlns:{name}:1.0}}" for name in ("table", "office"))
+TABLE, _OFFICE = (f"{{urn:oasis:names:tc:opendocument:xmlns:{name}:1.0}}" for name in ("table", "office"))
 
 
 def as_id(cell: object, code: str) -> object:
@@ -56,12 +56,12 @@ def has_id_format(data: bytes) -> bool:
     """Few workbooks have one, and reading formats takes many times longer than reading values."""
     if not data.startswith(b"PK"):
         codes = [one.format_str for one in _xls(data).format_map.values()]
-    elif content := _member(data, "content.xml"):
+    elif content := member(data, "content.xml"):
         return any(
-            _ODS_OF_AN_ID.search(text) for text in (content.partition(b"<office:body")[0], _member(data, "styles.xml"))
+            _ODS_OF_AN_ID.search(text) for text in (content.partition(b"<office:body")[0], member(data, "styles.xml"))
         )
     else:
-        styles = _member(data, "xl/styles.xml").decode(errors="replace")
+        styles = member(data, "xl/styles.xml").decode(errors="replace")
         codes = [unescape(code, {"&quot;": '"'}) for code in _CODE.findall(styles)]
     return any(_OF_AN_ID.fullmatch(code.partition(";")[0]) for code in codes if code)
 
@@ -70,12 +70,12 @@ def formats_in(data: bytes, sheet: str, numbers: Sequence[int], positions: Seque
     """Of the rows with these numbers, which count from one, and the columns at these positions."""
     if not data.startswith(b"PK"):
         return _xls_formats(data, sheet, numbers, positions)
-    if content := _member(data, "content.xml"):
+    if content := member(data, "content.xml"):
         return _ods_formats(content, sheet, numbers, positions)
-    return _xlsx_formats(data, sheet, numbers, positions) if _member(data, "xl/styles.xml") else iter(())
+    return _xlsx_formats(data, sheet, numbers, positions) if member(data, "xl/styles.xml") else iter(())
 
 
-def _member(data: bytes, name: str) -> bytes:
+def member(data: bytes, name: str) -> bytes:
     with zipfile.ZipFile(io.BytesIO(data)) as archive:
         return archive.read(name) if name in archive.namelist() else b""
 
@@ -116,24 +116,24 @@ def _xls_formats(data: bytes, sheet: str, numbers: Sequence[int], positions: Seq
 
 def _ods_formats(content: bytes, sheet: str, numbers: Sequence[int], positions: Sequence[int]) -> Formats:
     """OpenDocument stores each cell's text as it is shown, which gives its format away."""
-    rows, last, codes = _ods_rows(content, sheet), 0, dict[int, str]()
+    rows, last, codes = ods_rows(content, sheet), 0, dict[int, str]()
     for number in numbers:
         while last < number and (row := next(rows, None)) is not None:
-            last += int(row.get(f"{_TABLE}number-rows-repeated", 1))
+            last += int(row.get(f"{TABLE}number-rows-repeated", 1))
             codes, start = {}, 0
             for cell in row:
-                end = start + int(cell.get(f"{_TABLE}number-columns-repeated", 1))
+                end = start + int(cell.get(f"{TABLE}number-columns-repeated", 1))
                 codes |= {at: _ods_code(cell) for at in positions if start <= at < end}
                 start = end
         yield codes
 
 
-def _ods_rows(content: bytes, sheet: str) -> Iterator[Element]:
+def ods_rows(content: bytes, sheet: str) -> Iterator[Element]:
     is_wanted = False
     for event, element in iterparse(io.BytesIO(content), ("start", "end")):
-        if (event, element.tag) == ("start", f"{_TABLE}table"):
-            is_wanted = element.get(f"{_TABLE}name") == sheet
-        elif (event, element.tag) == ("end", f"{_TABLE}table-row"):
+        if (event, element.tag) == ("start", f"{TABLE}table"):
+            is_wanted = element.get(f"{TABLE}name") == sheet
+        elif (event, element.tag) == ("end", f"{TABLE}table-row"):
             yield from [element] if is_wanted else ()
             element.clear()
 

@@ -11,7 +11,8 @@ from dataclasses import replace
 
 from python_calamine import CalamineError, CalamineWorkbook, CellError, SheetTypeEnum, SheetVisibleEnum
 
-from plainrule.cases.readers.number_formats import as_id, as_percent, formats_in, has_id_format
+from plainrule.cases.readers.merged_cells import Span, filled_down, ods_spans
+from plainrule.cases.readers.number_formats import as_id, as_percent, formats_in, has_id_format, member
 from plainrule.cases.readers.raw_table import (
     EVIDENCE_ROWS,
     MAX_CELLS,
@@ -33,7 +34,7 @@ from plainrule.words import listed, suggest
 
 MAX_UNPACKED_MEGABYTES = 500
 
-_UNREADABLE = (CalamineError, zipfile.BadZipFile, zlib.error, EOFError, NotImplementedError, RuntimeError)
+_UNREADABLE = (CalamineError, zipfile.BadZipFile, zlib.error, EOFError, NotImplementedError, RuntimeError, SyntaxError)
 _EXTENT = re.compile(rb'<dimension ref="[A-Z]+\d+:([A-Z]{1,3})(\d{1,7})"')
 
 
@@ -87,21 +88,32 @@ def read_workbook(data: bytes, place: str, sheet: str | None, request: ReadReque
             remedy = suggest(sheet, book.sheet_names, f"it has {listed(book.sheet_names)}")
             raise PlainruleError(f"there is no sheet `{sheet}`", remedy, place)
         name, grid = _chosen(book, place) if sheet is None else (sheet, _grid(book, sheet, place, ()))
-        return _as_shown(grid, data, name, request)
+        (block,) = _as_shown(grid, data, name, request).blocks
+        return replace(grid, blocks=[filled_down(block, _spans(book, data, name, block))])
     except _UNREADABLE as error:
         message = f"{place}: this is not a workbook that can be read ({error}); save it again as xlsx, with no password"
         raise PlainruleError(message) from error
+
+
+def _spans(book: CalamineWorkbook, data: bytes, sheet: str, block: RowBlock) -> list[Span]:
+    """Finding them means reading the sheet again, which one without gaps is spared."""
+    if not any("" in row for row in block.rows):
+        return []
+    if data.startswith(b"PK") and (content := member(data, "content.xml")):
+        return list(ods_spans(content, sheet))
+    ranges = book.get_sheet_by_name(sheet, load_merged_cells=True).merged_cell_ranges
+    return [Span(top + 1, bottom + 1, left) for (top, left), (bottom, _) in ranges]
 
 
 def _check_size(data: bytes, place: str) -> None:
     if not data.startswith(b"PK"):
         return
     with zipfile.ZipFile(io.BytesIO(data)) as archive:
-        if sum(member.file_size for member in archive.infolist()) > MAX_UNPACKED_MEGABYTES * 10**6:
+        if sum(part.file_size for part in archive.infolist()) > MAX_UNPACKED_MEGABYTES * 10**6:
             raise PlainruleError(f"a workbook may unpack to at most {MAX_UNPACKED_MEGABYTES} MB", "save as CSV", place)
         for name in archive.namelist():
-            with archive.open(name) as member:
-                extent = _EXTENT.search(member.read(4096))
+            with archive.open(name) as part:
+                extent = _EXTENT.search(part.read(4096))
             columns = sum((letter - 64) * 26**power for power, letter in enumerate(extent[1][::-1])) if extent else 0
             if extent and columns * int(extent[2]) > MAX_CELLS:
                 message = f"a sheet may span at most {MAX_CELLS:,} cells; delete stray cells, or save it as CSV"
