@@ -51,8 +51,19 @@ def test_a_log_that_is_put_back_from_a_backup_is_read_afresh(nurse):
     shutil.copy(log_path(), "backup")
     signing.sign_off(receipts["a"], SIGNER)
     assert listed(nurse.get("/")) == list("bcd")
+    assert "not whole" not in words(nurse.get("/"))
     shutil.copy("backup", log_path())
-    assert listed(nurse.get("/")) == list("abcd")
+    assert listed(page := nurse.get("/")) == list("abcd")
+    assert "replaced by an older copy" in words(page)
+    nurse.send("/settings/restored", {"reason": "The disk failed", "clinician": SIGNER})
+    assert "not whole" not in words(nurse.get("/"))
+
+
+def test_a_clinic_whose_log_is_gone_is_not_welcomed_as_a_new_one(nurse):
+    audit.reported(audit.rules())
+    log_path().unlink()
+    page = words(nurse.get("/"))
+    assert ("emptied, moved or deleted" in page, "No report has been made yet" in page) == (True, False)
 
 
 def test_behind_a_backlog_the_latest_are_in_sight_and_every_report_is_reached(nurse):

@@ -158,6 +158,17 @@ def test_a_name_too_long_for_utf_8_stays_whole_in_the_scanners_character_set():
     assert b"mm^3" in report.structured_report
 
 
+@pytest.mark.parametrize(
+    ("key", "mark"), [("3fa9c1d27b4011aa" + "0" * 48, "key 3fa9 c1d2 7b40 11aa"), ("", "typed name")]
+)
+def test_the_sr_says_what_a_sign_off_and_an_override_were_signed_with(key, mark):
+    notes = [replace(note, key=key) for note in (OVERRIDE, SIGN)]
+    structured = read(dicom(particulars=noted(*notes)).structured_report)
+    text = " ".join(one.value for one in structured.iterall() if one.keyword == "TextValue")
+    assert f"Signed off by {SIGN.by}, 2026-05-06 07:08 UTC ({mark})" in text
+    assert f"Overridden by {OVERRIDE.by} ({mark})" in text
+
+
 def test_an_override_takes_the_place_of_the_outcome():
     assert answers(dicom(trace(patients.LARGE), noted(OVERRIDE)))["Impression"] == "Undetermined"
 

@@ -9,6 +9,7 @@ from flask.typing import ResponseReturnValue
 
 from plainrule.audit.batches import Worklist
 from plainrule.audit.log.unsigned import last_entry
+from plainrule.audit.log.verify import losses
 from plainrule.errors import PlainruleError
 from plainrule.rules.phrases import counted
 from plainrule.web.pages.scanning import uploaded_scans
@@ -56,7 +57,7 @@ def work() -> ResponseReturnValue:
             return []
 
     unsigned, recalls, ends = read(waiting_to_be_signed), read(withdrawals.waiting), read(_end_of_log)
-    tasks = [task for source in (_series, _uploads, _batches, _stops) for task in read(source)]
+    tasks = [task for source in (_losses, _series, _uploads, _batches, _stops) for task in read(source)]
     failed += sorted((task for task, has_failed in tasks if has_failed), key=lambda task: task.time)
     under_way = [task for task, has_failed in tasks if not has_failed]
     receiving = status_line()
@@ -97,8 +98,14 @@ def _end_of_log() -> list[str]:
         return [last_entry(opened)[1]] if log.reader_of(opened).editions() else []
 
 
-def _series() -> Iterator[tuple[Task, bool]]:
+def _losses() -> Iterator[tuple[Task, bool]]:
     """Like the other sources, each task with whether it has failed."""
+    with log.reading(None) as opened:
+        for loss in losses(opened):
+            yield Task("The log is not whole", reason=loss, address=url_for("backups.verify")), True
+
+
+def _series() -> Iterator[tuple[Task, bool]]:
     yield from ((_task_of(item), True) for item in (*status.troubles(), *status.failed()))
     yield from ((_task_of(item), not status.is_running()) for item in status.in_progress())
     yield from ((_task_of(item), bool(item.reason)) for item in status.deliveries())
