@@ -76,7 +76,7 @@ def test_a_damaged_log_is_explained_and_does_not_fail_the_pdf(plainrule):
     told = plainrule("doctor", code=1).stdout
     assert "FAILED  log" in told
     assert "help: tell whoever" in told
-    assert "1 of 11 checks failed" in told
+    assert "1 of 12 checks failed" in told
 
 
 def test_a_damaged_record_of_sources_is_found(failures):
