@@ -113,6 +113,20 @@ def test_what_cannot_give_an_honest_risk_is_refused(change, options, said):
         api.learn("survival", change(cohort(200)), **OPTIONS | {"horizon": "2y"} | options)
 
 
+def test_an_age_at_the_end_of_follow_up_is_refused():
+    frame = cohort(200)
+    frame["age2"] = frame["age"] + frame["months"] / 12
+    with pytest.raises(api.PlainruleError, match="`age2` looks like a follow-up time"):
+        api.learn("survival", frame, horizon="2y", **OPTIONS)
+
+
+def test_risks_that_differ_only_by_fold_have_no_calibration_slope():
+    frame = cohort(600)[["months", "status"]].assign(noise=np.random.default_rng(5).normal(size=600))
+    card = api.learn("survival", frame, horizon="2y", **OPTIONS)
+    assert not card.rules.plan.inputs
+    assert card.findings.survival.figures.slope is None
+
+
 def test_a_column_that_orders_the_events_too_well_is_named():
     frame = cohort(200)
     frame["marker"] = np.random.default_rng(1).normal(0, 0.2, 200) - np.log1p(frame["months"])

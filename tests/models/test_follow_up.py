@@ -137,6 +137,11 @@ def test_follow_up_is_found_beside_competing_events_too():
     assert suspects(pd.DataFrame({"time": RANDOM.uniform(1, 60, 300)}), np.arange(300) % 3, "status") == ["time"]
 
 
+def test_a_time_that_is_named_after_the_target_is_follow_up_if_the_events_come_sooner():
+    columns = {"t.tdm": RANDOM.gamma(2, 30 - 20 * ILL), "tdm_size": RANDOM.gamma(2, 30 - 20 * ILL)}
+    assert suspects(pd.DataFrame(columns), ILL, "e.tdm") == ["t.tdm"]
+
+
 def test_other_times_and_other_protective_measurements_are_innocent():
     columns = {
         "prothrombin_time": RANDOM.normal(12 + ILL, 1),

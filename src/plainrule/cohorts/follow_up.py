@@ -7,7 +7,7 @@ from plainrule.arrays import Flags, Floats
 from plainrule.cohorts.columns import Column
 from plainrule.cohorts.concordance import concordance
 from plainrule.cohorts.leaks import STRONG_AUC
-from plainrule.cohorts.roles import words_of
+from plainrule.cohorts.roles import is_age, words_of
 from plainrule.cohorts.study import LEAST_PEOPLE, Study
 from plainrule.cohorts.target import ClassTarget, TargetClass, TimeTarget
 from plainrule.cohorts.times import CENSORING_WORDS, EVENT_WORDS, UNITS
@@ -56,8 +56,12 @@ def follow_up_columns(study: Study) -> list[str]:
         is_span = bool(words & _SPANS - _HEART_RATE) and words <= _SPANS | _FILLERS - {"disease", "total"}
         # A calendar year or a tumour's T stage has such a name too, but no values near zero.
         is_span = is_span and bool(np.nanmin(column.values) <= np.nanmedian(column.values) / 3)
+        # As `t.tdm` is beside `e.tdm`.
+        shared = words & set(words_of(target.header))
+        is_paired = bool(shared and words & _SPANS) and words <= _SPANS | _FILLERS | shared and shorter is second
         if (
             _names_follow_up(column.header, target.header)
+            or is_paired
             or sum([is_span, is_event, censored]) > 1
             or (censored and _end_together(shorter, longer))
         ):
@@ -66,10 +70,15 @@ def follow_up_columns(study: Study) -> list[str]:
 
 
 def other_times(study: Study[TimeTarget]) -> list[str]:
-    """The predictors that repeat the follow-up, or time another outcome, which is the same for most of the censored."""
+    """The predictors that repeat the follow-up, or time another outcome, which is the same for most of the censored.
+
+    An age at the end of follow-up repeats it too, once the age at its start is taken away.
+    """
     target = study.target
+    ages = [column.values for column in study.columns if is_age(column.header)]
 
     def repeats(values: Floats, rows: Flags) -> bool:
+        rows = rows & ~np.isnan(values)
         values, times = values[rows], target.times[rows]
         varies = len(values) >= LEAST_PEOPLE and np.ptp(values) > 0 and np.ptp(times) > 0
         return bool(varies and spearmanr(values, times).statistic >= _ALIKE)
@@ -78,7 +87,7 @@ def other_times(study: Study[TimeTarget]) -> list[str]:
         column.header
         for column in filter(_could_be_a_time, study.columns)
         if _names_follow_up(column.header, target.header)
-        or any(repeats(column.values, rows & ~np.isnan(column.values)) for rows in target.members.values())
+        or any(repeats(column.values - start, rows) for start in (0, *ages) for rows in target.members.values())
     ]
 
 

@@ -14,7 +14,7 @@ from plainrule.models.validation.results import Calibration, CalibrationBin
 
 _NEAREST = 1e-9
 """A probability of 0 or 1 counts as this far from it."""
-_LEAST_SPREAD = 0.05
+LEAST_SPREAD = 0.05
 """Log odds that vary less than this differ only by the folds' prevalences, and have no slope."""
 _MOST_STEPS = 40
 _CASES_PER_BIN = 30
@@ -74,7 +74,7 @@ def fit_intercept(log_odds: Floats, ill: Flags, people: Integers) -> Estimate | 
 
 def fit_line(log_odds: Floats, ill: Flags, people: Integers) -> list[Estimate] | None:
     """The intercept and the slope, fitted together."""
-    if fewer_outcomes(ill, people) < FEWEST_PEOPLE or log_odds.std() < _LEAST_SPREAD:
+    if fewer_outcomes(ill, people) < FEWEST_PEOPLE or log_odds.std() < LEAST_SPREAD:
         return None
     fit = regress(np.column_stack([np.ones(len(ill)), log_odds]), ill, people)
     return fit.coefficients if fit else None
@@ -129,7 +129,7 @@ def smooth_curve(chances: Floats, ill: Flags, people: Integers) -> tuple[tuple[f
     knots = np.quantile(log_odds, [0.1, 0.5, 0.9])
     if fewer_outcomes(ill, people) < _EVENTS_FOR_CURVE or len(np.unique(chances)) < _VALUES_FOR_CURVE:
         return ()
-    if np.diff(knots).min() < _LEAST_SPREAD or not (fit := regress(_spline(log_odds, knots), ill, people)):
+    if np.diff(knots).min() < LEAST_SPREAD or not (fit := regress(_spline(log_odds, knots), ill, people)):
         return ()
     grid = np.linspace(np.quantile(chances, 0.01), np.quantile(chances, 0.99), 50)
     observed = fit.estimates(_spline(log_odds_of(grid), knots))

@@ -23,6 +23,7 @@ from plainrule.errors import Option, UsageError
 from plainrule.models.cox import RiskSets
 from plainrule.models.validation.answers import Estimates, run_batch
 from plainrule.models.validation.assessment import Strata
+from plainrule.models.validation.calibration import LEAST_SPREAD
 from plainrule.models.validation.cohort_table import subgroups_of
 from plainrule.models.validation.intervals import difference, proportion
 from plainrule.models.validation.reporting import FEWEST_PEOPLE, Estimate, Rival
@@ -155,14 +156,14 @@ def _figures(risks: Floats, follow_up: FollowUp, time: float) -> RiskFigures:
     found = RiskFigures(len(answered), undetermined, int(follow_up.until(time).events.sum()), follow_up.c_index(risks))
     if len(np.unique(follow_up.people)) < FEWEST_PEOPLE or not (observed := follow_up.risk(time)):
         return found
-    expected = float(risks.mean())
+    expected, scores = float(risks.mean()), log_hazards(risks)
     ratios = (observed.value, observed.low, observed.high)
     return replace(
         found,
         expected=expected,
         observed=observed,
         observed_to_expected=Estimate(*(value / expected for value in ratios)) if expected else None,
-        slope=follow_up.until(time).coefficients(log_hazards(risks)[:, None])[0],
+        slope=follow_up.until(time).coefficients(scores[:, None])[0] if scores.std() >= LEAST_SPREAD else None,
         brier=follow_up.brier(risks, time),
     )
 
