@@ -121,8 +121,7 @@ def test_an_age_at_the_end_of_follow_up_is_refused():
 
 
 def test_risks_that_differ_only_by_fold_have_no_calibration_slope():
-    frame = cohort(600)[["months", "status"]].assign(noise=np.random.default_rng(5).normal(size=600))
-    card = api.learn("survival", frame, horizon="2y", **OPTIONS)
+    card = api.learn("survival", cohort(), horizon="2y", use="albumin", direction="albumin=+", **OPTIONS)
     assert not card.rules.plan.inputs
     assert card.findings.survival.figures.slope is None
 
