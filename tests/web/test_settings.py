@@ -80,13 +80,18 @@ def test_a_letterhead_is_previewed_saved_and_printed_at_once(nurse):
     assert not list(data_folder().glob("letterhead*"))
 
 
-def test_a_stop_is_listed_and_lifted(nurse, rules):
+def test_a_stop_is_listed_and_lifted_and_its_patients_are_reported_again(nurse, rules):
     report(rules, saved(scaled(CONTROLS[:12], 0.4), "in.csv"), output="out", formats=["txt"], site="South")
     assert "1 in force" in words(nurse.get("/settings"))
+    stopped, again = next(log.search()), {"rules": f"{rules.name}@{rules.version}", "reason": "Lifted", **MANAGER}
+    assert "still stopped" in words(nurse.send(f"/reports/{stopped.receipt}/again", again))
     assert "South" in words(nurse.get("/settings/drift"))
     listed = nurse.send(f"/settings/drift/{stops.stops()[0].id}", {"reason": "The unit was mended", **MANAGER})
     assert "The unit was mended" in words(listed)
     assert stops.stops()[0].lift.by == "Clinic manager"
+    nurse.send(f"/reports/{stopped.receipt}/again", again)
+    assert log.find(stopped.receipt).latest_receipt == (repeat := next(log.search())).receipt
+    assert set(stopped.outcomes.values()) == {"undetermined"} != set(repeat.outcomes.values())
 
 
 def test_rules_are_checked_adapted_and_then_offered(nurse, quick_keys):

@@ -6,7 +6,7 @@ from dataclasses import dataclass, replace
 from functools import partial
 from typing import TYPE_CHECKING
 
-from flask import Blueprint, abort, redirect, render_template, request, url_for
+from flask import Blueprint, abort, current_app, redirect, render_template, request, url_for
 from flask.typing import ResponseReturnValue
 
 from plainrule.engine import RuleSet
@@ -22,6 +22,8 @@ from plainrule.web.signatory import signatory, signing_fields
 from plainrule.web.state import app_state, installed, label_of
 from plainrule.web.wording import in_app_words
 from plainrule.workflows.clinic import adoption
+from plainrule.workflows.clinic.receiving.settings import saved
+from plainrule.workflows.images.finding import takes_heads
 from plainrule.workflows.rulesets import installed_rules
 
 if TYPE_CHECKING:
@@ -154,13 +156,27 @@ def result(key: str) -> ResponseReturnValue:
         return _refused(rules, sent, job)
     sent.forget_uploads()
     _JOBS.put((rules, Form(), job), key)
-    form = Form(FieldGroup("", signing_fields()))
+    form = Form(FieldGroup("", [*_received_scans_field(rules, job.result.adapted), *signing_fields()]))
     with form.blaming():
         if job.result.adapted and (clinician := signatory(form)):
             used = adoption.put_in_use(job.result.adapted.rules, clinician, operator=app_state().operator)
+            if form.typed.get("received") == "adapted":
+                _receive_under(used.name)
             return redirect(url_for("rulesets.one", label=label_of(used)), 303)
     shown = {"rules": rules, "found": job.result, "notes": job.notes, "in_words": in_words}
     return render_template("controls_result.html", form=form, **shown), form.status
+
+
+def _received_scans_field(rules: RuleSet, adaptation: Adaptation | None) -> list[Field]:
+    """Scans would else go on being reported under the rules that were just found not to fit them."""
+    if not (adaptation and takes_heads(adaptation.rules) and saved().rules == rules.name):
+        return []
+    choices = [("adapted", "The adapted rule set"), ("same", f"{rules.name}, as now")]
+    return [Field("received", "Report received scans under", "choice", choices=choices, default="adapted")]
+
+
+def _receive_under(name: str) -> None:
+    current_app.extensions["receiver"].change(replace(saved(), rules=name))
 
 
 @routes.route("/<label>/stop", methods=["GET", "POST"])
@@ -169,6 +185,10 @@ def give_up(label: str) -> ResponseReturnValue:
     rules, form = installed(label)[0], Form()
     with form.blaming():
         if form.is_ready:
+            with installed_rules() as shelf:
+                is_last = [one.label for one in shelf.adopted() if one.name == rules.name] == [label_of(rules)]
+            if is_last and saved().rules == rules.name:
+                _receive_under(rules.file.header.parents[0].name)
             adoption.take_out_of_use(label_of(rules))
             return redirect(url_for(".choose"), 303)
     return render_template("give_up.html", rules=rules, form=form), form.status

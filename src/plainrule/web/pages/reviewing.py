@@ -1,4 +1,4 @@
-"""A report on the screen, its downloads, and a clinician's sign-off, override or withdrawal."""
+"""A report on the screen, its downloads, and a clinician's sign-off, override, repeat or withdrawal."""
 
 from flask import Blueprint, Response, redirect, render_template, request, url_for
 from flask.typing import ResponseReturnValue
@@ -14,13 +14,16 @@ from plainrule.web.fields import Field
 from plainrule.web.forms import FieldGroup, Form
 from plainrule.web.memory import once
 from plainrule.web.sheet import EmbeddedPage
-from plainrule.web.signatory import signatory, signing_fields
-from plainrule.web.state import app_state
+from plainrule.web.signatory import proven_name, signatory, signing_fields
+from plainrule.web.state import app_state, label_of
 from plainrule.web.summary import shared_texts, summaries
+from plainrule.web.wording import title_of
 from plainrule.web.worklist import next_unsigned, onward_from
 from plainrule.workflows.clinic import signing
+from plainrule.workflows.clinic.adoption import adapted_from
 from plainrule.workflows.clinic.receiving.status import notes_on
 from plainrule.workflows.images.kept import scan_hash
+from plainrule.workflows.issuing.documents import Style
 
 routes = Blueprint("reviewing", __name__, url_prefix="/reports/<receipt>")
 routes.add_app_template_global(shared_texts)
@@ -46,6 +49,7 @@ def report(receipt: str) -> ResponseReturnValue:
         sheet=EmbeddedPage.of(html),
         form=form,
         has_scan=bool(scan_hash(logged.case.records)),
+        can_repeat=bool(_rules_to_repeat_under(logged)),
         awaits_a_look=signing.awaits_a_look(logged),
         notes=app_state().notes.get(logged.receipt),
         sign_off=last_act(logged.notes) if logged.signed_by else None,
@@ -79,6 +83,30 @@ def override(receipt: str) -> ResponseReturnValue:
             why = form.typed["reason"]
             return back_to(signing.override(receipt, by, chosen, why, decision=decision, operator=app_state().operator))
     return act_page("override.html", logged, form)
+
+
+@routes.route("/again", methods=["GET", "POST"])
+@once
+def again(receipt: str) -> ResponseReturnValue:
+    """A received scan cannot be sent a second time, and a typed case should not have to be."""
+    logged, state = logged_report(receipt), app_state()
+    offered = {label_of(rules): rules for rules in _rules_to_repeat_under(logged)}
+    choices = [(label, title_of(rules)) for label, rules in offered.items()]
+    rules = Field("rules", "Rule set", "choice", choices=choices, required=True)
+    form = Form(FieldGroup("", [rules, _REASON, *signing_fields()]))
+    with form.blaming():
+        if by := proven_name(form):
+            refuse_unseen_change(logged)
+            trace = signing.decided_again(logged, offered[form.typed["rules"]])
+            style, why = Style(("html",), state.letterhead), form.typed["reason"]
+            return back_to(signing.report_again(receipt, trace, style, by, why, operator=state.operator).report)
+    return act_page("again.html", logged, form)
+
+
+def _rules_to_repeat_under(logged: LoggedReport) -> list[RuleSet]:
+    """Those adapted from its rules and, if it was stopped as drift, its own."""
+    is_stopped = logged.case.screening and logged.case.screening.stopped
+    return [*adapted_from(logged.edition.name), *([logged.edition.rules] if is_stopped else [])]
 
 
 @routes.route("/withdraw", methods=["GET", "POST"])

@@ -14,7 +14,7 @@ from plainrule.engine.examples import failed_examples
 from plainrule.errors import Command, PlainruleError
 from plainrule.workflows.clinic.clinicians import signatory
 from plainrule.workflows.log import local_log, stamp
-from plainrule.workflows.rulesets import in_force, installed_rules, logged_editions
+from plainrule.workflows.rulesets import available, in_force, installed_rules, logged_editions
 
 if TYPE_CHECKING:
     from plainrule.audit.releases.signed import Signer
@@ -43,6 +43,17 @@ def put_in_use(adapted: RuleSet, clinician: str | Signer, *, operator: str | Non
         said = {"by": by, "name": edition.name, "version": edition.version}
         append_signed(log, NewEntry(ADOPTION, said, rules=edition.sha256), stamp(operator), signer)
     return rules
+
+
+def adapted_from(name: str) -> list[RuleSet]:
+    """The newest version of each rule set in force here that was adapted from one of this name."""
+    newest = {rules.name: rules for rules, standing in available() if not standing.withdrawn}
+    return [rules for rules in newest.values() if _parent_name(rules) == name]
+
+
+def _parent_name(rules: RuleSet) -> str:
+    header = rules.file.header
+    return header.parents[0].name if header.parents and dict(header.origin).get("method") == "adapt" else ""
 
 
 def take_out_of_use(label: str) -> None:

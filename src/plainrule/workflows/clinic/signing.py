@@ -17,7 +17,7 @@ from plainrule.audit.provenance import Act, Note, last_act, overrides
 from plainrule.audit.store import transaction
 from plainrule.cases.identity import id_key, may_be_one_day
 from plainrule.clock import now
-from plainrule.engine import Trace
+from plainrule.engine import RuleSet, Trace
 from plainrule.engine.details import details_of, says_failed
 from plainrule.errors import Command, Option, PlainruleError, UsageError
 from plainrule.rules.syntax import UNDETERMINED
@@ -27,6 +27,7 @@ from plainrule.workflows.drift.stops import later_stop
 from plainrule.workflows.filenames import FileNames
 from plainrule.workflows.images.finding import is_segmenter
 from plainrule.workflows.images.kept import scan_hash
+from plainrule.workflows.inputs.admission import readmitted
 from plainrule.workflows.inputs.corrections import corrected
 from plainrule.workflows.issuing.documents import Style, documents, report_details_of
 from plainrule.workflows.issuing.filing import Filed, chain_of
@@ -200,6 +201,14 @@ def withdraw(receipt: str, clinician: str | Signer, reason: str, *, operator: st
     with _changing(receipt, exactly=True) as (log, logged):
         by, signer = signatory(log, clinician)
         return _add(log, logged, Note(Act.WITHDRAWAL, by, stated(reason, "the reason")), operator, signer)
+
+
+def decided_again(logged: LoggedReport, rules: RuleSet) -> Trace:
+    """For `report_again`. Raises PlainruleError if the case is stopped as drift."""
+    case = readmitted(logged.case, rules, replaces=logged.receipt)
+    if case.screening and case.screening.stopped:
+        raise PlainruleError("its source is still stopped as drift", "see " + Command("drift list"))
+    return rules.evaluate(case)
 
 
 def report_again(
