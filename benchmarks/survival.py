@@ -1,9 +1,9 @@
 """`learn survival` on three public tables and five of scikit-survival's, from written rule files, beside its ridge Cox.
 
-Four shuffles of stratified 5-fold cross-validation (one on the five), with the same folds for both. A C-index is
-scikit-survival's, as the mean over the folds. The peer gets a prepared matrix, and chooses its ridge in each fold by 5
-inner folds. Times are CPU times on one thread. Last, the outcomes are shuffled by person, and the card must not beat
-chance.
+Four shuffles of stratified 5-fold cross-validation (one on the two largest of the five), with the same folds for both.
+A C-index is scikit-survival's, as the mean over the folds. The peer gets a prepared matrix, and chooses its ridge in
+each fold by 5 inner folds. Times are CPU times on one thread. Last, the outcomes are shuffled by person, and the card
+must not beat chance.
 """
 
 import time
@@ -82,8 +82,9 @@ def one_fold(X, y, known, new, horizon):
     return found
 
 
-def compare(name, horizon, shuffles):
+def compare(name, horizon):
     frame = table(name)
+    shuffles = 1 if name in ("aids", "flchain") else SHUFFLES
     X, y = frame.drop(columns=["time", "event"]), Surv.from_arrays(frame["event"], frame["time"])
     folds = (StratifiedKFold(5, shuffle=True, random_state=seed).split(X, y["event"]) for seed in range(shuffles))
     found = pd.DataFrame([one_fold(X, y, *fold, horizon) for shuffle in folds for fold in shuffle]).mean()
@@ -116,7 +117,7 @@ def beats_chance(seed):
 
 def main():
     for name, horizon in (HORIZONS | BUNDLED).items():
-        compare(name, horizon, 1 if name in BUNDLED else SHUFFLES)
+        compare(name, horizon)
     count, allowed = sum(map(beats_chance, range(NULL_RUNS))), binom.ppf(0.95, NULL_RUNS, 0.025)
     print(
         f"Outcomes shuffled by person: the C-index's interval lies above chance in {count} of {NULL_RUNS} runs "
