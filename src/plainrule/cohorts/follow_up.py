@@ -75,7 +75,7 @@ def other_times(study: Study[TimeTarget]) -> list[str]:
     An age at the end of follow-up repeats it too, once the age at its start is taken away.
     """
     target = study.target
-    ages = [column.values for column in study.columns if is_age(column.header)]
+    starts = [np.zeros(len(study)), *(column.values for column in study.columns if is_age(column.header))]
 
     def repeats(values: Floats, rows: Flags) -> bool:
         rows = rows & ~np.isnan(values)
@@ -87,7 +87,7 @@ def other_times(study: Study[TimeTarget]) -> list[str]:
         column.header
         for column in filter(_could_be_a_time, study.columns)
         if _names_follow_up(column.header, target.header)
-        or any(repeats(column.values - start, rows) for start in (0, *ages) for rows in target.members.values())
+        or any(repeats(column.values - start, rows) for start in starts for rows in target.members.values())
     ]
 
 

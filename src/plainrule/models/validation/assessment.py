@@ -153,15 +153,20 @@ def _by_level(study: Study, levels: Sequence[Flags], held_out: Sequence[Integers
 
 
 def _centiles(column: Column, training: Integers, flag: Flags) -> Floats:
-    """Each row's place among the training rows, rising with the class, so that folds compare. A gap is the median."""
+    """Each row's place among the training rows, rising with the class, so that folds compare."""
     values = column.values
     if column.declared.categories:
         rates = np.append(category_rates(column.rows(training), flag), np.nan)
         values = rates[np.nan_to_num(values, nan=-1).astype(np.intp)]
+    centred = centred_ranks(values, training)
+    return centred if centred[training] @ (flag - flag.mean()) >= 0 else -centred
+
+
+def centred_ranks(values: Floats, training: Integers) -> Floats:
+    """Each row's place among the training rows, from -0.5 to 0.5. A gap is the median."""
     known = np.sort(values[training][~np.isnan(values[training])])
     places = (np.searchsorted(known, values) + np.searchsorted(known, values, side="right")) / max(1, 2 * len(known))
-    centred = np.where(np.isnan(values), 0, places - 0.5)
-    return centred if centred[training] @ (flag - flag.mean()) >= 0 else -centred
+    return np.where(np.isnan(values), 0, places - 0.5)
 
 
 def assess(method: str, study: Study, answers: Answers, held_out: Sequence[Integers], strata: Strata) -> Assessment:

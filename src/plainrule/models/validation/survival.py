@@ -22,7 +22,7 @@ from plainrule.engine.results import TextColumn
 from plainrule.errors import Option, UsageError
 from plainrule.models.cox import RiskSets
 from plainrule.models.validation.answers import Estimates, run_batch
-from plainrule.models.validation.assessment import Strata
+from plainrule.models.validation.assessment import Strata, centred_ranks
 from plainrule.models.validation.calibration import LEAST_SPREAD
 from plainrule.models.validation.cohort_table import subgroups_of
 from plainrule.models.validation.intervals import difference, proportion
@@ -235,15 +235,13 @@ def _best_column(study: Study[TimeTarget], held_out: Sequence[Integers]) -> tupl
 
 
 def _centiles(column: Column, training: Integers, residuals: Floats) -> Floats:
-    """Each row's place among the training rows, from -0.5 to 0.5. A gap is the median."""
+    """A category is ranked by its mean residual."""
     values, gaps = column.values, np.isnan(column.values)
     if count := len(column.declared.categories):
         codes = np.where(gaps, count, values).astype(np.intp)
         sizes = np.maximum(np.bincount(codes[training], minlength=count + 1), 1)
         values = (np.bincount(codes, residuals, count + 1) / sizes)[codes]
-    known = np.sort(values[training][~gaps[training]])
-    places = (np.searchsorted(known, values) + np.searchsorted(known, values, side="right")) / max(1, 2 * len(known))
-    return np.where(gaps, 0, places - 0.5)
+    return centred_ranks(np.where(gaps, np.nan, values), training)
 
 
 def _proportionality(terms: Sequence[WeightedTerm], follow_up: FollowUp) -> tuple[tuple[str, float], ...]:
