@@ -3,6 +3,7 @@ import pandas as pd
 import pytest
 
 import plainrule
+from plainrule.cohorts.roles import is_age
 from plainrule.engine.batch import Batch, Sheet
 from plainrule.engine.column_intake import take_batch
 
@@ -38,3 +39,13 @@ def test_a_column_is_converted_to_the_same_bits_as_each_of_its_cells(header, nam
     taken = take_batch(Batch(np.arange(len(cells)), (Sheet("", {header: cells}),)), RULES.intake, RULES.plan)
     alone = [RULES.evaluate({header: cell}).number(name) for cell in cells.tolist()]
     np.testing.assert_array_equal(taken.inputs[name].values, np.array(alone, float))
+
+
+def test_in_before_a_unit_is_part_of_a_name_only_where_an_input_is_called_so():
+    rules = plainrule.RuleSet.parse(
+        "format 1\nruleset fluids version 1.0.0\ninput age in years\ninput fluid in mL\ninput fluid_in in mL\n"
+        "define total in mL as fluid + fluid_in"
+    )
+    trace = rules.evaluate({"Age in months": 18, "fluid_in_ml": 5})
+    assert [trace.number(name) for name in ("age", "fluid", "fluid_in")] == [1.5, None, 5]
+    assert is_age("Age_in_years")

@@ -12,9 +12,8 @@ from plainrule.rules.units import unit_named
 
 _BRACKETED = re.compile(r"(.*\S)\s*[(\[]\s*(?:in\s+)?([^()\[\]]+?)\s*[)\]]")
 # `_L` is a side more often than litres, so only suffixes that can be nothing but a unit count.
-_SUFFIXED = re.compile(
-    r"(.*[^\s_,.-])(?:[\s_,.-]+in)?[\s_,.-]+([mc]m\^?[23²³]?|ml|cc|kg|years|yrs|months|days|%)", re.I
-)
+_SUFFIXED = re.compile(r"(.*[^\s_,.-])[\s_,.-]+([mc]m\^?[23²³]?|ml|cc|kg|years|yrs|months|days|%)", re.I)
+_IN = re.compile(r"[\s_,.-]+in$", re.I)
 _WIDE_BRACKETS = str.maketrans("\uff08\uff09\uff3b\uff3d", "()[]")
 _LABORATORY = (
     re.compile(r"(.*?[^\s_,.-])(?:[\s_,.-]+in)?[\s_,.-]+([munpµμ]?(?:g|mol|eq|i?u))(?:[\s_./]|_per_)?([dm]?l)", re.I),
@@ -46,6 +45,11 @@ def split_header(header: str) -> ColumnHeader:
     short = len(header) <= _MAX_HEADER_CHARACTERS
     match = short and (_BRACKETED.fullmatch(header) or _SUFFIXED.fullmatch(header))
     return ColumnHeader(match[1], match[2]) if match else ColumnHeader(header, None)
+
+
+def without_in(stem: str) -> str:
+    """The name in a header such as `Age in years`. In `fluid_in_ml`, the word may be part of the name."""
+    return _IN.sub("", stem)
 
 
 def _laboratory_header(header: str) -> ColumnHeader | None:
@@ -94,7 +98,8 @@ class HeaderMatcher:
             return [(declared, unit if declared.unit and is_unit else None) for declared in whole]
         if self._format > 1 and not (unit and self._find(stem)) and (laboratory := _laboratory_header(header)):
             stem, unit = laboratory
-        return [(declared, _unit_for(declared, unit)) for declared in self._find(stem)] if unit else []
+        found = self._find(stem) or self._find(without_in(stem)) if unit else []
+        return [(declared, _unit_for(declared, unit)) for declared in found if unit]
 
     def _find(self, spelling: str) -> list[Input]:
         found = self._by_spelling.get(spelling_key(spelling)) or self._by_structure.get(_structure_key(spelling), [])
