@@ -10,7 +10,7 @@ from typing import NamedTuple
 from plainrule.engine.case import ROW, Case, Record
 from plainrule.engine.cells import BLANKS, cell_text
 from plainrule.engine.dates import read_dates
-from plainrule.engine.headers import PATIENT_ID_HEADERS, split_header
+from plainrule.engine.headers import PATIENT_ID_HEADERS, split_header, without_in
 from plainrule.errors import Option
 from plainrule.rules.names import spelling_key
 from plainrule.rules.units import unit_named
@@ -133,7 +133,7 @@ def detail_named(header: str) -> str | None:
     stem, unit = split_header(header)
     # Brackets may hold a unit or a date's layout; "Name (doctor)" is someone else's name.
     plain = not unit or not unit_named(unit).is_label or "yy" in unit.casefold()
-    return _FIELDS.get(re.sub(r"['’#]", "", spelling_key(stem))) if plain else None
+    return _FIELDS.get(re.sub(r"['’#]", "", spelling_key(without_in(stem) if unit else stem))) if plain else None
 
 
 def is_detail(header: str) -> bool:

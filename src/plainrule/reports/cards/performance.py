@@ -66,7 +66,7 @@ def performance(assessment: Assessment) -> Iterator[d.Section]:
     if assessment.subgroups:
         groups = [(f"{subgroup.factor}: {subgroup.name}", subgroup.figures) for subgroup in assessment.subgroups]
         tables = [
-            _by_group("Subgroup", groups, assessment.figures, len(assessment.classes) == 2),
+            _by_subgroup(groups, assessment.figures, len(assessment.classes) == 2),
             *calibration_by_group("Subgroup", groups),
         ]
         yield d.Section("By subgroup", [*tables, d.Paragraph(SMALL_GROUPS, small=True)])
@@ -122,8 +122,7 @@ def _tables(assessment: Assessment) -> Iterator[d.Block]:
         )
         yield d.Columns([d.Pane([table]), d.Pane([_confusion(assessment), d.Paragraph(note, small=True)])])
     else:
-        classes = [(result.name, result.figures) for result in assessment.classes]
-        yield from (table, _confusion(assessment), _by_group("Against the rest", classes, found, binary=True))
+        yield from (table, _confusion(assessment), _against_the_rest(assessment))
         yield d.Paragraph(note, small=True)
 
 
@@ -182,7 +181,7 @@ def _baselines(assessment: Assessment) -> list[d.Block]:
     return [d.Table(columns, rows), d.Paragraph(note, small=True)]
 
 
-def _by_group(title: str, groups: Sequence[tuple[str, Figures]], whole: Figures, binary: bool) -> d.Table:
+def _by_subgroup(groups: Sequence[tuple[str, Figures]], whole: Figures, binary: bool) -> d.Table:
     answered = map(whole.when_answered, ["Sensitivity", "Specificity", "AUC"] if binary else [])
     titles = ["Cases", "Undetermined", "Accuracy", *answered]
     rows = []
@@ -191,7 +190,17 @@ def _by_group(title: str, groups: Sequence[tuple[str, Figures]], whole: Figures,
         rows.append(
             d.Row([name, f"{group.cases:,}", percent(group.undetermined)[0], *map(_cell, figures[: len(titles) - 2])])
         )
-    return d.Table([d.Column(title, width=1.9), *(d.Column(title, "right") for title in titles)], rows)
+    return d.Table([d.Column("Subgroup", width=1.9), *(d.Column(title, "right") for title in titles)], rows)
+
+
+def _against_the_rest(assessment: Assessment) -> d.Table:
+    titles = map(assessment.figures.when_answered, ["Sensitivity", "Specificity", "AUC"])
+    rows = []
+    for result in assessment.classes:
+        figures = percent(result.figures.sensitivity), percent(result.figures.specificity), decimal(result.figures.auc)
+        rows.append(d.Row([result.name, f"{sum(result.answers):,}", *map(_cell, figures)]))
+    columns = (d.Column(title, "right") for title in ("Cases", *titles))
+    return d.Table([d.Column("Against the rest", width=1.9), *columns], rows)
 
 
 def _cell(figure: tuple[str, str]) -> d.Cell:
