@@ -28,6 +28,7 @@ from plainrule.imaging.segmentation.phantom import phantom_labels
 from plainrule.neuro.segmenter import LOBE_NAMES, STRUCTURES, TOOL, VERSION
 from plainrule.workflows import log
 from plainrule.workflows.clinic import signing
+from plainrule.workflows.clinic.pacs import keeping_answers
 from tests.imaging.dicom_scans import write_series
 
 SLICES = 24
@@ -80,7 +81,7 @@ def send(port, files, title="MR1", called="PLAINRULE", tls=None, patience=30):
     if not association.is_established:
         return None
     with suppress(AttributeError, OSError, RuntimeError):  # The service may be killed at any point.
-        association.dul.socket.socket.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
+        keeping_answers(association).dul.socket.socket.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
         for image in images:
             statuses.append(association.send_c_store(image).Status)
     association.release()

@@ -5,12 +5,13 @@ import zipfile
 
 import pytest
 from pydicom import dcmread
+from pynetdicom.dimse_primitives import C_STORE
 
 from plainrule import report
 from plainrule.home import received_folder
 from plainrule.workflows import log
-from plainrule.workflows.clinic import signing
-from plainrule.workflows.clinic.peers import Tls
+from plainrule.workflows.clinic import pacs, signing
+from plainrule.workflows.clinic.peers import Pacs, Tls
 from plainrule.workflows.clinic.receiving import status, watching
 from plainrule.workflows.clinic.receiving.service import erase_expired
 from plainrule.workflows.clinic.receiving.settings import ReceivingSettings
@@ -74,6 +75,13 @@ def test_a_correction_goes_once_it_is_signed_and_a_report_on_the_wrong_patient_i
     until(lambda: 'is "P-9", but "P-1" in the scan' in status.deliveries()[0].reason)
     status.dismiss(status.deliveries()[0].key)
     assert (status.deliveries(), {one.PatientID for one in archive.stored}) == ([], {"P-1"})
+
+
+def test_an_answer_of_the_pacs_is_left_for_the_sender_by_the_polling_thread(archive):
+    with pacs.connected(Pacs.at(archive.address)) as association:
+        association.dimse.msg_queue.put(answer := (1, C_STORE()))
+        assert association.dimse.get_msg(block=False) == (None, None)
+        assert association.dimse.get_msg(block=True) == answer
 
 
 def test_a_report_that_is_withdrawn_before_it_has_left_never_goes(start, archive, tmp_path):

@@ -150,7 +150,7 @@ def _associate(pacs: Pacs) -> Association:
     except (OSError, UnicodeError):
         raise UnreachableError(f"nothing was sent: the host of {pacs} was not found", "check the address") from None
     if association.is_established:
-        return association
+        return keeping_answers(association)
     if association.is_rejected and (answer := association.acceptor.primitive):
         fault = f"refused the connection ({answer.reason_str}); it may need to be told of {pacs.calling_title}"
     elif association.rejected_contexts:
@@ -161,6 +161,16 @@ def _associate(pacs: Pacs) -> Association:
             ". Over TLS, each end must trust the other's certificate, and its own must name that address" if tls else ""
         )
     raise UnreachableError(f"nothing was sent: {pacs} {fault}")
+
+
+def keeping_answers(association: Association) -> Association:
+    """On a busy computer, pynetdicom's polling thread can take an answer for a request, and drop it.
+
+    The sender then waits in vain for an object that was stored. Nothing is asked of a sender, so the poll gets nothing.
+    """
+    take = association.dimse.get_msg
+    association.dimse.get_msg = lambda block=False: take(block) if block else (None, None)  # type: ignore[method-assign]
+    return association
 
 
 def store(association: Association, file: Path) -> Delivery:
