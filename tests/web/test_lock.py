@@ -58,7 +58,11 @@ def test_it_locks_when_idle_and_only_a_person_keeps_it_open(nurse):
         wait(nurse, 14)
         assert nurse.get(report, headers={"Sec-Fetch-Mode": "navigate", "Sec-Fetch-User": "?1"}).status_code == 200
     wait(nurse, 14)
-    for path, headers in [("/", {"Plainrule-Background": "1"}), (report, {"Sec-Fetch-Mode": "navigate"}), ("/lock", {})]:
+    for path, headers in [
+        ("/", {"Plainrule-Background": "1"}),
+        (report, {"Sec-Fetch-Mode": "navigate"}),
+        ("/lock", {}),
+    ]:
         assert nurse.get(path, headers=headers).status_code == 200
     assert nurse.ask("/api/rules").status_code == 200
     wait(nurse, 1)
@@ -94,7 +98,9 @@ def test_it_starts_locked_and_the_recovery_code_leads_to_a_new_passphrase(nurse)
     assert "Recovery code" in words(later.send(f"/settings/clinicians/{log.keys()[0].key}/replace", new | recovery))
     assert log.unlock(NAME, "other words")
     later.send("/settings/clinicians/new", {"name": "Locum", **NEW, **KEY, "passphrase": "other words"})
-    listed = later.send(f"/settings/clinicians/{log.keys()[2].key}/retire", {"reason": "Left", **KEY, "clinician": "Locum"})
+    listed = later.send(
+        f"/settings/clinicians/{log.keys()[2].key}/retire", {"reason": "Left", **KEY, "clinician": "Locum"}
+    )
     assert "by Locum: Left" in words(listed)
     assert later.post("/lock/now", {"secret": later.gate.form_secret}).status_code == 423
 
