@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Iterator, Mapping
+from collections.abc import Container, Iterator, Mapping
 from dataclasses import dataclass
 from functools import cached_property, lru_cache, partial
 from typing import Self
@@ -169,9 +169,9 @@ class CaseEvidence:
         """The items of each list that lies directly in this level, by the list's name."""
         return {}
 
-    def what_if(self, name: str, value: float) -> Values:
-        """The values, had this input or step been otherwise."""
-        return self._rules.single.what_if(self.values, name, value)
+    def what_if(self, name: str, value: float, only: Container[str] | None = None) -> Values:
+        """The values, had this input or step been otherwise. Steps that are not in `only` may be left as they were."""
+        return self._rules.single.what_if(self.values, name, value, only)
 
     def shaken(self) -> Iterator[tuple[Values, Values]]:
         """All values again, with each input in turn moved down and up by its error."""
@@ -223,7 +223,7 @@ class NodeEvidence(CaseEvidence):
             is_here = cause.why is not CauseKind.NO_ITEM and (plan.each.get(cause.name) == item or cause.name in lists)
             yield cause._replace(item=self.node.title) if is_here and not cause.item else cause
 
-    def what_if(self, name: str, value: float) -> Values:
+    def what_if(self, name: str, value: float, only: Container[str] | None = None) -> Values:
         return self._tree.what_if(self.node, name, value)
 
     def shaken(self) -> Iterator[tuple[Values, Values]]:

@@ -72,8 +72,8 @@ class Intake:
         """For each input that may not come from this tool, the reason."""
         objections = self._objections.get(tool)
         if objections is None:
-            found = {name: mismatch(needed, tool) for name, needed in self._plan.tools.items()}
-            objections = {name: reason.problem for name, reason in found.items() if reason}
+            found = {needed: mismatch(needed, tool) for needed in set(self._plan.tools.values())}
+            objections = {name: why.problem for name, needed in self._plan.tools.items() if (why := found[needed])}
             if len(self._objections) < _MAX_REMEMBERED:
                 self._objections[tool] = objections
         return objections

@@ -11,7 +11,7 @@ from itertools import groupby
 from plainrule.engine.bounds import Bounds, bounded, bounds_of, not_given
 from plainrule.engine.evaluation import CaseEvidence
 from plainrule.engine.paths import paths_of
-from plainrule.engine.plan import name_of
+from plainrule.engine.plan import name_of, reached
 from plainrule.engine.program import Program
 from plainrule.engine.rounding import rounded
 from plainrule.engine.single import Values
@@ -56,6 +56,7 @@ def _moves(pair: tuple[Values, Values], name: str, value: float) -> bool:
 class Sensitivity:
     def __init__(self, rules: Program, evidence: CaseEvidence) -> None:
         self._rules, self._plan, self._evidence, self._values = rules, rules.plan, evidence, evidence.values
+        self._needed: dict[str, frozenset[str]] = {}
 
     def error(self, name: str) -> float | None:
         """How far the declared errors could move a value, each taken at its worst. None if none bears on it."""
@@ -135,13 +136,20 @@ class Sensitivity:
             and (value < declared.plausible[0].value or value > declared.plausible[1].value)
         ):
             return None
-        values = self._evidence.what_if(name, value)
+        values = self._evidence.what_if(name, value, self._behind(block))
         if values[block.name] == self._values[block.name]:
             return None
         gates = (test for gate, test in self._rules.single.gates if block.name in gate.withholds)
         if math.isnan(values[block.name]) or not all(test(values) for test in gates):
             return s.UNDETERMINED
         return self._plan.categories[block.name][int(values[block.name])]
+
+    def _behind(self, block: s.Block) -> frozenset[str]:
+        """A decision, and all that it or any requirement rests on."""
+        if block.name not in self._needed:
+            required = s.names_in(*(gate.requirement.when for gate in self._plan.gates))
+            self._needed[block.name] = reached([block.name, *required], self._plan.reads)
+        return self._needed[block.name]
 
     def _cutoff(self, comparison: s.Comparison) -> float:
         right = comparison.right

@@ -5,7 +5,7 @@ unknown is tried again with bounds.
 """
 
 import math
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Container, Sequence
 from operator import itemgetter
 from typing import assert_never
 
@@ -50,11 +50,11 @@ class CaseEvaluator:
         for name, step in self.steps.items():
             values[name] = step(values, fired)
 
-    def what_if(self, values: Values, name: str, value: float) -> Values:
-        """The values of a finished run, had this input or step been otherwise."""
+    def what_if(self, values: Values, name: str, value: float, only: Container[str] | None = None) -> Values:
+        """The values of a finished run, had this input or step been otherwise. `only` names the steps that matter."""
         values, changed = values | {name: value}, {name}
         for later, reads in self._plan.reads.items():
-            if not changed.isdisjoint(reads):
+            if (only is None or later in only) and not changed.isdisjoint(reads):
                 result = self.steps[later](values, {})
                 if result != values[later]:
                     values[later] = result
