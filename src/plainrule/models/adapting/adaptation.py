@@ -24,6 +24,7 @@ from plainrule.models.adapting.corrections import (
     trusted,
     with_correction,
 )
+from plainrule.models.adapting.examples import with_z_scores_kept
 from plainrule.models.adapting.narrowing import narrowed, without_norms
 from plainrule.models.drafting.draft import with_tools
 from plainrule.models.drafting.examples import with_examples_answered
@@ -157,7 +158,7 @@ def adapt(parent: RuleSet, controls: Batch, site: Site, healthy: str | None = No
         return declared[item.name] if isinstance(item, s.Input) else item
 
     rules = RuleSet.written(replace(file, header=header, statements=tuple(map(statement, file.statements))))
-    return replace(done, rules=with_examples_answered(rules))
+    return replace(done, rules=with_examples_answered(with_z_scores_kept(rules, parent)))
 
 
 def in_words(found: Offset, rules: RuleSet) -> str:
