@@ -320,7 +320,14 @@ def examples(data, tools):
         person("a small left hippocampus", "asymmetric_atrophy", left_hippocampus=-3),
         person("a small right hippocampus", "asymmetric_atrophy", right_hippocampus=-3),
         person("both small, the left more so", "asymmetric_atrophy", left_hippocampus=-5.5, right_hippocampus=-2.8),
-        person("a swollen hippocampus", "indeterminate", left_hippocampus=4),
+        person("a swollen hippocampus", "indeterminate", left_hippocampus=4.5),
+        person("all too large", "indeterminate", hippocampus=4.5, amygdala=4.5),
+        person("wide horns alone", "indeterminate", inferior_lateral_ventricle=2),
+        person("a small brainstem", "indeterminate", extra=[("brain_stem", 11_000)]),
+        person(
+            "a small left temporal lobe too", "asymmetric_atrophy", left_hippocampus=-3, temporal=-1, left_temporal=-4
+        ),
+        person("large ventricles, small hippocampi", "ventriculomegaly", lateral_ventricle=4, hippocampus=-3.5),
         person("large ventricles", "ventriculomegaly", lateral_ventricle=3, inferior_lateral_ventricle=3),
         person("small frontal lobes", "lobar_atrophy", frontal=-3),
         person("small lobes throughout", "lobar_atrophy", **every_lobe),

@@ -6,10 +6,11 @@ import pytest
 
 import plainrule
 from plainrule.audit.analysis.promises import broken_promises
+from plainrule.audit.analysis.reach import fired_in
 from plainrule.engine.batch import Batch, Sheet
-from plainrule.engine.examples import failed_examples
+from plainrule.engine.examples import example_case, failed_examples
 from plainrule.neuro.pipelines import tool_named
-from plainrule.rules.syntax import Promise
+from plainrule.rules.syntax import Block, Example, Promise
 from plainrule.workflows.drift.screening import judged
 from scripts import dementia_volumetry as script
 from scripts.dementia_norms import CORE, LOBE_PARTS, PARTS
@@ -31,8 +32,16 @@ USUAL = person(76, 3450, 3570, 1279, 1482, 13480, 12220, 581, 525)
 ATROPHIED = (2400, 2500, 850, 950, 25000, 24000, 1800, 1700)
 
 
-def test_its_examples_pass():
-    assert not list(failed_examples(RULES))
+def unfired(rules):
+    """A file is not released while one of its rules has no example."""
+    traces = (rules.evaluate(example_case(example, rules)) for example in rules.file.all(Example))
+    fired = {place for trace in traces for place in fired_in(trace)}
+    blocks = rules.file.all(Block)
+    return [rule.name for block in blocks for at, rule in enumerate(block.rules) if (block.name, at) not in fired]
+
+
+def test_its_examples_pass_and_fire_every_rule():
+    assert (list(failed_examples(RULES)), unfired(RULES)) == ([], [])
 
 
 def test_check_proves_every_promise():
@@ -110,9 +119,7 @@ def test_synthseg_gives_a_young_adult_an_impression_and_says_how():
 
 
 def test_preserved_hippocampi_are_no_evidence_against_a_lobar_dementia():
-    sizes = {"frontal": 45_000, "temporal": 50_000, "parietal": 50_000, "occipital": 21_000}
-    lobes = {f"{side}_{lobe}_lobe": size for side in ("left", "right") for lobe, size in sizes.items()}
-    decisions = RULES.evaluate(USUAL | lobes, "FreeSurfer 6").decisions
+    decisions = RULES.evaluate(USUAL | lobes(frontal=45_000), "FreeSurfer 6").decisions
     assert (decisions["impression"].rule, decisions["evidence"].outcome) == ("frontotemporal_loss", "not_weighed")
 
 
@@ -146,13 +153,14 @@ def test_healthy_people_have_ordinary_centiles(cohorts, cohort, tool):
     assert results.impression.isin(script.ABNORMAL).mean() < 0.1
 
 
-@pytest.mark.parametrize("tool", [OURS, "FastSurfer 2.3"])
+@pytest.mark.parametrize("tool", [OURS, "SynthSeg", "FastSurfer 2.3"])
 def test_adapting_gives_every_structure_a_centile_for_that_tool_alone(cohorts, tool):
     table = script.given_to(RULES, cohorts.synthseg[cohorts.synthseg.site == "Guys"])
     adapted = plainrule.adapt(RULES, table[::2], measured_with=tool).rules
     results = adapted.evaluate_table(table[1::2], tool)
     assert results[[f"{name}_centile" for name in [*CORE, *LOBE_PARTS]]].median().between(25, 75).all()
     assert not list(failed_examples(adapted))
+    assert not unfired(adapted)
     assert "hippocampi_only" not in adapted.text
     assert [parent.name for parent in adapted.file.header.parents] == [RULES.name, "brain-volumes", "brain-norms"]
     assert adapted.evaluate(USUAL, "FreeSurfer 6").decisions["impression"].outcome == "undetermined"
@@ -188,3 +196,51 @@ def test_thick_slices_give_no_evidence_against_dementia():
     thick = {"slice_thickness": 7, "hippocampal_bias": 6.5, "hippocampal_error": 20.5}
     case = USUAL | thick | {"left_hippocampus": 4300, "right_hippocampus": 4400}
     assert RULES.evaluate(case, measured_with=OURS).decisions["evidence"].outcome == "not_weighed"
+
+
+def lobes(**sizes):
+    sizes = {"frontal": 70_000, "temporal": 48_000, "parietal": 50_000, "occipital": 21_000} | sizes
+    return {f"{side}_{lobe}_lobe": size for side in ("left", "right") for lobe, size in sizes.items()}
+
+
+def sides(**sizes):
+    return {f"{side}_{part}": size for side in ("left", "right") for part, size in sizes.items()}
+
+
+SHRUNK = sides(cerebral_cortex=140_000, cerebral_white_matter=120_000, thalamus=4000) | {"brain_stem": 12_000}
+
+
+@pytest.mark.parametrize(
+    ("changes", "rule", "evidence"),
+    [
+        (sides(hippocampus=2100, lateral_ventricle=99_000), "ventricles_and_atrophy", "not_weighed"),
+        (sides(lateral_ventricle=50_000) | lobes(frontal=45_000), "ventricles_and_atrophy", "not_weighed"),
+        (sides(hippocampus=2750) | lobes(frontal=45_000), "medial_temporal_and_lobar", "not_weighed"),
+        ({"left_hippocampus": 2400} | lobes(temporal=32_000), "one_sided_and_lobar", "not_weighed"),
+        ({"left_hippocampus": 5000, "right_hippocampus": 3000}, "uneven", "not_weighed"),
+        ({"left_amygdala": 2600}, "isolated", "not_weighed"),
+        (sides(inferior_lateral_ventricle=3000), "isolated", "mixed"),
+        (sides(lateral_ventricle=2500), "wide_horns", "mixed"),
+        (SHRUNK, "widespread", "not_weighed"),
+        ({"right_thalamus": 2000}, None, "undetermined"),
+    ],
+    ids=range(10),
+)
+def test_the_impression_and_the_evidence_claim_no_more_than_the_findings_show(changes, rule, evidence):
+    decisions = RULES.evaluate(USUAL | changes, "FreeSurfer 6").decisions
+    assert (decisions["impression"].rule, decisions["evidence"].outcome) == (rule, evidence)
+
+
+@pytest.mark.parametrize(
+    ("changes", "said", "unsaid"),
+    [
+        (person(25, *ATROPHIED[:4], 5000, 5000, 300, 300), "hippocampal sclerosis", "TDP-43"),
+        (sides(hippocampus=2100, lateral_ventricle=75_000), "exclude hydrocephalus", "out of proportion"),
+        ({"brain_stem": 11_000}, "multiple system atrophy", "Against."),
+        ({"sex": None}, "times as common", "about at least"),
+    ],
+    ids=["young", "ventricles", "brainstem", "no sex"],
+)
+def test_the_wording_fits_the_patient(changes, said, unsaid):
+    text = plainrule.render(RULES.evaluate(USUAL | changes, "FreeSurfer 6"), "txt").decode()
+    assert (said in text, unsaid in text) == (True, False)
