@@ -151,7 +151,7 @@ def test_page_one_describes_before_it_interprets(tmp_path, system):
     (tmp_path / "r.pdf").write_bytes(render(newest(MARKED | {"left_hippocampus": 2400, "right_hippocampus": 2500})))
     first, *rest = (" ".join(page.split()) for page in pages(tmp_path / "r.pdf", system))
     assert (len(rest), "a triangle marks a finding" in first) == (3, True)
-    wanted = ["Both hippocampi are small", "not assessed", "Left hippocampus: small", "Differential and next step"]
+    wanted = ["Both hippocampi are small", "not assessed", "and right hippocampus: small", "Differential and next step"]
     assert sorted(wanted, key=first.index) == wanted
 
 
@@ -188,6 +188,7 @@ def test_follow_up_allows_for_the_number_of_volumes(volume, claimed):
     # Eight volumes put the limit at 2.73 standard deviations, each 3.5 % of a measurement.
     assert trace.follow_up.developments[0].error == pytest.approx(2.734 * 0.035 * math.hypot(3371, volume), rel=0.001)
     assert ("left hippocampus fell" in text(trace)) is claimed
+    assert "Left hippocampus: was 3.37 mL" in text(trace)
 
 
 def test_a_close_call_is_told_only_if_it_could_change_the_impression():
@@ -198,3 +199,18 @@ def test_a_close_call_is_told_only_if_it_could_change_the_impression():
         left_lateral_ventricle=99_000, right_lateral_ventricle=99_000, left_inferior_lateral_ventricle=3000
     )
     assert calls(left_hippocampus=2900, right_hippocampus=3000)[0].endswith("could change the impression.")
+
+
+def test_page_one_says_why_the_head_size_is_missing_and_assumes_nothing_of_it(tmp_path, system):
+    why = "Intracranial volume: the field of view cuts the skull."
+    (tmp_path / "r.pdf").write_bytes(render(newest(intracranial=None, not_measured=why)))
+    first = " ".join(pages(tmp_path / "r.pdf", system)[0].split())
+    assert first.index("Undetermined") < first.index(why) < first.index("CAUTIONS")
+    assert "taken to be anywhere" not in first
+
+
+def test_a_true_test_in_an_alternative_that_failed_is_given_as_no_reason():
+    fired = blocks(newest(left_hippocampus=2500, right_hippocampus=4100), "Rules that fired")
+    rows = {str(row.cells[0]): str(row.cells[1]) for row in fired[-1].rows}
+    (why,) = (why for rule, why in rows.items() if "other_pattern" in rule)
+    assert ("Side of hippocampal atrophy is left" in why, "ikelihood ratio" in why) == (True, False)

@@ -425,6 +425,10 @@ class Explanation:
         """Whether a step says what to do without this input, so that its bounds played no part there."""
         return any(s.Missing(s.Name(name)) in s.walk(*s.terms_of(step)) for step in self._plan.steps.values())
 
+    def _is_awaited(self, name: str) -> bool:
+        """Whether every conclusion is open for want of this input, so that nothing was assumed of it."""
+        return bool(self._toned) and all(name in self.evaluation.needs(decision) for decision in self._toned)
+
     def _imputation(self) -> Iterator[str]:
         if names := [self.evaluation.rules.labels.mention(name) for name in self._filled_in]:
             yield f"Filled in by the model, not measured: {listed(names)}. True values could change the result."
@@ -440,6 +444,8 @@ class Explanation:
                 if entry.status is CellStatus.GIVEN or not (name in self._plan.used or is_bad_date):
                     continue
                 if entry.status is CellStatus.MISSING and (self._plan.inputs[name].optional or name in self._filled_in):
+                    continue
+                if entry.status is CellStatus.MISSING and self._is_awaited(name):
                     continue
                 if entry.status is CellStatus.CENSORED:
                     yield f"{label} is known only to be {self.text(name)}."

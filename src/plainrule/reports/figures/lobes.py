@@ -53,7 +53,7 @@ def _hemisphere(side: str, centiles: Mapping[str, LobeCentile]) -> Iterator[str]
         placed = f'transform="translate({origin} 0) scale({direction} 1)"'
         yield f'<path d="{outline}" {placed} fill="{fill}" stroke="{MUTED}" stroke-width="0.7"/>'
         yield label(at, y, lobe.capitalize(), "middle", ink, 7)
-        yield label(at, y + 10, found.text if found else "none", "middle", ink, 8, bold=True)
+        yield label(at, y + 10, found.text if found else "not known", "middle", ink, 8, bold=True)
     yield label(origin, _HEIGHT - 6, side.capitalize(), "start" if side == "left" else "end", bold=True)
 
 

@@ -25,7 +25,7 @@ from plainrule.reports.patient.prose import (
     why_unknown,
 )
 from plainrule.reports.patient.subject import bounds_in, deciding_rules, deciding_value, with_items
-from plainrule.reports.patient.volumes import lacks_a_norm
+from plainrule.reports.patient.volumes import is_volumetry, lacks_a_norm, sides_joined
 from plainrule.reports.render.document import Bullets, Paragraph, Section, Verdict
 from plainrule.rules import syntax as s
 from plainrule.rules.phrases import capitalised
@@ -254,6 +254,8 @@ def findings(trace: Trace) -> Iterator[Section]:
         found = [(title, [item for _, items in pairs for item in items]) for title, pairs in grouped]
         found = found or [("Findings", [])]
         found = [("Findings", found[0][1])] if all(trace.is_withheld(block.name) for block in blocks) else found
+    if is_volumetry(trace.rules):
+        found = [(title, sides_joined(items)) for title, items in found]
     yield from (Section(title, [Bullets(list(dict.fromkeys(items)) or ["None found."])]) for title, items in found)
 
 

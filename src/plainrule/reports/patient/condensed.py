@@ -1,10 +1,12 @@
 """The reasoning of a volumetry, whose many rules would fill pages if each had a card or a row of its own."""
 
 from collections import defaultdict
+from collections.abc import Iterator
 from itertools import groupby
 
 from plainrule.engine import Trace
 from plainrule.engine.explanation import Check, RuleEntry, RuleState
+from plainrule.engine.tools import choice_in
 from plainrule.reports.patient import reasoning
 from plainrule.reports.patient.prose import citations, outcome_label, sentence, statement
 from plainrule.reports.render.document import Block, Column, Paragraph, Row, Section, Table
@@ -44,15 +46,25 @@ def _entries(trace: Trace, state: RuleState) -> list[RuleEntry]:
 
 def _row(trace: Trace, entry: RuleEntry) -> Row:
     """Beside a cutoff, it goes without saying that the volume was given and has a norm."""
-    rule, held = entry.rule, [check for check in entry.checks if check.holds]
-    why = sentence(
-        _reasons(trace, [check for check in held if check.cutoff is not None] or held) or "no earlier rule holds"
-    )
+    rule, idle, choice = entry.rule, set(_idle(trace, entry.rule.when)), choice_in(trace.rules.plan.tools)
+    held = [check for check in entry.checks if check.holds and id(check.test) not in idle]
+    telling = [check for check in held if not (_asks_if_given(check) or (choice and check.name == choice.input))]
+    why = sentence(_reasons(trace, telling or held) or "no earlier rule holds")
     result = (
         rule.outcome
         and f" {trace.rules.labels.name(entry.block.name)}: {outcome_label(entry.block, rule.outcome).lower()}."
     )
     return Row([rule.name + citations(trace, rule.cites), why + (result or "")])
+
+
+def _idle(trace: Trace, condition: s.Condition | None) -> Iterator[int]:
+    """The ids of the tests in each alternative that failed. One of them may be true, and yet it is no reason."""
+    for term in condition.terms if isinstance(condition, s.And | s.Or) else ():
+        yield from _idle(trace, term) if trace.evidence.holds(term) else map(id, s.walk(term))
+
+
+def _asks_if_given(check: Check) -> bool:
+    return isinstance(getattr(check.test, "term", check.test), s.Missing)
 
 
 def _why_not(trace: Trace, entry: RuleEntry) -> str:
@@ -72,7 +84,7 @@ def _why_not(trace: Trace, entry: RuleEntry) -> str:
 def _reasons(trace: Trace, checks: list[Check]) -> str:
     def reason(check: Check) -> str:
         is_negated = isinstance(check.test, s.Not)
-        if isinstance(getattr(check.test, "term", check.test), s.Missing) and check.holds is not is_negated:
+        if _asks_if_given(check) and check.holds is not is_negated:
             return "what it asks about was not given"
         return statement(trace, check) + (" (within error)" if check.within_error else "")
 

@@ -7,6 +7,7 @@ from plainrule.engine import Trace
 from plainrule.engine.followup import FASTEST_AGEING, Course, MeasurementChange
 from plainrule.engine.wording import short_number, with_unit
 from plainrule.reports.patient.prose import amount
+from plainrule.reports.patient.volumes import is_volumetry, volume_text
 from plainrule.reports.render.document import Bullets, Cell, Column, Paragraph, Row, Section, Table
 from plainrule.words import listed
 
@@ -95,4 +96,6 @@ def _row(trace: Trace, visit_change: MeasurementChange) -> Row:
     ]
     yearly = [change(visit_change.yearly), change(visit_change.ageing_yearly)]
     earlier = with_unit(short_number(visit_change.before), unit)
+    if is_volumetry(trace.rules):
+        earlier = volume_text(trace, visit_change.name, visit_change.before)
     return Row([trace.rules.labels.name(visit_change.name), earlier, *changes, *yearly, _READINGS[visit_change.course]])

@@ -1,6 +1,6 @@
 """Brain volumes as radiologists read them: in mL and as a share of the head, with the lobes as a picture."""
 
-from collections.abc import Collection, Iterator
+from collections.abc import Collection, Iterator, Sequence
 
 from plainrule.engine import RuleSet, Trace
 from plainrule.engine.cells import CellStatus
@@ -34,6 +34,18 @@ def lacks_a_norm(trace: Trace) -> bool:
     subjects = (norm.subject.name for norm in trace.rules.checked.logic.norms)
     needed = (name for name in subjects if name in trace.readings and not trace.rules.plan.inputs[name].optional)
     return is_volumetry(trace.rules) and any(name not in trace.centiles for name in needed)
+
+
+def sides_joined(findings: Sequence[str]) -> list[str]:
+    """What is found alike on both sides takes one line, so that a severe case can still be read at a glance.
+
+    >>> sides_joined(["Left lobe: small.", "Right lobe: small.", "Right horn: large."])
+    ['Left and right lobe: small.', 'Right horn: large.']
+    """
+    left = (text.removeprefix("Left ") for text in findings if text.startswith("Left ") and ":" in text)
+    both = [text for text in left if f"Right {text}" in findings]
+    joined = {f"{side} {text}": f"Left and right {text}" for text in both for side in ("Left", "Right")}
+    return list(dict.fromkeys(joined.get(text, text) for text in findings))
 
 
 def volume_table(trace: Trace, flagged: Collection[str]) -> Table:
@@ -71,7 +83,7 @@ def _rows(trace: Trace, flagged: Collection[str]) -> Iterator[list[Cell]]:
             continue
         is_part = head and name != HEAD_SIZE and trace.explanation.unit(name) == "mm3"
         share = f"{_rounded(100 * value / head, 2)} %" if head and is_part else ""
-        yield [label, Cell(_amount(trace, name, value)), Cell(share), *_placed(trace, name, flagged)]
+        yield [label, Cell(volume_text(trace, name, value)), Cell(share), *_placed(trace, name, flagged)]
 
 
 def _absent(trace: Trace, name: str) -> Cell:
@@ -90,11 +102,12 @@ def _placed(trace: Trace, name: str, flagged: Collection[str]) -> list[Cell]:
 
 
 def _usual(trace: Trace, found: Centile) -> str:
-    low, high = (_amount(trace, found.norm.subject.name, end) for end in found.usual or (0, 0))
+    low, high = (volume_text(trace, found.norm.subject.name, end) for end in found.usual or (0, 0))
     return f"{low.partition(' ')[0]} to {high}" if found.usual else "not known"
 
 
-def _amount(trace: Trace, name: str, value: float) -> str:
+def volume_text(trace: Trace, name: str, value: float) -> str:
+    """A value of the measurement `name`, in mL if it is a volume."""
     unit = trace.explanation.unit(name)
     if unit == "mm3":
         return f"{_rounded(value / MM3_IN_ML, 3)} mL"
