@@ -170,6 +170,10 @@ def test_a_norm_that_no_control_could_correct_stays_locked(cohorts):
     table = script.given_to(RULES, cohorts.synthseg[cohorts.synthseg.site == "Guys"])
     adapted = plainrule.adapt(RULES, table[script.NINE], measured_with=OURS).rules
     assert set(adapted.evaluate(table.iloc[0], OURS).centiles) == {*CORE, "asymmetry", "white_matter"}
+    assert not unfired(adapted)
+    whole, nine = (adapted.evaluate_table(given, OURS).impression_rule for given in (table, table[script.NINE]))
+    assert (whole == nine).mean() > 0.9
+    assert "medial_temporal_only" in set(whole)
 
 
 @pytest.mark.parametrize(

@@ -5,8 +5,10 @@ from dataclasses import replace
 
 from plainrule.engine import RuleSet
 from plainrule.engine.batch import Batch
+from plainrule.engine.plan import reached
 from plainrule.engine.tools import choice_in
 from plainrule.errors import PlainruleError
+from plainrule.models.adapting.pruning import without_inputs
 from plainrule.rules import syntax as s
 from plainrule.words import listed
 
@@ -44,7 +46,14 @@ def narrowed(rules: RuleSet, controls: Batch, *, borrow: bool) -> tuple[RuleSet,
 
 
 def without_norms(rules: RuleSet, subjects: Collection[str]) -> RuleSet:
-    """A borrowed norm that no control could correct is left to the other categories, so that it gives no centile."""
+    """A borrowed norm that no control could correct is left to the other categories, so that it gives no centile.
+
+    The rules then treat an optional volume that has no other norm as not given, and promise nothing of its centile.
+    """
+    norms, plan = rules.checked.logic.norms, rules.plan
+    locked = {name for norm in norms if norm.subject.name in subjects for name in norm.names}
+    placed = reached((norm.subject.name for norm in norms if norm.subject.name not in subjects), plan.reads)
+    unplaced = [name for name in reached(subjects, plan.reads) - placed if name in plan.inputs]
 
     def statement(item: s.Statement) -> s.Statement:
         if not (isinstance(item, s.Norm) and item.when and item.subject.name in subjects):
@@ -52,8 +61,15 @@ def without_norms(rules: RuleSet, subjects: Collection[str]) -> RuleSet:
         others = (name for name in rules.plan.categories[item.when.subject.name] if name not in item.when.categories)
         return replace(item, when=replace(item.when, categories=tuple(others)))
 
-    statements = tuple(map(statement, rules.file.statements))
-    return RuleSet.written(replace(rules.file, statements=statements)) if subjects else rules
+    kept = (
+        statement(item)
+        for item in rules.file.statements
+        if not isinstance(item, s.Promise) or locked.isdisjoint(s.names_in(item.when))
+    )
+    if not subjects:
+        return rules
+    optional = {name for name in unplaced if plan.inputs[name].optional}
+    return without_inputs(RuleSet.written(replace(rules.file, statements=tuple(kept))), optional)
 
 
 def _needs_another(rule: s.Rule, name: str, category: str) -> bool:

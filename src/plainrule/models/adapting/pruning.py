@@ -1,0 +1,76 @@
+"""Simplifies a rule file to what it does when some optional inputs are not given."""
+
+from collections.abc import Collection, Iterator, Mapping
+from dataclasses import dataclass, replace
+
+from plainrule.engine import RuleSet
+from plainrule.rules import syntax as s
+
+
+def without_inputs(rules: RuleSet, inputs: Collection[str]) -> RuleSet:
+    """Rules that need these inputs are dropped, and in turn those that need an outcome which only they gave."""
+    file = rules.file
+    while True:
+        known = _Known(inputs, {block.name: block for block in file.all(s.Block)})
+        pruned = replace(file, statements=tuple(known.statements(file)))
+        if pruned == file:
+            return RuleSet.written(file)
+        file = pruned
+
+
+@dataclass(frozen=True, slots=True)
+class _Known:
+    missing: Collection[str]
+    blocks: Mapping[str, s.Block]
+
+    def statements(self, file: s.RuleFile) -> Iterator[s.Statement]:
+        for item in file.statements:
+            if isinstance(item, s.Block):
+                rules = tuple(self._rules(item)) or item.rules
+                given = {rule.outcome for rule in rules}
+                yield replace(item, rules=rules, outcomes=tuple(one for one in item.outcomes if one.name in given))
+            elif isinstance(item, s.Example):
+                yield from [item] if all(map(self._can_be_met, item.expectations)) else []
+            elif not isinstance(item, s.Promise):
+                yield item
+            elif not isinstance(when := self._folded(item.when), bool):
+                yield replace(item, when=when)
+
+    def _can_be_met(self, expected: s.Expectation) -> bool:
+        named = [expected.rule] if expected.rule else expected.value if isinstance(expected.value, tuple) else []
+        rules = self.blocks[expected.name].rules if expected.name in self.blocks else ()
+        is_outcome = bool(rules) and isinstance(expected.value, str) and expected.value != s.UNDETERMINED
+        if is_outcome and expected.value not in {rule.outcome for rule in rules}:
+            return False
+        return not rules or {rule.name for rule in rules}.issuperset(named)
+
+    def _rules(self, block: s.Block) -> Iterator[s.Rule]:
+        for rule in block.rules:
+            when = self._folded(rule.when) if rule.when else True
+            if when is True and block.kind is s.Kind.DECIDE:
+                yield replace(rule, when=None)
+                return
+            if when is not False:
+                yield rule if when is True else replace(rule, when=when)
+
+    def _folded(self, test: s.Condition) -> s.Condition | bool:
+        match test:
+            case s.Missing(s.Name(name)) if name in self.missing:
+                return True
+            case s.Not(term):
+                inner = self._folded(term)
+                return not inner if isinstance(inner, bool) else replace(test, term=inner)
+            case s.And(terms) | s.Or(terms):
+                settling, parts = isinstance(test, s.Or), [self._folded(term) for term in terms]
+                open_parts = tuple(part for part in parts if not isinstance(part, bool))
+                if any(part is settling for part in parts):
+                    return settling
+                if not open_parts:
+                    return not settling
+                return replace(test, terms=open_parts) if open_parts[1:] else open_parts[0]
+            case s.Membership(s.Name(name), categories) if name in self.blocks:
+                outcomes = {rule.outcome for rule in self.blocks[name].rules}
+                possible = tuple(category for category in categories if category in outcomes)
+                is_open = 0 < len(possible) < len(outcomes)
+                return replace(test, categories=possible) if is_open else bool(possible)
+        return test
