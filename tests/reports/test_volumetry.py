@@ -214,3 +214,4 @@ def test_a_true_test_in_an_alternative_that_failed_is_given_as_no_reason():
     rows = {str(row.cells[0]): str(row.cells[1]) for row in fired[-1].rows}
     (why,) = (why for rule, why in rows.items() if "other_pattern" in rule)
     assert ("Side of hippocampal atrophy is left" in why, "ikelihood ratio" in why) == (True, False)
+    assert "If ventriculomegaly were" not in blocks_text(fired)

@@ -125,11 +125,14 @@ class Explanation:
     @cached_property
     def changes(self) -> dict[str, tuple[Change, ...]]:
         """For each settled decision, the nearest change in each deciding value that would alter it."""
-        return {
-            block.name: tuple(self._sensitivity.changes(block, self._last_read(block)))
-            for block in self.evaluation.rules.decisions
-            if self.evaluation.number(block.name) is not None
-        }
+        return {block.name: self.changes_to(block) for block in self._settled}
+
+    def changes_to(self, block: s.Block, *, near_only: bool = False) -> tuple[Change, ...]:
+        return tuple(self._sensitivity.changes(block, self._last_read(block), near_only=near_only))
+
+    @cached_property
+    def _settled(self) -> list[s.Block]:
+        return [block for block in self.evaluation.rules.decisions if self.evaluation.number(block.name) is not None]
 
     @cached_property
     def settling(self) -> dict[str, tuple[Settling, ...]]:
@@ -358,9 +361,9 @@ class Explanation:
 
     def close_calls(self) -> Iterator[str]:
         label, said = self.evaluation.rules.labels.mention, list[str]()
-        for decision, changes in self.changes.items():
-            for change in changes:
-                if change.within_error and isinstance(change.to, float) and (affected := self._upset(decision, change)):
+        for block in self._settled:
+            for change in (change for change in self.changes_to(block, near_only=True) if change.within_error):
+                if isinstance(change.to, float) and (affected := self._upset(block.name, change)):
                     cutoff = with_unit(short_number(change.to), self.unit(change.name))
                     said.append(
                         f"Close call: {label(change.name)} is {self.text(change.name)}, within measurement error of "
@@ -421,9 +424,11 @@ class Explanation:
         names = (rule.name for rule in block.rules) if isinstance(block, s.Block) else ()
         return [name for name in names if name in self.inputs and self.inputs[name].status is CellStatus.MISSING]
 
-    def _is_provided_for(self, name: str) -> bool:
-        """Whether a step says what to do without this input, so that its bounds played no part there."""
-        return any(s.Missing(s.Name(name)) in s.walk(*s.terms_of(step)) for step in self._plan.steps.values())
+    @cached_property
+    def _provided_for(self) -> set[str]:
+        """The inputs that some step says what to do without, so that their bounds played no part there."""
+        steps = (step for name, step in self._plan.steps.items() if name not in self._plan.norms)
+        return {test.subject.name for step in steps for test in s.walk(*s.terms_of(step)) if type(test) is s.Missing}
 
     def _is_awaited(self, name: str) -> bool:
         """Whether every conclusion is open for want of this input, so that nothing was assumed of it."""
@@ -436,7 +441,7 @@ class Explanation:
     def _gaps(self) -> Iterator[str]:
         """An outcome can be settled while an input is absent or unusable. The reader should still be told."""
         labels = self.evaluation.rules.labels
-        if self.changes:
+        if self._settled:
             for entry in self.inputs.values():
                 name, label = entry.name, labels.name(entry.name)
                 # A due date is counted from a date that no rule need read.
@@ -449,7 +454,7 @@ class Explanation:
                     continue
                 if entry.status is CellStatus.CENSORED:
                     yield f"{label} is known only to be {self.text(name)}."
-                elif entry.status is CellStatus.MISSING and self._plan.bounded and self._is_provided_for(name):
+                elif entry.status is CellStatus.MISSING and self._plan.bounded and name in self._provided_for:
                     yield f"{label} is missing, and was not used."
                 elif bounds := self.bounds(name):
                     ends = f"{short_number(bounds.low)} to {quantity(bounds.high, entry.unit)}"

@@ -57,6 +57,7 @@ class Sensitivity:
     def __init__(self, rules: Program, evidence: CaseEvidence) -> None:
         self._rules, self._plan, self._evidence, self._values = rules, rules.plan, evidence, evidence.values
         self._needed: dict[str, frozenset[str]] = {}
+        self._reaches: dict[tuple[str, str | None], tuple[float, float]] = {}
 
     def error(self, name: str) -> float | None:
         """How far the declared errors could move a value, each taken at its worst. None if none bears on it."""
@@ -70,13 +71,18 @@ class Sensitivity:
         value = nearest(self._values[name], cutoff)
         return rounded(rise if value < cutoff else fall if value > cutoff else max(rise, fall)) or None
 
-    def changes(self, block: s.Block, position: int) -> Iterator[Change]:
-        """For each value that the rules up to the deciding one read, what would have to differ."""
+    def changes(self, block: s.Block, position: int, *, near_only: bool = False) -> Iterator[Change]:
+        """For each value that the rules up to the deciding one read, what would have to differ.
+
+        `near_only` saves the work on categories, and on values that no error could carry to a cutoff.
+        """
         tests = list(s.walk(*(rule.when for rule in block.rules[: position + 1] if rule.when)))
         for name in dict.fromkeys(name_of(test.left) for test in tests if isinstance(test, s.Comparison)):
-            for direction in (-1, 1):
+            for direction in (-1, 1) if not near_only or self._is_near_a_cutoff(name) else ():
                 if change := self._nearest_change(block, name, direction):
                     yield change
+        if near_only:
+            return
         # Another tool would have given other measurements, so it is no change to this case.
         choice = choice_in(self._plan.tools)
         for name in dict.fromkeys(test.subject.name for test in tests if type(test) is s.Membership):
@@ -107,6 +113,13 @@ class Sensitivity:
             if outcome and outcome != s.UNDETERMINED:
                 found.append(Settling(name, Bounds(ends[0], ends[-1]), outcome))
         return found
+
+    def _is_near_a_cutoff(self, name: str) -> bool:
+        return any(
+            abs(rounded(self._cutoff(test) - end)) < (self.error_towards_cutoff(test) or 0)
+            for test in self._plan.comparisons[name]
+            for end in bounds_of(self._values[name])
+        )
 
     def _nearest_change(self, block: s.Block, name: str, direction: int) -> Change | None:
         value = bounds_of(self._values[name])[direction > 0]
@@ -156,6 +169,11 @@ class Sensitivity:
         return right.value if isinstance(right, s.Number) else self._values[name_of(right)]
 
     def _reach(self, name: str, less: str | None = None) -> tuple[float, float]:
+        if (name, less) not in self._reaches:
+            self._reaches[name, less] = self._summed_moves(name, less)
+        return self._reaches[name, less]
+
+    def _summed_moves(self, name: str, less: str | None) -> tuple[float, float]:
         """The largest rise and fall of `name`, or of its lead over `less`, summed over the inputs."""
 
         def read(values: Values, end: int) -> float:

@@ -19,6 +19,7 @@ from plainrule.reports.patient.prose import (
     why_unknown,
 )
 from plainrule.reports.patient.subject import deciding_rules
+from plainrule.reports.patient.volumes import is_volumetry
 from plainrule.reports.render.document import Block, Bullets, Card, Cell, Column, Paragraph, Row, Section, Table, Tone
 from plainrule.rules import syntax as s
 from plainrule.rules.calendar import date_of
@@ -190,7 +191,7 @@ def _card(trace: Trace, entry: RuleEntry) -> Card:
         lead = sentence(rule.title or outcome_label(block, rule.outcome)) if rule.outcome else ""
         blocks.append(Paragraph(entry.says or "", lead=lead))
     blocks += _checks(trace, rule.when, entry.checks) if rule.when else [Paragraph(sentence(_unconditional(entry)))]
-    if changes := [one for one in trace.explanation.changes.get(block.name, ()) if _is_telling(trace, one)]:
+    if changes := [one for one in trace.explanation.changes_to(block) if _is_telling(trace, one)]:
         text = " ".join(_change(trace, block, change) for change in changes)
         blocks.append(Paragraph(text, small=True, lead="What would change it."))
     blocks.append(Paragraph(_evidence(trace, entry), small=True, lead="Evidence."))
@@ -198,7 +199,12 @@ def _card(trace: Trace, entry: RuleEntry) -> Card:
 
 
 def _is_telling(trace: Trace, change: Change) -> bool:
-    """That another count of matching items, or another outcome of an item, would change the result says nothing."""
+    """That another count of matching items, or another outcome of an item, would change the result says nothing.
+
+    Nor does it that another pattern of volumes would be named otherwise.
+    """
+    if is_volumetry(trace.rules) and isinstance(change.to, str) and change.name in trace.rules.plan.steps:
+        return False
     return change.name not in trace.rules.plan.linked or bool(trace.explanation.unit(change.name))
 
 
