@@ -65,10 +65,10 @@ def to_the_pacs(folder: Path) -> None:
 
 
 def under_kills(folder: Path) -> None:
-    found = day.kills(folder, SERIES, longest_seconds=4)
+    found = day.kills(folder, SERIES, longest_seconds=4, uncounted=SERIES // 2)
     once = sum(count == 1 for count in found["decisions"].values())
     whole = sum(kinds == dict.fromkeys(RESULTS, 1) for _, kinds in found["studies"])
-    print(f"{SERIES} small series with a stand-in segmenter, {found['kills']} kills, and the PACS down for half:")
+    print(f"{SERIES} small series (half with no count; a stand-in segmenter), {found['kills']} kills, the PACS down:")
     print(f"  acknowledged images lost: {found['lost']}; patients mixed: {found['mixed']} (targets 0)")
     print(f"  reported exactly once: {once}; in Orthanc whole and once: {whole} (targets {SERIES})")
     print(f"  failures and faults in the log: {found['problems'] or 'none'}")

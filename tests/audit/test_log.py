@@ -70,7 +70,6 @@ def test_the_store_is_its_owners_alone(monkeypatch):
 
 
 def test_only_report_writes_to_the_log(plainrule):
-    plainrule("demo")
     plainrule("decide", "alzheimer-mtl", "--set", "age=70")
     plainrule("report", "alzheimer-mtl", "--set", "age=70", "-o", "out", "--format", "txt", "--no-log")
     assert "the log is empty" in plainrule("log", "verify").stdout

@@ -21,9 +21,14 @@ def used(plainrule):
 
 
 @pytest.fixture
-def failures(plainrule, monkeypatch):
-    """What each failed check found, leaving out the slow trial PDF."""
+def no_trial_pdf(monkeypatch):
+    """It segments a scan, which is slow."""
     monkeypatch.setattr(doctor, "_pdf", lambda: "not tried")
+
+
+@pytest.fixture
+def failures(plainrule, no_trial_pdf):
+    """What each failed check found."""
 
     def run():
         told = json.loads(plainrule("doctor", "--json", code=1).stdout)
@@ -34,7 +39,7 @@ def failures(plainrule, monkeypatch):
     return run
 
 
-def test_a_sound_store_passes_and_is_left_byte_for_byte(used, plainrule):
+def test_a_sound_store_passes_and_is_left_byte_for_byte(used, plainrule, no_trial_pdf):
     before = {path: path.read_bytes() for path in data_folder().iterdir()}
     told = plainrule("doctor").stdout
     assert "2 installed and 1 withdrawn, all as signed" in told
@@ -42,7 +47,7 @@ def test_a_sound_store_passes_and_is_left_byte_for_byte(used, plainrule):
     assert {path: path.read_bytes() for path in data_folder().iterdir()} == before
 
 
-def test_a_new_installation_passes_and_nothing_is_made(plainrule, monkeypatch):
+def test_a_new_installation_passes_and_nothing_is_made(plainrule, monkeypatch, no_trial_pdf):
     monkeypatch.setenv("PLAINRULE_HOME", "not/yet")
     assert json.loads(plainrule("doctor", "--json").stdout)["passed"]
     assert list(Path().iterdir()) == []

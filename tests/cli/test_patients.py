@@ -11,6 +11,7 @@ import pandas as pd
 import pytest
 
 from plainrule import load, render
+from plainrule.home import data_folder
 from tests.support import FILES
 
 SCREEN = FILES / "screen.rules"
@@ -88,6 +89,7 @@ def test_the_same_case_and_time_give_the_same_bytes_in_another_process(tmp_path)
     first, second = ({path.name: path.read_bytes() for path in (tmp_path / seed).iterdir()} for seed in "12")
     assert first == second
     assert b"2023-11-14" in first["synthetic-001.html"]
+    assert list(data_folder().iterdir()) == []
 
 
 def test_awkward_ids_stay_in_the_folder_and_never_share_a_file(plainrule, tmp_path):

@@ -62,7 +62,6 @@ PAGES = {
     "docs/learning.md": COHORT | {"follow-up.csv": _follow_up},
     "docs/scores.md": COHORT,
     "docs/norms.md": OASIS,
-    "docs/offline.md": {},
     "docs/cohorts.md": COHORT | OASIS,
     "docs/python.md": {},
     "docs/radiologist.md": BERT,

@@ -38,7 +38,10 @@ def test_later_blocks_use_what_earlier_ones_made(follow):
     [
         (block("sh", "plainrule show nothing"), "no rule file"),
         (block("sh", "plainrule --version", "fails"), "plainrule"),
-        (block("sh", "SOURCE_DATE_EPOCH=soon plainrule demo"), "SOURCE_DATE_EPOCH is `soon`"),
+        (
+            block("sh", "SOURCE_DATE_EPOCH=soon plainrule report egfr --set age=70 -o out"),
+            "SOURCE_DATE_EPOCH is `soon`",
+        ),
         (block("sh", "cd docs && plainrule list"), "a line of its own"),
         (block("python", "print(1)") + block("text", "2", "output"), "the page shows"),
         (block("text", f'{DOUBLING}\nexample "x"\n  given a 1\n  expect b is 3'), "`b` is 2"),

@@ -159,4 +159,4 @@ def test_other_times_and_other_protective_measurements_are_innocent():
 
 @pytest.mark.parametrize(("header", "low", "high"), [("HR", 0, 180), ("year", 1995, 2004), ("T", 1, 5)])
 def test_a_heart_rate_a_calendar_year_and_a_stage_are_no_follow_up(header, low, high):
-    assert suspects(pd.DataFrame({header: RANDOM.integers(low, high, 300)}), ILL, "death") == []
+    assert suspects(pd.DataFrame({header: np.random.default_rng(1).integers(low, high, 300)}), ILL, "death") == []

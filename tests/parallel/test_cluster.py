@@ -68,7 +68,7 @@ def test_tasks_run_in_the_workers_and_come_back_in_order(cluster):
 @pytest.mark.parametrize(
     ("command", "tasks"),
     [
-        ("learn likelihood cohort.csv --target dementia --folds 3 --card json -o {}/learned.rules", 3),
+        ("learn likelihood cohort.csv --target dementia --folds 3 --repeats 1 --card json -o {}/learned.rules", 3),
         (
             "select cohort.csv --target dementia --folds 2 --repeats 1 --population 4 --generations 2 -o {}/c.json",
             3,

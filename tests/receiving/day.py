@@ -181,10 +181,16 @@ class _Killer(Thread):
             self.kills += 1
 
 
-def kills(folder, count, longest_seconds, seed=0):
-    """An image is sent again only if it was not acknowledged. The PACS is down until half have been signed."""
+def kills(folder, count, longest_seconds, seed=0, uncounted=0):
+    """An image is sent again only if it was not acknowledged. The PACS is down until half have been signed.
+
+    The first `uncounted` series do not state how many images they have.
+    """
     volumes = {f"P-{number:02}": 3800 + number for number in range(count)}
-    series = [small_series(folder / who, who, volume, ImagesInAcquisition=SLICES) for who, volume in volumes.items()]
+    tags = [{} if number < uncounted else {"ImagesInAcquisition": SLICES} for number in range(count)]
+    series = [
+        small_series(folder / who, who, volumes[who], **stated) for who, stated in zip(volumes, tags, strict=True)
+    ]
     (killer := _Killer(seed, longest_seconds)).start()
 
     def send_all():

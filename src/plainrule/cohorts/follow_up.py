@@ -35,6 +35,7 @@ _WHOLE_NAMES = {"futime", "lenfol", "tte", "survtime", "stime", "rfstime", "osti
 _FILLERS = {"up", "of", "in", "to", "until", "or", "the", "last", "total", "overall", "free", "disease", "observed"}
 _ENDINGS = EVENT_WORDS | CENSORING_WORDS
 _LEAST_TIMES = 30
+_MOST_STAGES = 5
 _ALIKE = 0.9
 
 
@@ -54,8 +55,9 @@ def follow_up_columns(study: Study) -> list[str]:
         censored = _look_censored(shorter, longer) and (shorter is second or not is_oriented)
         words = set(words_of(column.header)) | set(words_of(column.declared.label or ""))
         is_span = bool(words & _SPANS - _HEART_RATE) and words <= _SPANS | _FILLERS - {"disease", "total"}
-        # A calendar year or a tumour's T stage has such a name too, but no values near zero.
-        is_span = is_span and bool(np.nanmin(column.values) <= np.nanmedian(column.values) / 3)
+        # A calendar year or a tumour's T stage has such a name too, but no values near zero, or few values.
+        values = column.values[known]
+        is_span = is_span and len(np.unique(values)) > _MOST_STAGES and bool(values.min() <= np.median(values) / 3)
         # As `t.tdm` is beside `e.tdm`.
         shared = words & set(words_of(target.header))
         is_paired = bool(shared and words & _SPANS) and words <= _SPANS | _FILLERS | shared and shorter is second
