@@ -4,6 +4,7 @@ import re
 from collections.abc import Iterator
 from dataclasses import dataclass
 from functools import cache
+from importlib.util import cache_from_source
 from itertools import accumulate
 from pathlib import Path
 
@@ -82,7 +83,10 @@ def split_lines(text: str) -> Iterator[Line]:
 def _parser(format: int = 1) -> Lark:
     parts = ("grammar.lark", "grammar2.lark")[:format]
     grammar = "\n".join(Path(__file__).with_name(part).read_text(encoding="utf-8") for part in parts)
-    return Lark(grammar, parser="lalr", start="line")
+    # Building the tables would take a third of a short command. They are kept beside this module's bytecode, where
+    # only those who could change the program can change them.
+    tables = Path(cache_from_source(__file__)).with_name(f"grammar{format}.tables")
+    return Lark(grammar, parser="lalr", start="line", cache=str(tables))
 
 
 def _needs_format_2(line: Line) -> bool:
