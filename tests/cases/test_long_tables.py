@@ -58,6 +58,7 @@ ODD_LINES = [
     ["lines", '"Two\nlines"', "70", "M", "2000"],
     ["spaced", ' "A,;B"', "70", "M", "2000"],
     ["=cmd()", '"A ""B"",; C"', "70", "M", "2000"],
+    ["\u2003P9\x1c", "Spaced", "70", "M", "2000"],
     ["x^", "Zoë", "70", "M", "2000"],
     ["# a remark"],
 ]
@@ -76,6 +77,7 @@ def decided(path):
     found = plainrule.decide(RULES, path, progress=progress)
     table = b"".join(spreadsheet.table_content(found.table()))
     cases = [found.batch.case(at) for at in range(0, len(found.batch), 7)]
+    table += found.frame().to_csv().encode()
     return found.batch, (table, list(map(str, found.failures)), progress.notes, cases)
 
 

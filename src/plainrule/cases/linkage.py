@@ -14,6 +14,7 @@ from plainrule.cases.mixups import without_mixups
 from plainrule.cases.naming import keyed_by_patient, named_after_files, naming_of, with_naming
 from plainrule.cases.source import TEXT, Source
 from plainrule.engine.batch import Batch, Sheet
+from plainrule.engine.packed import hashes
 from plainrule.engine.program import Program
 from plainrule.engine.screening import with_iso_dates
 from plainrule.errors import Message, Option, joined
@@ -113,9 +114,8 @@ def _positions(ids: Iterable[str]) -> dict[str, list[int]]:
 def _without_duplicates(source: Source, remarks: ReadingMessages) -> Source:
     batch = source.batch
     # Sorted hashes show that no id repeats in a fraction of the memory that a set of them needs.
-    hashes = np.fromiter(map(hash, batch.ids), np.int64, len(batch))
-    order = np.sort(hashes)
-    suspects = np.flatnonzero(np.isin(hashes, order[1:][order[1:] == order[:-1]]))
+    order = np.sort(hashed := hashes(batch.ids))
+    suspects = np.flatnonzero(np.isin(hashed, order[1:][order[1:] == order[:-1]]))
     twice = {name: suspects[at] for name, at in _positions(batch.ids[suspects].tolist()).items() if len(at) > 1}
     keep = np.ones(len(batch), np.bool_)
     for name, positions in twice.items():

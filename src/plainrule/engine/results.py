@@ -16,6 +16,7 @@ from plainrule.engine.column_intake import take_batch
 from plainrule.engine.columns import BatchEvaluation
 from plainrule.engine.intake import ClashError
 from plainrule.engine.item_results import item_ids, level_named, rows_of
+from plainrule.engine.packed import PackedText
 from plainrule.engine.program import Level, Program
 from plainrule.engine.wording import quantity
 from plainrule.rules import syntax as s
@@ -134,6 +135,8 @@ def as_frame(columns: Mapping[str, Any], index: pd.Index[Any] | None = None) -> 
     series = {
         name: pd.Categorical.from_codes(column.codes, pd.Index(column.texts), validate=False)
         if isinstance(column, TextColumn)
+        else np.asarray(column)
+        if isinstance(column, PackedText)
         else column
         for name, column in columns.items()
     }

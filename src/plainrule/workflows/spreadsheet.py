@@ -77,9 +77,9 @@ def _lines_by_polars(columns: Sequence[Column], separator: str) -> bytes:
             # Python takes to exponents sooner, and pads them.
             odd = np.flatnonzero((np.abs(column) < 1.1e-4) & (column != 0))
         else:
-            cells = pl.Series(column.tolist(), dtype=pl.String)
+            cells = column.series if isinstance(column, PackedText) else pl.Series(column.tolist(), dtype=pl.String)
             odd = cells.str.contains(r"^\W|[\",;\t\r\n]").arg_true().to_numpy()
-        return cells.cast(str).scatter(odd, _cells(column[odd])) if len(odd) else cells
+        return cells.cast(str).clone().scatter(odd, _cells(column[odd])) if len(odd) else cells
 
     written = io.BytesIO()
     frame = pl.DataFrame({str(at): series(column) for at, column in enumerate(columns)})

@@ -14,9 +14,10 @@ from plainrule.cases.readers.packed_rows import PackedRows, joined
 from plainrule.cases.readers.raw_table import RawTable, Row, RowBlock, is_empty, is_number
 from plainrule.cases.source import TEXT, Cells
 from plainrule.engine.cells import BLANKS, cell_text
+from plainrule.engine.column_intake import read_distinct
 from plainrule.engine.details import is_detail
 from plainrule.engine.folding import continued
-from plainrule.engine.packed import PackedText
+from plainrule.engine.packed import PackedText, holding, lengths
 from plainrule.engine.program import Program
 from plainrule.engine.tools import tool_in, tool_used
 from plainrule.errors import Message, Option, PlainruleError
@@ -218,7 +219,7 @@ class RowReader:
     def named(self, ids: Cells) -> Cells:
         """Which rows have the id of a case."""
         good = np.ones(len(ids), np.bool_)
-        short = np.flatnonzero(np.strings.str_len(ids) <= max(map(len, _NO_ID)))
+        short = np.flatnonzero(lengths(ids) <= max(map(len, _NO_ID)))
         good[short] = ~np.isin(ids[short], np.array(_NO_ID, TEXT))
         self._fail(np.flatnonzero(~good), "has no id", "give it one")
         for row in range(max(1, len(ids) - _SUMMARY_ROWS), len(ids)):
@@ -259,14 +260,14 @@ class RowReader:
 
     def tools(self, cells: Cells | None, stated: Tool | None, ids: Cells, good: Cells) -> dict[Tool | None, Integers]:
         """The rows measured with each tool. A row whose tool cannot be read, or a template, stops being `good`."""
-        texts = [""] if cells is None else list(dict.fromkeys(cells.tolist()))
+        codes, texts = (np.zeros(len(ids), np.intp), [""]) if cells is None else read_distinct(cells, str)
         if len(texts) > MAX_TOOLS:
             raise PlainruleError(f"`measured_with` may name at most {MAX_TOOLS:,} tools", place=self._grid.place)
         found: dict[Tool | None, list[Integers]] = {}
         has_tool = cells is not None or stated or self._grid.tool
         is_visit = self._visits(ids, good) if has_tool else np.zeros(len(ids), np.bool_)
-        for text in texts:
-            rows = np.arange(len(ids)) if cells is None else np.flatnonzero(cells == text)
+        for code, text in enumerate(texts):
+            rows = np.flatnonzero(codes == code)
             try:
                 named = tool_in(text)
             except PlainruleError as error:
@@ -282,7 +283,7 @@ class RowReader:
 
     def _visits(self, ids: Cells, good: Cells) -> Cells:
         """Which rows come from the longitudinal stream. The templates that their ids name are no cases."""
-        is_visit = np.strings.find(ids, LONG) > 0
+        is_visit = holding(ids, LONG)
         if is_visit.any():
             names = {name.rpartition(LONG)[2] for name in ids[is_visit].tolist()}
             templates = [row for row, name in enumerate(ids.tolist()) if name in names]

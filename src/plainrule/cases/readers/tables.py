@@ -15,6 +15,7 @@ from plainrule.engine.batch import Batch, Sheet
 from plainrule.engine.cells import cell_text
 from plainrule.engine.folding import item_columns, item_id_header, patient_column
 from plainrule.engine.headers import id_column
+from plainrule.engine.packed import stripped
 from plainrule.engine.program import Program
 from plainrule.errors import Message, Option, PlainruleError
 from plainrule.rules.names import spelling_key
@@ -206,7 +207,7 @@ def _are_row_names(cells: Cells | None) -> bool:
 
 
 def _as_text(cells: Cells) -> Cells:
-    return np.array(list(map(str.strip if cells.dtype == TEXT else cell_text, cells.tolist())), TEXT)
+    return stripped(cells) if cells.dtype == TEXT else np.array(list(map(cell_text, cells.tolist())), TEXT)
 
 
 def _sheets(grid: RawTable, columns: list[tuple[str, int, Cells]], numbers: Integers) -> Iterator[Sheet]:

@@ -2,7 +2,6 @@
 
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, replace
-from operator import length_hint
 from pathlib import Path
 
 import numpy as np
@@ -18,6 +17,7 @@ from plainrule.engine.batch import Batch
 from plainrule.engine.case import Screening
 from plainrule.engine.detail_columns import detail_column
 from plainrule.engine.details import detail_named, is_detail
+from plainrule.engine.packed import lengths
 from plainrule.engine.screening import (
     DATES,
     YEARS,
@@ -227,7 +227,7 @@ def _without_overlong_cells(batch: Batch, failures: list[str]) -> Batch:
     found: dict[int, str] = {}
     columns = [(f"`{header}`", cells, sheet) for sheet in batch.sheets for header, cells in sheet.columns.items()]
     for name, cells, sheet in [*columns, ("the id", batch.ids, None)]:
-        if cells.dtype.kind in "OTU" and max(map(length_hint, cells.tolist()), default=0) > _LONGEST_CELL:
+        if cells.dtype.kind in "OTU" and lengths(cells).max(initial=0) > _LONGEST_CELL:
             rows = np.flatnonzero([isinstance(cell, str) and len(cell) > _LONGEST_CELL for cell in cells.tolist()])
             found |= dict.fromkeys((batch.rows_of(sheet)[rows] if sheet else rows).tolist(), name)
     problem = f"has over {_LONGEST_CELL:,} characters; shorten it, or look for a quote that is not closed"
