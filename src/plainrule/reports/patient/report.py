@@ -216,7 +216,9 @@ def _in_full(
     measured = [Section("" if curves else "Measurements", [table] if table.rows else [])]
     ranked, tables = differential.sections(trace), list(risks.sections(trace))
     if curves and volumes.is_volumetry(trace.rules):
-        body = [*images, *volumes.lobes(trace), *measured, *curves, *followup.details(trace), *ratios(trace)]
+        # Slices leave room on page one for only a row or two of the table.
+        sizes = [*curves, *measured] if images else [*measured, *curves]
+        body = [*images, *volumes.lobes(trace), *sizes, *followup.details(trace), *ratios(trace)]
     elif curves:
         body = [*measured, *curves, *followup.details(trace), *ratios(trace), *images]
     else:
