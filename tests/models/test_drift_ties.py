@@ -3,6 +3,7 @@
 import numpy as np
 import pandas as pd
 import pytest
+from scipy.stats import norm
 
 import plainrule
 from plainrule.engine.batch import Batch, Sheet
@@ -48,3 +49,10 @@ def test_ties_at_a_centile_are_not_beyond_it(usual, step):
     home, later = patients(usual, step, 0), patients(usual, step, 1)
     assert shifted(home, later) == []
     assert shifted(home, later.assign(visits=later.visits + 3 * step)) == [np.sign(step)]
+
+
+@pytest.mark.parametrize(("sds", "found"), [(0.03, []), (0.15, []), (-0.15, []), (0.6, [1]), (-0.6, [-1])])
+def test_cases_that_are_much_alike_differ_only_if_they_are_well_away_from_the_median(sds, found):
+    spread = np.random.default_rng(0).permutation(norm.ppf((np.arange(900) + 0.5) / 900))
+    home = pd.DataFrame({"age": 70.0, "visits": 1000 + 50 * spread})
+    assert shifted(home, home.assign(visits=1000 + 50 * sds + spread / 10)) == found

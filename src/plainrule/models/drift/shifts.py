@@ -7,7 +7,7 @@ distribution, so ratings and long tails raise no false alarm.
 
 import math
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from itertools import product
 
 import numpy as np
@@ -47,7 +47,10 @@ _FAR = _Test(stops=True, tail=0.1, widths=1, share=0.25, fewest=FEWEST_JUDGED, c
 _NEAR = _Test(stops=True, tail=0.1, widths=0, share=0.5, fewest=FEWEST_FOR_A_NEAR_STOP, chance=0.002)
 _TAILS = _Test(stops=False, tail=0.1, widths=0, share=0.25, fewest=FEWEST_JUDGED, chance=0.05)
 _MIDDLE = _Test(stops=False, tail=0.5, widths=0, share=0.6, fewest=FEWEST_JUDGED, chance=0.05)
-_BOUNDS = tuple(product((_FAR, _NEAR, _TAILS, _MIDDLE), (-1, 1)))
+_CLEAR = replace(_MIDDLE, widths=0.1, share=0.5)
+"""Cases that are much alike all lie on one side of a median, however near. So `_MIDDLE` also needs the batch's own
+median to be a quarter of an SD away, which is what its share means for cases with the usual spread."""
+_BOUNDS = tuple(product((_FAR, _NEAR, _TAILS, _MIDDLE, _CLEAR), (-1, 1)))
 """Each test on each side, gravest first."""
 
 
@@ -121,9 +124,11 @@ def stopping(found: Sequence[Shift]) -> list[Shift]:
 def _shifts(measured: ScaledSample, rows: Integers, tried: int) -> Iterator[Shift]:
     stick, known, table = measured.stick, measured.known[rows], measured.beyond[rows]
     cases = int(known.sum())
-    for at, count in enumerate(table.sum(axis=0).tolist()):
-        test, direction = _BOUNDS[at]
-        if cases < test.fewest or count <= test.share * cases:
+    counts = table.sum(axis=0).tolist()
+    for at, (count, (test, direction)) in enumerate(zip(counts, _BOUNDS, strict=True)):
+        if test is _CLEAR or cases < test.fewest or count <= test.share * cases:
+            continue
+        if test is _MIDDLE and counts[_BOUNDS.index((_CLEAR, direction))] <= _CLEAR.share * cases:
             continue
         values, beyond, plausible = measured.values[rows], table[:, at], measured.plausible[rows]
         # Rows that are implausible anyway cast doubt on the others only if those lean the same way.
