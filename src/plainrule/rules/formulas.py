@@ -9,6 +9,7 @@ from typing import assert_never
 from plainrule.rules import syntax as s
 from plainrule.rules.calendar import DAYS, MONTHS, YEARS
 from plainrule.rules.lines import needs_format_2
+from plainrule.rules.names import lacking_for_each
 from plainrule.rules.operators import ADD_MONTHS, OPERATORS, Operator, Units
 from plainrule.rules.phrases import number_text
 from plainrule.rules.problems import MistakeError
@@ -47,7 +48,8 @@ class Scope:
     def type_of(self, name: s.Name) -> Type:
         if name.name not in self.types:
             others = self.types.keys() - s.NormNames.of(name.name)
-            remedy = suggest(name.name, sorted(others), "declare it with `input` or `define`")
+            remedy = lacking_for_each(name.name, self.types)
+            remedy = remedy or suggest(name.name, sorted(others), "declare it with `input` or `define`")
             raise MistakeError(name.span, f"`{name.name}` is not declared", remedy)
         found = self.types[name.name]
         if found is None:

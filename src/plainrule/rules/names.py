@@ -2,6 +2,7 @@
 
 import re
 import unicodedata
+from collections.abc import Collection
 
 STATEMENT_WORDS = frozenset(
     {"format", "ruleset", "source", "validation", "input", "require", "define", "table", "likelihood"}
@@ -52,3 +53,34 @@ def identifier(text: str) -> str:
     if not re.match(r"[^\W\d]", name):
         return f"x{name}"
     return f"{name}_" if name in RESERVED else name
+
+
+def lacking_for_each(name: str, declared: Collection[str]) -> str:
+    """The remedy if a word in capitals, in this name or in a declared one, looks meant to stand for several words.
+
+    >>> lacking_for_each("SIDE_lobe", ["age", "left_lobe", "right_lobe"])
+    'to repeat this, add the line `for each SIDE in left, right` under the name of its rule or statement'
+    """
+    line = "add the line `for each {} in {}` under"
+    for variable, pattern in _variables(name):
+        words = dict.fromkeys(found[1] for other in declared if (found := re.fullmatch(pattern, other)))
+        if len(words) > 1 or name == variable == "SIDE":
+            repeat = line.format(variable, "left, right" if name == variable else ", ".join(list(words)[:8]))
+            return f"to repeat this, {repeat} the name of its rule or statement"
+    for other in declared:
+        for variable, pattern in _variables(other):
+            if other != variable and (found := re.fullmatch(pattern, name)):
+                words_meant = "left, right" if found[1] in ("left", "right") else f"{found[1]}, ..."
+                return f"{line.format(variable, words_meant)} `{other}`, where that is declared"
+    return ""
+
+
+def _variables(name: str) -> list[tuple[str, str]]:
+    """Each word in capitals, with a pattern for the names that it could stand for. Its group is that word."""
+    parts = name.split("_")
+    patterns = ["[a-z][a-z_]*?" if len(part) > 1 and part.isupper() else re.escape(part) for part in parts]
+    return [
+        (part, "_".join([*patterns[:at], f"({patterns[at]})", *patterns[at + 1 :]]))
+        for at, part in enumerate(parts)
+        if len(part) > 1 and part.isupper() and (len(parts) > 1 or part == "SIDE")
+    ]
