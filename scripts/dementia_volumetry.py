@@ -163,7 +163,7 @@ def fitted(data):
 
 def written(data, tools, validation="", rates=(0, 0, 0, 0)):
     text = TEMPLATE.substitute(
-        statements.parts(tools, data.errors()),
+        statements.parts(tools, data.errors(), data.fcon),
         fcon=len(data.fcon),
         fcon_old=int((data.fcon.age >= 60).sum()),
         synthseg=int(data.synthseg.healthy.sum()),
@@ -279,7 +279,7 @@ def at_home(data, tools):
 
 
 def examples(data, tools):
-    def person(title, outcome, category="freesurfer", age=76, extra=(), **z):
+    def person(title, outcome, category="freesurfer", age=76, extra=(), without=(), **z):
         given = {"norm_set": category, "age": s.Number(age), "sex": "female", "intracranial": s.Number(1_500_000)}
         for name in [*CORE, *(LOBE_PARTS if z.keys() & norms.LOBES else ())]:
             curves = tools[category].curves.get(name, tools["freesurfer"].curves[name])
@@ -288,12 +288,14 @@ def examples(data, tools):
             value = value_at(score, median, float(curves.spread_at(age)), curves.skew)
             given[name if name in CORE else f"{name}_lobe"] = s.Number(significant(value, 3))
         given |= {name: s.Number(value) for name, value in extra}
-        stated = tuple(s.Given(*item) for item in given.items())
+        stated = tuple(s.Given(*item) for item in given.items() if item[0].removesuffix("_lobe") not in without)
         return s.Example(f"Synthetic: {title}", stated, (s.Expectation("impression", outcome),))
 
     thick = {"slice_thickness": 3, "hippocampal_bias": 4.5, "hippocampal_error": 4}.items()
     others = [name for name in dict.fromkeys([*norms.BRAIN, *norms.SUMS["ventricles"]]) if name not in CORE]
     shrunk = [(name, significant(0.6 * data.fcon[name].median(), 2)) for name in others]
+    ample = {name: significant(1.2 * data.fcon[name].median(), 2) for name in others if name.startswith("right_")}
+    left, right = (tuple(f"{side}_{lobe}" for lobe in norms.LOBES) for side in norms.SIDES)
     every_lobe = dict.fromkeys(norms.LOBES, -3)
     return [
         person("usual volumes", "no_atrophy"),
@@ -332,6 +334,9 @@ def examples(data, tools):
         person("small frontal lobes", "lobar_atrophy", frontal=-3),
         person("small lobes throughout", "lobar_atrophy", **every_lobe),
         person("small parietal lobes", "lobar_atrophy", parietal=-3),
+        person("no left lobes", "no_atrophy", frontal=0, without=left),
+        person("sums that lack a part", "no_atrophy", extra=[*ample.items(), ("fourth_ventricle", 1500)]),
+        person("small frontal and no right lobes", "lobar_atrophy", frontal=-3.5, without=right),
         person("one small amygdala", "indeterminate", left_amygdala=-2.5),
         person("usual volumes on thick slices", "indeterminate", extra=thick),
         person("a child", s.UNDETERMINED, age=12),

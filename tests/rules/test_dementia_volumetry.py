@@ -248,3 +248,44 @@ def test_the_impression_and_the_evidence_claim_no_more_than_the_findings_show(ch
 def test_the_wording_fits_the_patient(changes, said, unsaid):
     text = plainrule.render(RULES.evaluate(USUAL | changes, "FreeSurfer 6"), "txt").decode()
     assert (said in text, unsaid in text) == (True, False)
+
+
+def but(case, *names):
+    return {name: value for name, value in case.items() if name not in names}
+
+
+THREE_REGIONS = {"left_lateraloccipital": 11_000, "left_lingual": 6000, "left_pericalcarine": 2000}
+
+
+@pytest.mark.parametrize(
+    ("given", "impression", "said"),
+    [
+        (but(lobes(), "left_occipital_lobe"), "no_atrophy", "Left occipital lobe: not measured"),
+        (but(lobes(), "left_occipital_lobe") | THREE_REGIONS, "no_atrophy", "some structures not assessed"),
+        (but(lobes(frontal=45_000), "left_frontal_lobe"), "lobar_atrophy", "Right frontal lobe: small"),
+        (but(lobes(frontal=45_000), "left_parietal_lobe"), "lobar_atrophy", "cannot be compared"),
+        (but(lobes(frontal=61_500), "left_frontal_lobe"), "indeterminate", "Right frontal lobe: small"),
+        ({"right_thalamus": 6000}, "no_atrophy", "Thalami: only a part was measured"),
+        ({"right_thalamus": 4000}, "undetermined", "Needed to settle it: left thalamus."),
+        ({"third_ventricle": 1400}, "no_atrophy", "All ventricles: only a part"),
+        (
+            {"third_ventricle": 18_000} | sides(lateral_ventricle=28_000),
+            "undetermined",
+            "Needed to settle it: fourth ventricle.",
+        ),
+        (sides(cerebellum_cortex=48_000), "no_atrophy", "Cerebellum: only a part"),
+    ],
+    ids=range(10),
+)
+def test_a_gap_among_the_optional_volumes_is_named_and_hides_nothing(given, impression, said):
+    trace = RULES.evaluate(USUAL | given, "FreeSurfer 6")
+    text = plainrule.render(trace, "txt").decode().partition("RULES THAT FIRED")[0]
+    assert (trace.decisions["impression"].outcome, said in text, "cuneus" in text) == (impression, True, False)
+
+
+def test_an_interval_that_says_nothing_is_explained(cohorts):
+    trace = RULES.evaluate(script.given_to(RULES, cohorts.synthseg).iloc[3], "SynthSeg")
+    text = plainrule.render(trace, "txt").decode()
+    assert ("under 1 to over 99" in text, "covers the whole usual range" in text) == (False, True)
+    page = plainrule.render(trace, "html").decode()
+    assert ("No repeat scans by SynthSeg" in page, "part_of_thalami: left thalamus is" in page) == (True, True)

@@ -5,23 +5,39 @@ from dataclasses import dataclass, replace
 
 from plainrule.engine import RuleSet
 from plainrule.rules import syntax as s
+from plainrule.rules.operators import RELATIONS
 
 
 def without_inputs(rules: RuleSet, inputs: Collection[str]) -> RuleSet:
     """Rules that need these inputs are dropped, and in turn those that need an outcome which only they gave."""
     file = rules.file
     while True:
-        known = _Known(inputs, {block.name: block for block in file.all(s.Block)})
+        known = _Known(inputs, {block.name: block for block in file.all(s.Block)}, _constants(file))
         pruned = replace(file, statements=tuple(known.statements(file)))
         if pruned == file:
             return RuleSet.written(file)
         file = pruned
 
 
+def _constants(file: s.RuleFile) -> dict[str, float]:
+    """The definitions that are a plain number, or a sum of such."""
+    found: dict[str, float] = {}
+    for item in file.all(s.Define):
+        match item.branches:
+            case [s.Branch(None, s.Number(value, None))] if not item.unit:
+                found[item.name] = value
+            case [s.Branch(None, s.Chain(first, steps))] if all(symbol == "+" for symbol, _ in steps):
+                names = [term.name if isinstance(term, s.Name) else "" for term in (first, *(one for _, one in steps))]
+                if found.keys() >= set(names):
+                    found[item.name] = sum(found[name] for name in names)
+    return found
+
+
 @dataclass(frozen=True, slots=True)
 class _Known:
     missing: Collection[str]
     blocks: Mapping[str, s.Block]
+    constants: Mapping[str, float]
 
     def statements(self, file: s.RuleFile) -> Iterator[s.Statement]:
         for item in file.statements:
@@ -29,6 +45,9 @@ class _Known:
                 rules = tuple(self._rules(item)) or item.rules
                 given = {rule.outcome for rule in rules}
                 yield replace(item, rules=rules, outcomes=tuple(one for one in item.outcomes if one.name in given))
+            elif isinstance(item, s.Define) and all(isinstance(one.value, s.Number) for one in item.branches):
+                possible = (one for one in item.branches if not one.when or self._folded(one.when) is not False)
+                yield replace(item, branches=tuple(possible) or item.branches)
             elif isinstance(item, s.Example):
                 yield from [item] if all(map(self._can_be_met, item.expectations)) else []
             elif not isinstance(item, s.Promise):
@@ -57,6 +76,8 @@ class _Known:
         match test:
             case s.Missing(s.Name(name)) if name in self.missing:
                 return True
+            case s.Comparison(s.Name(name), relation, s.Number(cutoff, None)) if name in self.constants:
+                return bool(RELATIONS[relation](self.constants[name], cutoff))
             case s.Not(term):
                 inner = self._folded(term)
                 return not inner if isinstance(inner, bool) else replace(test, term=inner)

@@ -130,7 +130,8 @@ def workings(trace: Trace, particulars: ReportDetails) -> Section:
         if name in trace.rules.plan.linked:
             continue
         # A differential looks up dozens of chances, and each is printed again in the product that it enters.
-        if is_differential and isinstance(entry.formula, s.Number):
+        # A volumetry's constants only mark what was given.
+        if (is_differential or is_condensed) and isinstance(entry.formula, s.Number):
             continue
         if is_condensed and entry.value is None:
             unknown += [] if trace.is_withheld(name) else [trace.rules.labels.mention(name)]

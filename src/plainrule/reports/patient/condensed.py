@@ -78,7 +78,8 @@ def _why_not(trace: Trace, entry: RuleEntry) -> str:
             return f"the centile is not {relation.removeprefix('is ')} {cutoff:g}"
         case [check, *_]:
             failed = [check]
-    return _reasons(trace, failed)
+    # Under `not (...)`, tests that all hold are what fails a rule.
+    return _reasons(trace, failed or list(entry.checks))
 
 
 def _reasons(trace: Trace, checks: list[Check]) -> str:

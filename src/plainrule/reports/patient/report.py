@@ -29,6 +29,7 @@ from plainrule.reports.patient.particulars import ReportDetails, plain_age, plai
 from plainrule.reports.patient.prose import amount, citations
 from plainrule.reports.patient.provenance import cautions
 from plainrule.reports.patient.subject import is_about_images
+from plainrule.reports.patient.volumes import interval_notes
 from plainrule.reports.render.document import (
     Block,
     Bullets,
@@ -152,9 +153,9 @@ def report_title(rules: RuleSet) -> str:
 
 def _to_paste(trace: Trace, particulars: ReportDetails, gaps: Sequence[Notice]) -> list[Section]:
     """In the order of a radiology report: findings, impression, recommendation."""
-    measured = measurement_list(trace)
+    measured, notes = measurement_list(trace), interval_notes(trace)
     parts = [*conclusions.findings(trace), *items.sections(trace, brief=True)]
-    parts += [Section("Measurements", [measured] if measured.items else [])]
+    parts += [Section("Measurements", [measured, *notes] if measured.items else [])]
     parts = [part for part in (*parts, *followup.details(trace, brief=True)) if part.blocks]
     top = _top(trace, particulars)
     notices = [block for block in (*top, *gaps) if isinstance(block, Notice)]
@@ -213,7 +214,7 @@ def _in_full(
 ) -> list[Section]:
     table = measurement_table(trace)
     curves = list(measurements.charts(trace, flagged_names(trace)))
-    measured = [Section("" if curves else "Measurements", [table] if table.rows else [])]
+    measured = [Section("" if curves else "Measurements", [table, *interval_notes(trace)] if table.rows else [])]
     ranked, tables = differential.sections(trace), list(risks.sections(trace))
     if curves and volumes.is_volumetry(trace.rules):
         # Slices leave room on page one for only a row or two of the table.

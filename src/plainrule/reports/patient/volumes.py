@@ -8,11 +8,16 @@ from plainrule.engine.centiles import USUAL, Centile
 from plainrule.engine.wording import centile_text
 from plainrule.neuro.anatomy import HEAD_SIZE
 from plainrule.reports.figures.lobes import LOBES, LobeCentile, lobe_diagram
-from plainrule.reports.render.document import Bullets, Cell, Column, Row, Section, Table
+from plainrule.reports.render.document import Bullets, Cell, Column, Paragraph, Row, Section, Table
 from plainrule.reports.render.notation import with_minus
 from plainrule.rules import syntax as s
 
 MM3_IN_ML = 1000
+_TOO_WIDE = "too wide"
+_WHY_TOO_WIDE = (
+    "An interval that is too wide covers the whole usual range: the error that the rules allow for, which may be "
+    "another tool's, is about as large as the spread among healthy people."
+)
 _COLUMNS = (
     Column("Structure", width=2.9),
     Column("Volume", "right"),
@@ -62,6 +67,16 @@ def volume_list(trace: Trace) -> Bullets:
     return Bullets([line(*cells) for cells in _rows(trace, ())])
 
 
+def interval_notes(trace: Trace) -> list[Paragraph]:
+    """To follow the table or the list."""
+    is_said = is_volumetry(trace.rules) and any(_is_too_wide(found) for found in trace.centiles.values())
+    return [Paragraph(_WHY_TOO_WIDE, small=True)] if is_said else []
+
+
+def _is_too_wide(found: Centile) -> bool:
+    return found.interval is not None and found.interval[0] < USUAL[0] and found.interval[1] > USUAL[1]
+
+
 def lobes(trace: Trace) -> Iterator[Section]:
     found = {
         name: LobeCentile(centile.centile, trace.explanation.text(centile.norm.names.centile))
@@ -98,6 +113,8 @@ def _placed(trace: Trace, name: str, flagged: Collection[str]) -> list[Cell]:
         return [Cell(""), Cell("No norm" if names.z in trace.rules.plan.norms else ""), Cell("")]
     centile = Cell(trace.explanation.text(names.centile), tone="abnormal" if names.centile in flagged else None)
     interval = " to ".join(dict.fromkeys(map(centile_text, found.interval or ())))
+    if _is_too_wide(found):
+        interval = _TOO_WIDE
     return [Cell(_usual(trace, found)), centile, Cell(interval or "not stated")]
 
 
