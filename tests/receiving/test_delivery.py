@@ -9,6 +9,7 @@ from pynetdicom.dimse_primitives import C_STORE
 
 from plainrule import report
 from plainrule.home import received_folder
+from plainrule.web.wording import in_app_words
 from plainrule.workflows import log
 from plainrule.workflows.clinic import pacs, signing
 from plainrule.workflows.clinic.peers import Pacs, Tls
@@ -73,7 +74,10 @@ def test_a_correction_goes_once_it_is_signed_and_a_report_on_the_wrong_patient_i
     assert marks(archive) == ["Signed", "Amended and signed", "REPLACED, DO NOT USE"]
     sign(signing.issue(reports()[0].receipt, Style(("txt",))).report)
     until(lambda: 'is "P-9", but "P-1" in the scan' in status.deliveries()[0].reason)
-    status.dismiss(status.deliveries()[0].key)
+    (failed,) = status.deliveries()
+    assert (failed.patient_id, failed.subject) == ("P-9", "the signed report, on a scan sent as P-1")
+    assert "file its PDF under the right patient by hand" in in_app_words(failed.reason)
+    status.dismiss(failed.key)
     assert (status.deliveries(), {one.PatientID for one in archive.stored}) == ([], {"P-1"})
 
 

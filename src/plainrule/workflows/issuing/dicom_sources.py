@@ -27,6 +27,10 @@ from plainrule.workflows.progress import SILENT, Progress
 _REPORTS = (ComprehensiveSRStorage, EncapsulatedPDFStorage)
 
 
+class ScanMismatchError(PlainruleError):
+    """A report cannot be filed with the scan that it was measured from, as after a correction of its patient."""
+
+
 class SourceImages:
     """One image of each study. Files in a folder that are not DICOM images are passed over.
 
@@ -116,7 +120,7 @@ def _scan_itself(trace: Trace, particulars: ReportDetails, kept: KeptScans) -> S
     if not fault and id_key(stated := particulars.patient_id) != id_key(its := image.texts["PatientID"]):
         fault = f'the patient id is "{stated}", but "{its}" in the scan'
     if fault:
-        raise PlainruleError(fault, "name the study to file it in with " + Option("dicom_source"), case)
+        raise ScanMismatchError(fault, "name the study to file it in with " + Option("dicom_source"), case)
     return image
 
 

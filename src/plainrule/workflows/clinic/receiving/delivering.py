@@ -27,7 +27,7 @@ from plainrule.workflows.clinic.receiving.store import (
     SeriesRow,
 )
 from plainrule.workflows.filenames import FileNames
-from plainrule.workflows.issuing.dicom_sources import SourceImages
+from plainrule.workflows.issuing.dicom_sources import ScanMismatchError, SourceImages
 from plainrule.workflows.issuing.documents import Style
 from plainrule.workflows.issuing.filing import filing_of
 from plainrule.workflows.issuing.issue import message_of
@@ -35,6 +35,10 @@ from plainrule.writer import discard_received, write_durably
 
 _MOST_SECONDS = {DeliveryState.WAITING: 30, DeliveryState.FAILED: 900}
 """The pause between two attempts doubles, up to this."""
+_BY_HAND = (
+    "it cannot be filed with that scan, so file its PDF under the right patient by hand, have the study corrected "
+    "in the PACS, and dismiss this; or amend the report, if that is what is wrong"
+)
 
 
 @dataclass(frozen=True, slots=True)
@@ -58,6 +62,8 @@ class Courier:
             self.clinic.progress.note(Message(done, place=f"report {row.receipt[:12]}"))
         except pacs.UnreachableError as error:
             self._put_off(row, DeliveryState.WAITING, error.message)
+        except ScanMismatchError as error:
+            self._put_off(row, DeliveryState.FAILED, Message(error.message.parts[0], _BY_HAND))
         except (PlainruleError, OSError) as error:
             self._put_off(row, DeliveryState.FAILED, message_of(error))
         except Exception as error:  # No report may hold up other patients'.

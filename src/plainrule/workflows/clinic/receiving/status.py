@@ -1,9 +1,10 @@
 """The receiving service's work as people see it, whether or not it is running. No DICOM library is imported."""
 
 from collections.abc import Iterator
+from contextlib import suppress
 from dataclasses import dataclass
 
-from plainrule.audit.log.search import LoggedReport
+from plainrule.audit.log.search import LoggedReport, LogReader
 from plainrule.audit.provenance import State
 from plainrule.audit.store import is_locked, transaction
 from plainrule.errors import Message, PlainruleError
@@ -22,6 +23,7 @@ from plainrule.workflows.clinic.receiving.store import (
     open_store,
     store_path,
 )
+from plainrule.workflows.log import reading
 
 _LISTED = (SeriesState.FAILED, SeriesState.UNSUITABLE)
 _STOPPED = Message("receiving is switched off, or is not running", "start it, and this goes on")
@@ -111,13 +113,23 @@ def _with_unqueued(store: ReceivingStore, **where: object) -> list[DeliveryRow]:
 
 def _delivery_item(store: ReceivingStore, row: DeliveryRow) -> WorkItem:
     (series,) = store.rows(SeriesRow, key=row.series)
+    patient_id, name = _patient_of(row) or (series.patient_id, series.name)
+    subject = "the retraction of a report" if row.is_retraction else "the signed report"
     return WorkItem(
-        *(row.key, row.time, row.state, row.reason if is_running() else _STOPPED, series.patient_id, series.name),
-        subject="the retraction of a report" if row.is_retraction else "the signed report",
+        *(row.key, row.time, row.state, row.reason if is_running() else _STOPPED, patient_id, name),
+        subject=subject if patient_id == series.patient_id else f"{subject}, on a scan sent as {series.patient_id}",
         receipt=row.receipt,
         retry_label="Try again" if row.attempts else "",
         can_dismiss=row.state == DeliveryState.FAILED,
     )
+
+
+def _patient_of(row: DeliveryRow) -> tuple[str, str] | None:
+    """The id and name on the report, which may have been corrected. None if the log has lost or altered it."""
+    with suppress(PlainruleError), reading(None) as log:
+        logged = LogReader(log).find(row.receipt)
+        return logged.patient.get("patient_id", logged.case_id), logged.patient.get("name", "")
+    return None
 
 
 def troubles() -> list[WorkItem]:
