@@ -108,7 +108,7 @@ def test_series_and_deliveries_are_listed_with_their_reasons(nurse):
     page = words(nurse.get("/"))
     assert "Failed or held up 3 Under way 0" in page
     assert "S-1 · Synthetic <One> Series 5 from MR1, no images kept Failed Slices are missing." in page
-    assert "S-3 · Synthetic <One> The signed report Waiting" in page
+    assert "a · Synthetic Zoë a The signed report, on a scan sent as S-3 Waiting" in page
     assert not COMMAND_LINE.search(page)
     assert "S-1" not in words(press(nurse, "Dismiss"))
 
@@ -119,3 +119,20 @@ def test_damage_is_said_and_hides_no_other_work(nurse):
     audit.sql("UPDATE entries SET content = replace(content, '6300', '6301')")
     assert listed(page := nurse.get("/")) == list("acd")
     assert all(said in words(page) for said in ("store of batches cannot be used", "has been altered"))
+
+
+def test_a_damaged_log_comes_with_the_steps_to_restore_it(nurse):
+    made = nurse.report()
+    log_path().write_bytes(b"not a database" * 100)
+    for address in ("/", made):
+        said = words(nurse.get(address))
+        assert f"To restore from a backup Close plainrule, and move the folder {log_path().parent} aside" in said
+    today = words(nurse.get("/"))
+    assert ("To sign Not known" in today, "Nothing waits" in today) == (True, False)
+
+
+def test_a_lesser_store_that_is_damaged_is_no_reason_to_restore_the_log(nurse):
+    nurse.report()
+    store.store_path().write_bytes(b"not a database" * 100)
+    said = words(nurse.get("/"))
+    assert ("Some work cannot be listed" in said, "To sign 1" in said, "To restore" in said) == (True, True, False)

@@ -24,6 +24,10 @@ _REMEDIES = {
 }
 
 
+class DamagedStoreError(PlainruleError):
+    """Only a backup can mend it."""
+
+
 @dataclass(frozen=True, slots=True)
 class Schema:
     title: str
@@ -59,7 +63,8 @@ def opened(path: Path, schema: Schema, *, write: bool, factory: type[Store] = St
             yield store
     except sqlite3.DatabaseError as error:
         remedy = _REMEDIES.get(getattr(error, "sqlite_errorcode", 0) & 0xFF, _DAMAGED)
-        raise PlainruleError(f"the {schema.title} cannot be used ({error})", remedy, path) from error
+        kind = DamagedStoreError if remedy is _DAMAGED else PlainruleError
+        raise kind(f"the {schema.title} cannot be used ({error})", remedy, path) from error
 
 
 @contextmanager

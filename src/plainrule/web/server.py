@@ -16,6 +16,7 @@ from werkzeug.exceptions import HTTPException, NotFound, RequestEntityTooLarge
 
 from plainrule.clock import now
 from plainrule.errors import PlainruleError
+from plainrule.home import data_folder
 from plainrule.reports.render.theme import LOOKS, data_url
 from plainrule.web import api, lock
 from plainrule.web.gate import API, LOOPBACK, MOST_SCAN_MEGABYTES, MOST_UPLOAD_MEGABYTES, AccessGate, guarded
@@ -35,7 +36,7 @@ from plainrule.web.pages import (
     settings,
     today,
 )
-from plainrule.web.state import AppState, label_of, log_fault
+from plainrule.web.state import AppState, is_damaged_log, label_of, log_fault
 from plainrule.web.wording import in_app_words, title_of
 from plainrule.workflows.issuing.batches import is_running
 from plainrule.writer import write_whole
@@ -79,6 +80,7 @@ def create_app(desk: AppState, gate: AccessGate) -> Flask:
         form_secret=gate.form_secret,
         fresh=secrets.token_hex,
         is_running=is_running,
+        data_folder=data_folder,
         today=lambda: now().date().isoformat(),
         marks={tone: data_url(look.mark) for tone, look in LOOKS.items()},
     )
@@ -112,7 +114,8 @@ def _explained(error: Exception) -> ResponseReturnValue:
     if request.path.startswith(API):
         return {"error": message}, status, {"WWW-Authenticate": "Bearer"} if status == 401 else {}
     heading = _HEADINGS.get(status, "That could not be done")
-    return render_template("error.html", heading=heading, message=message, closed=status == 403), status
+    shown = {"closed": status == 403, "is_damaged": is_damaged_log(error)}
+    return render_template("error.html", heading=heading, message=message, **shown), status
 
 
 class Server:

@@ -8,8 +8,10 @@ from flask import abort, current_app
 
 from plainrule.audit.log.search import LoggedReport, Query
 from plainrule.audit.provenance import Standing
+from plainrule.audit.store import DamagedStoreError
 from plainrule.engine import Case, RuleSet
 from plainrule.errors import PlainruleError, joined
+from plainrule.home import log_path
 from plainrule.reports.render.letterhead import Letterhead
 from plainrule.web.memory import RecentItems
 from plainrule.workflows import log
@@ -20,6 +22,11 @@ from plainrule.workflows.issuing.documents import Style
 from plainrule.workflows.issuing.issue import IssuedReport, Unreported, issue_all
 from plainrule.workflows.issuing.recording import recording
 from plainrule.workflows.rulesets import available, standing_of
+
+
+def is_damaged_log(error: Exception) -> bool:
+    """Only then is the whole folder to be restored. For a lesser store, that would lose reports."""
+    return isinstance(error, DamagedStoreError) and error.message.place == str(log_path())
 
 
 def log_fault(error: Exception) -> str:

@@ -134,7 +134,10 @@ class Keyring:
         if folder:
             held = {path.stem for path in key_path("", folder).parent.glob("*.key")}
             for key in (key for key in self.in_force if key.key not in held):
-                yield f"the key that the log has for {key.name} is not among the private keys: it was swapped, or lost"
+                yield Message(
+                    f"the key that the log has for {key.name} is not among the private keys: it was swapped, or lost",
+                    "if the log was restored from before it was retired or replaced, do that again",
+                )
             for stray in sorted(held - self.keys.keys()):
                 yield Message(
                     f"{key_path(stray, folder)} is not in the log: its entry was removed, swapped or lost",

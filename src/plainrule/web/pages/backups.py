@@ -7,7 +7,6 @@ from flask import Blueprint, abort, redirect, render_template, url_for
 from flask.typing import ResponseReturnValue
 
 from plainrule.audit.log.verify import Verified, losses
-from plainrule.home import data_folder
 from plainrule.web.fields import Field
 from plainrule.web.forms import FieldGroup, Form
 from plainrule.web.jobs import Job, folder_named
@@ -29,7 +28,7 @@ def back_up() -> ResponseReturnValue:
     if form.is_ready:
         destination = folder_named(form.typed["folder"])
         return _started(Job("Backup", lambda progress: log.backup(destination, progress)))
-    return render_template("backup.html", form=form, last=last, folder=data_folder().absolute()), form.status
+    return render_template("backup.html", form=form, last=last), form.status
 
 
 @routes.route("/verify", methods=["GET", "POST"])

@@ -13,6 +13,7 @@ from plainrule.audit.log.verify import losses
 from plainrule.errors import PlainruleError
 from plainrule.rules.phrases import counted
 from plainrule.web.pages.scanning import uploaded_scans
+from plainrule.web.state import is_damaged_log
 from plainrule.web.summary import summaries
 from plainrule.web.wording import first_sentence
 from plainrule.workflows import log, withdrawals
@@ -46,18 +47,19 @@ class Task(NamedTuple):
 @routes.get("/")
 def work() -> ResponseReturnValue:
     """The page's script sends the digest of what it shows, and gets no page while that is so."""
-    failed = list[Task]()
+    errors = dict[object, PlainruleError]()
 
     def read(source: Callable[[], Iterable[_T]]) -> list[_T]:
         """One damaged store must not hide the rest of the work."""
         try:
             return list(source())
         except PlainruleError as error:
-            failed.append(Task("Some work cannot be listed", reason=str(error)))
+            errors[source] = error
             return []
 
     unsigned, recalls, ends = read(waiting_to_be_signed), read(withdrawals.waiting), read(_end_of_log)
     tasks = [task for source in (_losses, _series, _uploads, _batches, _stops) for task in read(source)]
+    failed = [Task("Some work cannot be listed", reason=said) for said in dict.fromkeys(map(str, errors.values()))]
     failed += sorted((task for task, has_failed in tasks if has_failed), key=lambda task: task.time)
     under_way = [task for task, has_failed in tasks if not has_failed]
     receiving = status_line()
@@ -66,7 +68,9 @@ def work() -> ResponseReturnValue:
     if request.args.get("shown") == digest:
         return "", 204
     work = {"recalls": recalls, "failed": failed, "under_way": under_way, "receiving": receiving}
-    return render_template("today.html", digest=digest, is_new=not (ends or failed), **work, **_page_of(unsigned))
+    known = {"unsigned": waiting_to_be_signed not in errors, "recalls": withdrawals.waiting not in errors}
+    state = {"is_new": not (ends or failed), "known": known, "is_damaged": any(map(is_damaged_log, errors.values()))}
+    return render_template("today.html", digest=digest, **state, **work, **_page_of(unsigned))
 
 
 def _page_of(unsigned: list[int]) -> dict[str, object]:
