@@ -110,3 +110,10 @@ def test_no_person_can_be_read_from_a_rule_file_or_its_card():
 )
 def test_codes_and_impossible_zeros_are_no_measurements(values, codes):
     assert missing_codes(np.array(values, float)) == codes
+
+
+def test_a_table_of_labels_that_is_sorted_by_grade_has_no_repeated_people():
+    grades = np.repeat([0, 0.5, 1, 2], [100, 70, 28, 2])
+    table = pd.DataFrame({"cdr": grades, "dementia": (grades > 0).astype(int)})
+    people, _, grounds = people_of(table, [], table["dementia"].to_numpy())
+    assert (len(set(people)), grounds) == (200, [])

@@ -14,6 +14,7 @@ _LEAST_DISTINCT = 20
 """A column with fewer different values is too coarse to tell one person from another."""
 _LEAST_COLUMNS = 3
 _MOST_TWINS, _NEIGHBOURS = 12, 24
+_LONGEST_RUN = 30
 _CHANCE = 0.001
 _LEAST_SHARE_OF_TWINS = 0.1
 _PROBED_ROWS = 600
@@ -74,7 +75,9 @@ def adjacent_twins(scores: Floats, labels: Integers) -> Integers | None:
     # Joining two people costs a little precision, but parting one flatters the model.
     generous = np.quantile(far, 0.3)
     rows = np.flatnonzero(near <= min(generous, 10 * np.median(near[near <= generous])))
-    return linked_pairs(len(scores), rows, rows + 1)
+    people = linked_pairs(len(scores), rows, rows + 1)
+    # So long a run is of a table sorted by a few coarse columns, such as a grade.
+    return None if np.bincount(people).max() > max(_LONGEST_RUN, len(people) / LEAST_PEOPLE) else people
 
 
 def near_twins(numbers: pd.DataFrame, labels: Integers | None) -> Integers | None:
