@@ -56,9 +56,11 @@ def evaluate_batch(rules: Program, batch: Batch, each: str | None = None) -> Bat
         codes, causes = combinations(causes_of(name, plan, found), size)
         columns[f"{name}_needs"] = _merged(codes, (", ".join(needs_of(cause)) for cause in causes))
         reasons[f"{name}_reason"] = _merged(codes, map(rules.wording.reason, causes))
-    for name in rules.computed:
-        hidden = withheld(name, plan, found)
-        columns[name] = np.where(unpacked(hidden, size), np.nan, found.numbers[name]) if hidden else found.numbers[name]
+    # All that is withheld is found first, since the evaluation's own arrays are then blanked.
+    for name, hidden in {name: withheld(name, plan, found) for name in rules.computed}.items():
+        columns[name] = found.numbers[name]
+        if hidden:
+            np.putmask(found.numbers[name], unpacked(hidden, size), np.nan)
     clashes = {}
     for position in sorted(taken.clashing):
         try:

@@ -6,6 +6,7 @@ from collections import Counter
 from collections.abc import Iterator, Sequence
 from itertools import chain, islice
 
+from plainrule.cases.readers.lines import Lines
 from plainrule.cases.readers.packed_rows import packed_rows
 from plainrule.cases.readers.raw_table import (
     OPENING_ROWS,
@@ -30,13 +31,7 @@ _MIN_BLOCK_ROWS = 50
 _MAX_LINES_IN_A_ROW = 200
 
 
-def lines_of(text: str) -> list[str]:
-    # Files that were joined end to end hold several byte order marks, and DOS ends a file with ^Z.
-    text = text.replace("\ufeff", "").removesuffix("\x1a")
-    return (text.replace("\r\n", "\n").replace("\r", "\n") if "\r" in text else text).split("\n")
-
-
-def read_delimited(lines: list[str], place: str) -> RawTable:
+def read_delimited(lines: Lines, place: str) -> RawTable:
     announced = _ANNOUNCED.fullmatch(lines[0])
     start = 1 if announced else 0
     delimiter = announced[1] if announced and announced[1] in _DELIMITERS else _delimiter(lines)
@@ -56,7 +51,7 @@ def read_delimited(lines: list[str], place: str) -> RawTable:
     return RawTable(place, headers, chain(sample, blocks), all_text=True, decimal_mark=mark, units=units, is_page=True)
 
 
-def _delimiter(lines: list[str]) -> str:
+def _delimiter(lines: Sequence[str]) -> str:
     """The delimiter that cuts the most opening lines into the same number of cells."""
     opening = list(islice((line for line in lines if line.strip()), OPENING_ROWS))
 
@@ -85,7 +80,7 @@ def _fitted(headers: list[str], rows: Sequence[Row], quoted: bool) -> list[str]:
     return ["", *headers] if width == len(headers) + 1 and len(usual) == len(rows) and row_names else headers
 
 
-def _blocks(lines: list[str], start: int, delimiter: str, width: int) -> Iterator[RowBlock]:
+def _blocks(lines: Lines, start: int, delimiter: str, width: int) -> Iterator[RowBlock]:
     """In a long file, the stretch that is tried as columns grows while it is regular, and shrinks where it is not."""
     size, (fewest, most) = max(_MIN_BLOCK_ROWS, _BLOCK_CELLS // width), _PACKED_BLOCKS
     is_long = len(lines) * width >= LONG_TABLE_CELLS and width > 1 and delimiter != " "
@@ -94,7 +89,7 @@ def _blocks(lines: list[str], start: int, delimiter: str, width: int) -> Iterato
     while start < len(lines):
         stop = min(start + stretch * size, packed_to)
         is_tried = is_long and packed_from <= start < stop
-        if is_tried and (packed := packed_rows(lines[start:stop], delimiter, width)):
+        if is_tried and (packed := packed_rows(lines, range(start, stop), delimiter, width)):
             block, stretch = RowBlock(range(start + 1, stop + 1), packed), min(2 * stretch, most)
         elif is_tried and stretch > fewest:
             stretch = max(stretch // 4, fewest)
@@ -103,12 +98,10 @@ def _blocks(lines: list[str], start: int, delimiter: str, width: int) -> Iterato
             block, stop = _block(lines, start, min(start + size, len(lines)), delimiter)
             packed_from = start + fewest * size if is_tried else packed_from
         yield block
-        # Letting go of what has been read halves the memory that a long file needs.
-        lines[start:stop] = [""] * (stop - start)
         start = stop
 
 
-def _block(lines: list[str], start: int, stop: int, delimiter: str) -> tuple[RowBlock, int]:
+def _block(lines: Sequence[str], start: int, stop: int, delimiter: str) -> tuple[RowBlock, int]:
     """The rows that begin before `stop`, and the line after them."""
     rows = _parsed(lines[start:stop], delimiter)
     if len(rows) == stop - start:
@@ -117,7 +110,7 @@ def _block(lines: list[str], start: int, stop: int, delimiter: str) -> tuple[Row
     return RowBlock([first + 1 for first, _, _ in records], [cells for _, _, cells in records]), records[-1][1]
 
 
-def _parsed(lines: list[str], delimiter: str) -> list[list[str]]:
+def _parsed(lines: Sequence[str], delimiter: str) -> list[list[str]]:
     """The rows in these lines, or none if their quotes do not add up."""
     try:
         return list(csv.reader(lines, delimiter=delimiter, skipinitialspace=True, strict=True))
@@ -125,7 +118,7 @@ def _parsed(lines: list[str], delimiter: str) -> list[list[str]]:
         return []
 
 
-def _records(lines: list[str], start: int, stop: int, delimiter: str) -> Iterator[tuple[int, int, list[str]]]:
+def _records(lines: Sequence[str], start: int, stop: int, delimiter: str) -> Iterator[tuple[int, int, list[str]]]:
     """Each row that begins before `stop`: its first line, the line after its last, and its cells."""
     while start < stop:
         end = start + 1
@@ -137,7 +130,7 @@ def _records(lines: list[str], start: int, stop: int, delimiter: str) -> Iterato
         start = end
 
 
-def _closing_line(lines: list[str], start: int, delimiter: str) -> int | None:
+def _closing_line(lines: Sequence[str], start: int, delimiter: str) -> int | None:
     """Where a quoted cell that runs over several lines ends. A stray quote must not swallow the rows below it."""
     quotes = lines[start].count('"')
     for at in range(start + 1, min(start + _MAX_LINES_IN_A_ROW, len(lines))) if quotes % 2 else ():

@@ -12,11 +12,12 @@ import numpy as np
 
 from plainrule.cases.addresses import Address, is_address, parse_address
 from plainrule.cases.descriptions import MAX_SIDECAR_MEGABYTES, read_sidecar, sidecar_of
-from plainrule.cases.readers.delimited import lines_of, read_delimited
+from plainrule.cases.readers.delimited import read_delimited
 from plainrule.cases.readers.frames import Frame, read_frame
 from plainrule.cases.readers.freesurfer import Subject, loose_subjects, read_subjects, subjects_in
 from plainrule.cases.readers.freesurfer_stats import SYNTHSEG_FILE, is_stats
 from plainrule.cases.readers.jsonfile import read_json
+from plainrule.cases.readers.lines import Lines
 from plainrule.cases.readers.raw_table import RawTable
 from plainrule.cases.readers.tables import read_table
 from plainrule.cases.readers.volumetry import SYNTHSEG, recognised
@@ -145,13 +146,13 @@ def _grid(path: Path, request: ReadRequest) -> RawTable | None:
         raise PlainruleError("this is not a text file, or it is damaged", "save it as CSV", path)
     if _JSON.match(text) or path.suffix.lower() in (".json", ".jsonl", ".ndjson"):
         return replace(read_json(text.lstrip("\ufeff"), path, request.takes_list), encoding_is_guess=is_guess)
-    lines = lines_of(text)
+    lines = Lines(text)
     del text
     grid = _delimited(lines, str(path))
     return replace(grid, encoding_is_guess=is_guess, descriptions=read_sidecar(path, grid.headers))
 
 
-def _delimited(lines: list[str], place: str) -> RawTable:
+def _delimited(lines: Lines, place: str) -> RawTable:
     # These programs end every number with decimals and every line with a line break.
     unfinished = re.search(r"[\s,;]\d+\.?$", lines[-1][-40:]) and re.search(r"\d\.0[\s,;]", lines[-1])
     grid = recognised(read_delimited(lines, place))

@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING, Any, cast
 
 import numpy as np
 
+from plainrule.cases.readers.lines import Lines
 from plainrule.cases.readers.raw_table import Row
 from plainrule.cases.source import Cells
 from plainrule.engine.packed import PackedText
@@ -37,19 +38,26 @@ class PackedRows(Sequence[Row]):
         return self._frame.to_series(at).is_in(list(texts)).any()
 
 
-def packed_rows(lines: list[str], delimiter: str, width: int) -> PackedRows | None:
-    """None unless each line is a row of this width that polars and `csv` are sure to read alike."""
+def packed_rows(lines: Lines, rows: range, delimiter: str, width: int) -> PackedRows | None:
+    """None unless each of these lines is a row of this width that polars and `csv` are sure to read alike."""
     import polars as pl
 
     # A header of our own fixes the width, and no cell can then pass for the start of a compressed file.
-    data = "\n".join([delimiter.join(map(str, range(width))), *lines, ""]).encode()
+    header = delimiter.join(map(str, range(width))).encode()
+    data = b"\n".join([header, lines.encoded(rows.start, rows.stop), b""])
     cell = rf'(?:"(?:(?:[^" ]|"")(?:[^"]|"")*)?"|[^"{delimiter}]*)'
     try:
         # polars refuses a row that is too long, but fills up one that is too short.
         if b'"' in data:
-            is_whole = pl.Series(lines).str.contains(rf"^{cell}(?:[{delimiter}]{cell}){{{width - 1}}}$").all()
+            is_whole = (
+                pl.Series(lines[rows.start : rows.stop])
+                .str.contains(rf"^{cell}(?:[{delimiter}]{cell}){{{width - 1}}}$")
+                .all()
+            )
         else:
-            is_whole = data.count(delimiter.encode()) == (len(lines) + 1) * (width - 1)
+            is_whole = np.count_nonzero(np.frombuffer(data, np.uint8) == ord(delimiter)) == (len(rows) + 1) * (
+                width - 1
+            )
         if not is_whole:
             return None
         frame = pl.read_csv(data, separator=delimiter, infer_schema=False, empty_string_is_null=False)
