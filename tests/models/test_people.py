@@ -117,3 +117,11 @@ def test_a_table_of_labels_that_is_sorted_by_grade_has_no_repeated_people():
     table = pd.DataFrame({"cdr": grades, "dementia": (grades > 0).astype(int)})
     people, _, grounds = people_of(table, [], table["dementia"].to_numpy())
     assert (len(set(people)), grounds) == (200, [])
+
+
+def test_a_real_effect_in_many_columns_makes_no_twins_of_strangers(data):
+    old = pd.read_csv(data / "oasis" / "oasis1.csv").query("age >= 60").dropna(subset="dementia")
+    volumes, ill = old.loc[:, "BrainMaskVol":], old["dementia"].to_numpy(int)
+    for seed in range(10):
+        rows = np.random.default_rng(seed).permutation(len(old))[:150]
+        assert people_of(volumes.iloc[rows], [], ill[rows])[2] == []

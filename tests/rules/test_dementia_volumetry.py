@@ -166,6 +166,13 @@ def test_adapting_gives_every_structure_a_centile_for_that_tool_alone(cohorts, t
     assert adapted.evaluate(USUAL, "FreeSurfer 6").decisions["impression"].outcome == "undetermined"
 
 
+def test_a_tool_with_no_norms_is_adapted_on_the_nine_measurements_alone(cohorts):
+    table = script.given_to(RULES, cohorts.synthseg[cohorts.synthseg.site == "Guys"])[script.NINE]
+    adapted = plainrule.adapt(RULES, table, measured_with="FastSurfer 2.3").rules
+    assert not list(failed_examples(adapted))
+    assert (adapted.evaluate_table(table, "FastSurfer 2.3").impression == "no_atrophy").mean() > 0.4
+
+
 def test_a_norm_that_no_control_could_correct_stays_locked(cohorts):
     table = script.given_to(RULES, cohorts.synthseg[cohorts.synthseg.site == "Guys"])
     adapted = plainrule.adapt(RULES, table[script.NINE], measured_with=OURS).rules

@@ -128,7 +128,10 @@ def _share_labels(labels: Integers, of_nearest: Integers) -> bool:
     excess = agrees[:, :2] @ (2 / 3, 1 / 3) - farther
     # Two rows that are each other's nearest count twice.
     error = excess.std() * np.sqrt(1.5 / len(labels))
-    return bool(excess.mean() > max(3 * error, farther.mean() - by_chance, _LEAST_AGREEMENT))
+    # With many columns a real effect is strongest among the nearest too, so beside one the evidence must be stronger.
+    effect = farther.mean() - by_chance
+    errors = 3 if excess.mean() > 2 * effect else _STANDARD_ERRORS
+    return bool(excess.mean() > max(errors * error, effect, _LEAST_AGREEMENT))
 
 
 def _weighted(scores: Floats, probed: Integers) -> tuple[Floats, Integers, Floats]:

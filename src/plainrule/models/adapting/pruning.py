@@ -13,10 +13,24 @@ def without_inputs(rules: RuleSet, inputs: Collection[str]) -> RuleSet:
     file = rules.file
     while True:
         known = _Known(inputs, {block.name: block for block in file.all(s.Block)}, _constants(file))
-        pruned = replace(file, statements=tuple(known.statements(file)))
+        pruned = _without_idle_findings(replace(file, statements=tuple(known.statements(file))), known)
         if pruned == file:
             return RuleSet.written(file)
         file = pruned
+
+
+def _without_idle_findings(file: s.RuleFile, known: "_Known") -> s.RuleFile:
+    """A list of findings of which none can hold goes, with what the examples expect of it, once nothing counts them."""
+    read = {name for item in file.all(s.Block) + file.all(s.Define) for name in s.names_in(*s.terms_of(item))}
+    idle = {name for name in known.blocks if known.is_idle(name) and name not in read}
+
+    def kept(item: s.Statement) -> Iterator[s.Statement]:
+        if not isinstance(item, s.Example):
+            yield from [] if isinstance(item, s.Block) and item.name in idle else [item]
+        elif expectations := tuple(one for one in item.expectations if one.name not in idle):
+            yield replace(item, expectations=expectations)
+
+    return replace(file, statements=tuple(one for item in file.statements for one in kept(item)))
 
 
 def _constants(file: s.RuleFile) -> dict[str, float]:
@@ -55,6 +69,10 @@ class _Known:
             elif not isinstance(when := self._folded(item.when), bool):
                 yield replace(item, when=when)
 
+    def is_idle(self, name: str) -> bool:
+        block = self.blocks.get(name)
+        return bool(block and block.kind is s.Kind.FINDINGS and not any(self._rules(block)))
+
     def _can_be_met(self, expected: s.Expectation) -> bool:
         named = [expected.rule] if expected.rule else expected.value if isinstance(expected.value, tuple) else []
         rules = self.blocks[expected.name].rules if expected.name in self.blocks else ()
@@ -78,6 +96,8 @@ class _Known:
                 return True
             case s.Comparison(s.Name(name), relation, s.Number(cutoff, None)) if name in self.constants:
                 return bool(RELATIONS[relation](self.constants[name], cutoff))
+            case s.Comparison(s.Name(name), relation, s.Number(cutoff, None)) if self.is_idle(name):
+                return bool(RELATIONS[relation](0, cutoff))
             case s.Not(term):
                 inner = self._folded(term)
                 return not inner if isinstance(inner, bool) else replace(test, term=inner)
