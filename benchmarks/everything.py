@@ -1,6 +1,6 @@
 """Runs the benchmarks, and ends with one table of every ratio beside its target.
 
-everything.py [NAME...] runs those named, and by default all, which takes most of an hour on two cores. `speed` names
+everything.py [NAME...] runs those named, and by default all, which takes about 40 minutes on two cores. `speed` names
 those that have a ratio. docs/figures.md says what the peers need.
 """
 
@@ -16,8 +16,19 @@ from measuring import PRINTED_RATIO
 ALONE = ["engine", "guidelines", "commands", "pdf", "web", "log", "scans", "receiving"]
 """These read the clock, use several cores, or lie near a target that a neighbour's use of the cache would decide."""
 IN_PAIRS = [
-    *("pinet", "formula_search", "paths", "brain", "score_accuracy", "stack", "learning", "selection", "images"),
-    *("drift", "volumetry", "leaf_size", "shuffled", "survival", "proofs", "lists"),
+    *(
+        "pinet",
+        "formula_search",
+        "brain",
+        "proofs",
+        "paths",
+        "score_accuracy",
+        "stack",
+        "learning",
+        "selection",
+        "images",
+    ),
+    *("drift", "volumetry", "leaf_size", "shuffled", "survival", "lists"),
 ]
 """These measure CPU time or accuracy, on one thread. The longest come first."""
 SPEED = ["engine", "guidelines", "commands", "pdf", "formula_search", "brain", "selection", "images", "leaf_size"]
