@@ -11,11 +11,10 @@ from pathlib import Path
 
 import numpy as np
 import pytest
-from distributed import LocalCluster
+from distributed import LocalCluster, SchedulerPlugin
 
 import plainrule as api
 from plainrule.parallel import run_all, scheduler, with_files
-from plainrule.workflows.issuing.recording import LogRecorder
 from tests.cohorts import people, saved
 from tests.imaging.phantoms import save
 
@@ -120,18 +119,17 @@ def test_reports_outlive_a_killed_worker_and_only_the_caller_logs_them(plainrule
     monkeypatch.setenv("SOURCE_DATE_EPOCH", "1800000000")
     saved(people(48), "clinic.csv")
     command = ["report", "alzheimer-mtl", "clinic.csv", "--format", "json,txt", "-o"]
-    log_documents, interrupted = LogRecorder.documents, []
+    interrupted, dask = [], cluster.dask.scheduler
 
-    def kill_a_busy_worker(recorder, made):
-        busy = [worker for worker in list(cluster.dask.scheduler.workers.values()) if worker.processing]
-        if busy and not interrupted:
-            interrupted.append(next(worker for worker in cluster.workers if worker.pid == busy[0].pid))
-            interrupted[0].kill()
-        log_documents(recorder, made)
+    class Killer(SchedulerPlugin):
+        def transition(self, key, start, finish, *args, **kwargs):
+            if finish == "processing" and not interrupted:
+                busy = dask.tasks[key].processing_on
+                interrupted.append(next(worker for worker in cluster.workers if worker.pid == busy.pid))
+                interrupted[0].kill()
 
-    with monkeypatch.context() as patch:
-        patch.setattr(LogRecorder, "documents", kill_a_busy_worker)
-        plainrule(*command, "there", "--scheduler", cluster.address)
+    dask.add_plugin(Killer())
+    plainrule(*command, "there", "--scheduler", cluster.address)
     cluster.workers.remove(*interrupted)
     assert interrupted[0].wait() != 0
     assert len(plainrule("log", "list", "--json").stdout.splitlines()) == 48
