@@ -11,11 +11,9 @@ from plainrule.engine.batch import Batch
 from plainrule.engine.case import Case
 from plainrule.engine.column_intake import plain_numbers
 from plainrule.engine.detail_columns import coded_detail, detail_column
-from plainrule.engine.details import detail_named, stated_in
+from plainrule.engine.details import OF_A_PERSON, OF_A_VISIT, detail_named, stated_in
 from plainrule.rules.names import spelling_key
 
-_OF_A_PERSON = ("patient_id", "other_id", "name", "first_name", "last_name", "birth_date", "sex")
-_OF_A_VISIT = ("scan_date", "accession", "visit")
 _MOST_COMPARED = 20
 
 
@@ -25,7 +23,7 @@ def without_mixups(batch: Batch, failures: list[str], *, one_visit: bool = True)
     In a cohort, what is known of a person is joined to each of their visits, so `one_visit` is not asked for.
     """
     found = {}
-    for position in _stated_twice(batch, _OF_A_PERSON + _OF_A_VISIT if one_visit else _OF_A_PERSON):
+    for position in _stated_twice(batch, OF_A_PERSON + OF_A_VISIT if one_visit else OF_A_PERSON):
         if reason := mixup(batch.case(position), one_visit=one_visit):
             found[position] = reason
     if one_visit:

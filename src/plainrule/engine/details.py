@@ -25,6 +25,10 @@ STATED = "stated "
 """Put before the header of an age that was given, where the dates give a more exact one."""
 
 _MOST_ROWS_NAMED = 6
+OF_A_PERSON = ("patient_id", "other_id", "name", "first_name", "last_name", "birth_date", "sex")
+OF_A_VISIT = ("scan_date", "accession", "visit")
+"""The details that say whose a record is, and of which visit."""
+
 _AGES = ("age", "patientage", "patientsage", "ageatscan", "ageatmri", "ageatvisit")
 _HEADERS = {
     "name": "name patientname patientsname fullname",

@@ -13,7 +13,7 @@ from plainrule.arrays import Integers
 from plainrule.engine.batch import Batch, Sheet
 from plainrule.engine.cells import cell_text
 from plainrule.engine.detail_columns import detail_column
-from plainrule.engine.details import detail_named, is_detail
+from plainrule.engine.details import OF_A_PERSON, OF_A_VISIT, detail_named, is_detail
 from plainrule.engine.folding import continued, folded, item_columns, item_id_header, patient_column
 from plainrule.engine.headers import id_column
 from plainrule.engine.items import is_blank
@@ -28,8 +28,6 @@ from plainrule.rules.names import spelling_key
 
 if TYPE_CHECKING:
     import pandas as pd
-
-_OF_A_PERSON = ("patient_id", "other_id", "name", "first_name", "last_name", "birth_date", "sex")
 
 
 def evaluate_frame(
@@ -112,7 +110,7 @@ def _by_patient(
 
 
 def _refuse_two_people(batch: Batch) -> None:
-    for field in (*_OF_A_PERSON, "scan_date", "accession", "visit"):
+    for field in OF_A_PERSON + OF_A_VISIT:
         for name, texts in zip(batch.ids.tolist(), detail_column(batch, field), strict=True):
             if (
                 len({spelling_key(text[:1] if field == "sex" else text) for text in texts}) > 1

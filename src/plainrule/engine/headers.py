@@ -98,8 +98,9 @@ class HeaderMatcher:
             return [(declared, unit if declared.unit and is_unit else None) for declared in whole]
         if self._format > 1 and not (unit and self._find(stem)) and (laboratory := _laboratory_header(header)):
             stem, unit = laboratory
-        found = self._find(stem) or self._find(without_in(stem)) if unit else []
-        return [(declared, _unit_for(declared, unit)) for declared in found if unit]
+        if not unit:
+            return []
+        return [(declared, _unit_for(declared, unit)) for declared in self._find(stem) or self._find(without_in(stem))]
 
     def _find(self, spelling: str) -> list[Input]:
         found = self._by_spelling.get(spelling_key(spelling)) or self._by_structure.get(_structure_key(spelling), [])
